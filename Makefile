@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test benchmark format
+
+demo: .venv/installed
+	$(BIN)/vicinal demo
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix --exit-zero --quiet .
+	$(BIN)/ruff format .
+
+# make benchmark DATA=path/to/data
+benchmark: .venv/installed-peers
+	$(BIN)/python -m benchmarks.training_step $(DATA)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	touch $@ .venv/installed
+
+# DGL's own requirements would replace PyTorch.
+.venv/installed-peers: benchmarks/requirements.txt .venv/installed-dev
+	$(INSTALL) --requirement benchmarks/requirements.txt
+	$(INSTALL) --no-deps dgl==1.1.3
+	touch $@

@@ -1,0 +1,146 @@
+"""The arcs of one relation, with every layout and count derived from them."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph.caching import TensorCache, build_constant
+from vicinal.kernels import Csr, backend_for
+from vicinal.kernels.csr import index_dtype
+
+T = TypeVar("T")
+
+
+class Derived(NamedTuple):
+    """An adjacency made from another, and which of the original's arcs each arc is.
+
+    New self-loops count on from the original's last arc: node v's is `num_arcs + v`.
+    """
+
+    adjacency: "Adjacency"
+    origin: Tensor
+
+
+class Adjacency:
+    """An immutable destinations × sources pattern. Arcs keep their given order, repeats included.
+
+    Kernels trust these indices. `checked` is the way in for any that come from outside, and no
+    tensor held here is handed to users.
+    """
+
+    def __init__(self, sources: Tensor, destinations: Tensor, shape: tuple[int, int]) -> None:
+        self.num_destinations, self.num_sources = self.shape = shape
+        self.sources = sources.to(index_dtype(self.num_sources))
+        self.destinations = destinations.to(index_dtype(self.num_destinations))
+        self._derived: dict[Hashable, Any] = {}
+        self._derived_with = TensorCache()
+
+    @classmethod
+    def checked(cls, sources: Tensor, destinations: Tensor, shape: tuple[int, int]) -> "Adjacency":
+        """Validate and copy the indices."""
+        _check_indices("source", sources, shape[1])
+        _check_indices("destination", destinations, shape[0])
+        return build_constant(lambda: cls(sources.clone(), destinations.clone(), shape))
+
+    @classmethod
+    def from_csr(cls, csr: Csr, num_sources: int) -> "Adjacency":
+        rows = torch.repeat_interleave(csr.offsets.diff(), output_size=csr.num_arcs)
+        adjacency = cls(csr.neighbours, rows, (csr.num_rows, num_sources))
+        adjacency._derived["by destination"] = csr
+        return adjacency
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Adjacency.checked, (self.sources, self.destinations, self.shape)
+
+    @property
+    def num_arcs(self) -> int:
+        return self.sources.shape[0]
+
+    @property
+    def device(self) -> torch.device:
+        return self.sources.device
+
+    def edge_index(self) -> Tensor:
+        return torch.stack([self.sources.long(), self.destinations.long()])
+
+    def to(self, device: torch.device | str) -> "Adjacency":
+        return Adjacency(self.sources.to(device), self.destinations.to(device), self.shape)
+
+    def derive(self, key: Hashable, build: Callable[[], T], using: Tensor | None = None) -> T:
+        """`build()`, computed once for these arcs and, if given, the values of one tensor."""
+        if using is not None:
+            return self._derived_with.get(using, key, build)
+        if key not in self._derived:
+            self._derived[key] = build_constant(build)
+        return self._derived[key]
+
+    @property
+    def by_destination(self) -> Csr:
+        ends = self.destinations, self.sources
+        return self.derive("by destination", lambda: _group(*ends, self.num_destinations))
+
+    @property
+    def by_source(self) -> Csr:
+        ends = self.sources, self.destinations
+        return self.derive("by source", lambda: _group(*ends, self.num_sources))
+
+    @property
+    def in_degree(self) -> Tensor:
+        return self.derive("in-degree", lambda: self.by_destination.offsets.diff())
+
+    @property
+    def out_degree(self) -> Tensor:
+        return self.derive("out-degree", lambda: self.by_source.offsets.diff())
+
+    def sorted(self) -> Derived:
+        """The same arcs by destination, so that kernels read per-arc values in order."""
+        return self.derive("sorted", lambda: self._select(self._arange(self.num_arcs), loops=0))
+
+    def with_added_loops(self) -> Derived:
+        """These arcs and a new self-loop on every node, sorted."""
+        arcs, loops = self.num_arcs, min(self.shape)
+        return self.derive("added loops", lambda: self._select(self._arange(arcs + loops), loops))
+
+    def with_single_loops(self) -> Derived:
+        """Exactly one self-loop on every node, sorted. A node keeps the last one that it had."""
+
+        def build() -> Derived:
+            is_loop, arcs = self.sources == self.destinations, self._arange(self.num_arcs)
+            loops = self._arange(min(self.shape)) + self.num_arcs
+            nodes = self.sources[is_loop].long()
+            loops.scatter_reduce_(0, nodes, arcs[is_loop], "amax", include_self=False)
+            return self._select(torch.cat([arcs[~is_loop], loops]), len(loops))
+
+        return self.derive("single loops", build)
+
+    def _arange(self, count: int) -> Tensor:
+        dtype = index_dtype(self.num_arcs + max(self.shape))
+        return torch.arange(count, device=self.device, dtype=dtype)
+
+    def _select(self, origin: Tensor, loops: int) -> Derived:
+        def ends(index: Tensor) -> Tensor:
+            return torch.cat([index, self._arange(loops).to(index.dtype)]).index_select(0, origin)
+
+        csr = _group(ends(self.destinations), ends(self.sources), self.num_destinations)
+        csr, origin = csr.lay_out(origin)
+        return Derived(Adjacency.from_csr(csr, self.num_sources), origin)
+
+
+def _group(rows: Tensor, neighbours: Tensor, num_rows: int) -> Csr:
+    offsets, order = backend_for(rows).group_by(rows, num_rows)
+    if bool((rows[1:] >= rows[:-1]).all()):
+        return Csr(offsets, neighbours, None)
+    return Csr(offsets, neighbours.index_select(0, order), order)
+
+
+def _check_indices(end: str, index: Tensor, size: int) -> None:
+    if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
+        raise InputError(f"Node indices must be integers, not {index.dtype}.")
+    if size < 0:
+        raise InputError(f"The number of nodes cannot be {size}.")
+    if len(index) and not 0 <= int(index.min()) <= int(index.max()) < size:
+        arc = int(((index < 0) | (index >= size)).nonzero()[0])
+        raise InputError(f"Edge {arc} has {end} {int(index[arc])}, but there are {size} nodes.")

@@ -1,0 +1,90 @@
+"""Turns the `graph` argument of a layer or op, in any accepted form, into an adjacency."""
+
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph.adjacency import Adjacency
+from vicinal.graph.caching import TensorCache
+from vicinal.graph.graph import Graph, only_adjacency, split_edge_index
+
+# A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
+GraphLike: TypeAlias = Graph | Adjacency | Tensor
+
+_adjacencies = TensorCache()
+
+
+def resolve(
+    graph: GraphLike,
+    num_sources: int | None = None,
+    num_destinations: int | None = None,
+    edge_weight: Tensor | None = None,
+) -> tuple[Adjacency, Tensor | None]:
+    """The arcs and their weights, checked against the row counts of the features.
+
+    A bare edge list is square unless `num_destinations` says otherwise.
+    """
+    if isinstance(graph, Graph):
+        adjacency = only_adjacency(graph)
+    elif isinstance(graph, Adjacency):
+        adjacency = graph
+    elif not isinstance(graph, Tensor):
+        raise InputError(f"The graph must be a Graph or a tensor, not {type(graph).__name__}.")
+    elif graph.layout == torch.strided:
+        size = num_sources, num_sources if num_destinations is None else num_destinations
+        adjacency = _adjacencies.get(_plain(graph), size, lambda: _from_list(graph, *size))
+    else:
+        adjacency, values = from_sparse_tensor(graph)
+        if edge_weight is not None:
+            raise InputError("A sparse adjacency holds its own weights; omit edge_weight.")
+        edge_weight = values
+
+    for rows, nodes in (num_sources, adjacency.shape[1]), (num_destinations, adjacency.shape[0]):
+        if rows is not None and rows != nodes:
+            raise InputError(f"The features have {rows} rows, but the graph has {nodes} nodes.")
+    if edge_weight is not None:
+        check_per_arc("edge_weight", edge_weight, adjacency)
+    return adjacency, edge_weight
+
+
+def from_sparse_tensor(matrix: Tensor) -> tuple[Adjacency, Tensor]:
+    """The pattern and values of a sparse PyTorch matrix."""
+    if matrix.ndim != 2 or matrix.dense_dim():
+        raise InputError(f"A sparse tensor must be a matrix, not of shape {list(matrix.shape)}.")
+
+    def convert() -> tuple[Adjacency, Tensor]:
+        entries = matrix.to_sparse_coo()
+        rows, columns = entries.detach()._indices()
+        shape = matrix.shape[0], matrix.shape[1]
+        adjacency = Adjacency.checked(columns, rows, shape)
+        if not entries.is_coalesced():  # only once the indices are known to be in range
+            entries = entries.coalesce()
+            adjacency = Adjacency.checked(*entries.indices().flip(0), shape)
+        return adjacency, entries.values().clone()
+
+    return convert() if matrix.requires_grad else _adjacencies.get(matrix, "sparse", convert)
+
+
+def check_per_arc(name: str, values: Tensor, adjacency: Adjacency) -> None:
+    if values.ndim == 0 or len(values) != adjacency.num_arcs:
+        raise InputError(
+            f"{name} has shape {list(values.shape)}, but the graph has {adjacency.num_arcs} edges."
+        )
+    check_device(name, values, adjacency)
+
+
+def check_device(name: str, tensor: Tensor, adjacency: Adjacency) -> None:
+    if tensor.device != adjacency.device:
+        raise InputError(f"{name} is on {tensor.device}, but the graph is on {adjacency.device}.")
+
+
+def _plain(edge_index: Tensor) -> Tensor:
+    return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
+
+
+def _from_list(edge_index: Tensor, sources: int | None, destinations: int | None) -> Adjacency:
+    if sources is None or destinations is None:
+        return only_adjacency(Graph.from_edge_index(edge_index))
+    return Adjacency.checked(*split_edge_index(edge_index), (destinations, sources))

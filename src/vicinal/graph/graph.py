@@ -1,0 +1,152 @@
+"""Node sets and the relations between them."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph.adjacency import Adjacency
+
+
+class Relation(NamedTuple):
+    source: str
+    name: str
+    destination: str
+
+
+ORDINARY = Relation("node", "edge", "node")
+BIPARTITE = Relation("source", "edge", "destination")
+
+
+class Graph:
+    """Immutable topology: named node sets, and relations between them.
+
+    An ordinary graph has one of each, and a batch of graphs is a graph. It caches what layers
+    derive from it, so build it once. Use `from_edge_index` or `batch`; the constructor is internal.
+    """
+
+    def __init__(
+        self, node_sets: Mapping[str, Tensor], relations: Mapping[Relation, Adjacency]
+    ) -> None:
+        self._node_sets = dict(node_sets)  # each set's node count in each graph of the batch
+        self._relations = dict(relations)
+
+    @classmethod
+    def from_edge_index(
+        cls,
+        edge_index: Tensor,
+        num_nodes: int | tuple[int, int] | None = None,
+        *,
+        batch: Tensor | None = None,
+    ) -> "Graph":
+        """The arcs `edge_index[0] → edge_index[1]`, exactly as given.
+
+        `num_nodes` is a (sources, destinations) pair for a bipartite graph. `batch` gives each
+        node's graph, in ascending order.
+        """
+        sources, destinations = split_edge_index(edge_index)
+        if isinstance(num_nodes, tuple | list):
+            if batch is not None:
+                raise InputError("A bipartite graph takes no `batch`.")
+            columns, rows = map(operator.index, num_nodes)
+            sizes = {"source": torch.tensor([columns]), "destination": torch.tensor([rows])}
+            return cls(sizes, {BIPARTITE: Adjacency.checked(sources, destinations, (rows, columns))})
+        if num_nodes is None and batch is not None:
+            num_nodes = len(batch)
+        elif num_nodes is None:
+            num_nodes = int(max(sources.max(), destinations.max())) + 1 if len(sources) else 0
+        num_nodes = operator.index(num_nodes)
+        adjacency = Adjacency.checked(sources, destinations, (num_nodes, num_nodes))
+        return ordinary_graph(adjacency, None if batch is None else _graph_sizes(batch, adjacency))
+
+    @classmethod
+    def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
+        """Ordinary graphs side by side, with their nodes and edges in the order given."""
+        graphs = list(graphs)
+        if not graphs:
+            raise InputError("A batch needs at least one graph.")
+        sizes = torch.cat([graph_sizes(graph) for graph in graphs])
+        start, shifted = 0, []
+        for graph in graphs:
+            shifted.append(graph.edge_index + start)
+            start += graph.num_nodes
+        sources, destinations = torch.cat(shifted, dim=1)
+        return ordinary_graph(Adjacency(sources, destinations, (start, start)), sizes)
+
+    @property
+    def num_nodes(self) -> int:
+        return sum(int(sizes.sum()) for sizes in self._node_sets.values())
+
+    @property
+    def num_edges(self) -> int:
+        """Arcs, so an edge listed both ways counts twice."""
+        return sum(adjacency.num_arcs for adjacency in self._relations.values())
+
+    @property
+    def num_graphs(self) -> int:
+        return len(next(iter(self._node_sets.values())))
+
+    @property
+    def edge_index(self) -> Tensor:
+        """A copy of the arcs, as [2, edges]."""
+        return only_adjacency(self).edge_index()
+
+    def to(self, device: torch.device | str) -> "Graph":
+        return Graph(self._node_sets, {key: a.to(device) for key, a in self._relations.items()})
+
+    def __repr__(self) -> str:
+        graphs = f", num_graphs={self.num_graphs}" if self.num_graphs > 1 else ""
+        return f"Graph(num_nodes={self.num_nodes}, num_edges={self.num_edges}{graphs})"
+
+
+def ordinary_graph(adjacency: Adjacency, sizes: Tensor | None = None) -> Graph:
+    sizes = torch.tensor([adjacency.num_sources]) if sizes is None else sizes
+    return Graph({ORDINARY.source: sizes}, {ORDINARY: adjacency})
+
+
+def only_adjacency(graph: Graph) -> Adjacency:
+    (adjacency,) = graph._relations.values()
+    return adjacency
+
+
+def graph_sizes(graph: Graph) -> Tensor:
+    """The number of nodes in each graph of a batch."""
+    if len(graph._node_sets) != 1:
+        raise InputError("This needs a graph with one kind of node, not a bipartite one.")
+    return next(iter(graph._node_sets.values()))
+
+
+def membership(graph: Graph) -> Adjacency:
+    """An arc from each node to its graph."""
+    adjacency = only_adjacency(graph)
+
+    def build() -> Adjacency:
+        index = torch.repeat_interleave(graph_sizes(graph).to(adjacency.device))
+        nodes = torch.arange(len(index), device=index.device)
+        return Adjacency(nodes, index, (graph.num_graphs, len(index)))
+
+    return adjacency.derive(("membership", graph.num_graphs), build)
+
+
+def split_edge_index(edge_index: Tensor) -> tuple[Tensor, Tensor]:
+    if hasattr(edge_index, "as_tensor"):  # PyG's EdgeIndex wraps its storage
+        edge_index = edge_index.as_tensor()
+    edge_index = torch.as_tensor(edge_index)
+    if edge_index.ndim != 2 or len(edge_index) != 2:
+        raise InputError(f"edge_index must have shape [2, edges], not {list(edge_index.shape)}.")
+    sources, destinations = edge_index if edge_index.numel() else edge_index.long()
+    return sources, destinations
+
+
+def _graph_sizes(batch: Tensor, adjacency: Adjacency) -> Tensor:
+    if batch.shape != (adjacency.num_sources,) or batch.is_floating_point():
+        raise InputError(f"`batch` must be {adjacency.num_sources} integers, one per node.")
+    if bool((batch[:1] < 0).any() or (batch.diff() < 0).any()):
+        raise InputError("`batch` must start at 0 or above, and never fall.")
+    crossing = (batch[adjacency.sources] != batch[adjacency.destinations]).nonzero()
+    if len(crossing):
+        raise InputError(f"Edge {int(crossing[0])} joins two different graphs of the batch.")
+    return torch.bincount(batch, minlength=1).cpu()

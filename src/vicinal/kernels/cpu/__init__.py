@@ -1,0 +1,34 @@
+"""The CPU back end: threaded, vectorised Numba kernels."""
+
+from vicinal.kernels.cpu.activation import activate, activate_backward
+from vicinal.kernels.cpu.aggregation import (
+    edge_dot,
+    weighted_max,
+    weighted_max_backward,
+    weighted_sum,
+    weighted_sum_backward,
+)
+from vicinal.kernels.cpu.indexing import compress, fingerprint, group_by
+from vicinal.kernels.cpu.softmax import (
+    additive_softmax,
+    additive_softmax_backward,
+    softmax,
+    softmax_backward,
+)
+
+__all__ = [
+    "activate",
+    "activate_backward",
+    "additive_softmax",
+    "additive_softmax_backward",
+    "compress",
+    "edge_dot",
+    "fingerprint",
+    "group_by",
+    "softmax",
+    "softmax_backward",
+    "weighted_max",
+    "weighted_max_backward",
+    "weighted_sum",
+    "weighted_sum_backward",
+]

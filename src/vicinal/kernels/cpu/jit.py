@@ -1,0 +1,52 @@
+"""Compiles functions with Numba, keeps them on disk where it can, and says when it compiles."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+log = logging.getLogger(__name__)
+
+# Numba notices edits to a function's own file only, and kernels inline code from their siblings.
+_SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
+_SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:10]
+
+# A function that only compiled code calls. It allocates nothing, so it need not count references.
+helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
+
+
+def compiled(
+    function: Any, signature: Any, *, variant: str = "", decorator: Any = numba.njit, **options: Any
+) -> Any:
+    """`function` in machine code. Closures over different values need different `variant` names."""
+    # One cache file per variant also keeps processes that compile side by side out of each
+    # other's way.
+    identity = hashlib.sha256(f"{variant}{signature}".encode()).hexdigest()[:16]
+    function.__qualname__ = f"{function.__name__}_{identity}_{_SOURCE_DIGEST}"
+    try:
+        return decorator(signature, cache=True, error_model="numpy", **options)(function)
+    except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+        return decorator(signature, error_model="numpy", **options)(function)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba raises this event only after its disk cache has missed."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith(
+            __package__
+        ):
+            self.announced = True
+            log.info("Compiling kernels for this processor. Later runs load them from disk.")
+
+    def on_end(self, _ended: Any) -> None:
+        """Nothing to add."""
+
+
+event.register("numba:compile", _Announcer())

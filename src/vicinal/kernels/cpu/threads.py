@@ -1,0 +1,113 @@
+"""The one threaded loop. Kernels reach it as C function pointers.
+
+Numba takes seconds to compile each threaded function, and a fraction of that for a serial one.
+"""
+
+import itertools
+import struct
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from llvmlite import ir
+from numba.core import types
+from numba.np.arrayobj import populate_array
+from torch import Tensor
+
+from vicinal.kernels.cpu.jit import compiled
+from vicinal.kernels.cpu.llvm import I64, Emitter, primitive
+from vicinal.kernels.cpu.vector import Array
+
+TASK = types.void(types.int64, types.int64, types.CPointer(types.int64))  # start, stop, arguments
+
+Argument = Tensor | float | int | None
+_KINDS = {
+    torch.float32: "float32",
+    torch.float64: "float64",
+    torch.int32: "int32",
+    torch.int64: "int64",
+}
+
+
+def pack(arguments: Sequence[Argument]) -> tuple[str, Array]:
+    """A description of the arguments' types, and their values as words, for `unpack`.
+
+    Tensors go by address: they must be contiguous, and outlive the call.
+    """
+    layout, formats = [], ""
+    words: list[float] = []
+    for argument in arguments:
+        if isinstance(argument, Tensor):
+            layout.append(f"{_KINDS[argument.dtype]}:{argument.ndim}")
+            formats += "q" * (1 + argument.ndim)
+            words += (argument.data_ptr(), *argument.shape)
+        else:
+            is_float = isinstance(argument, float)
+            layout.append("none:0" if argument is None else "float64:0" if is_float else "int64:0")
+            formats += "d" if is_float else "q"
+            words.append(argument or 0)
+    return " ".join(layout), np.frombuffer(struct.pack(formats, *words), np.int64)
+
+
+def _argument_types(layout: str) -> Any:
+    fields = [field.split(":") for field in layout.split()]
+    kinds = [(getattr(types, name), int(ndim)) for name, ndim in fields]
+    return types.Tuple([types.Array(kind, ndim, "C") if ndim else kind for kind, ndim in kinds])
+
+
+@primitive(lambda words, layout: _argument_types(layout.literal_value))
+def unpack(e: Emitter) -> Any:
+    """The tuple of arrays and scalars that `pack` was given."""
+    positions = itertools.count()
+
+    def word(kind: Any = I64) -> Any:
+        value = e.ir.load(e.ir.gep(e.values[0], [I64(next(positions))]))
+        return (e.ir.inttoptr if isinstance(kind, ir.PointerType) else e.ir.bitcast)(value, kind)
+
+    def argument(kind: Any) -> Any:
+        if not isinstance(kind, types.Array):
+            return word(e.context.get_value_type(kind))
+        array, size = e.context.make_helper(e.ir, kind), I64(kind.dtype.bitwidth // 8)
+        data, shape = word(array.data.type), [word() for _ in range(kind.ndim)]
+        strides = [*(e.ir.mul(length, size) for length in shape[1:]), size]
+        populate_array(array, data, shape, strides, size, meminfo=None)
+        return array._getvalue()
+
+    return e.context.make_tuple(e.ir, e.result, [argument(kind) for kind in e.result])
+
+
+def run(task: Any, chunks: Array, words: Array) -> None:
+    """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
+    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, len(chunks) - 1)
+    loop = _compiled_loop()
+    numba.set_num_threads(threads)
+    loop(task.address, chunks, words, threads)
+
+
+@primitive(lambda address, start, stop, words: types.void)
+def _call(e: Emitter) -> None:
+    task = ir.FunctionType(ir.VoidType(), [I64, I64, I64.as_pointer()])
+    arguments = [e.values[1], e.values[2], e.struct(3).data]
+    e.ir.call(e.ir.inttoptr(e.values[0], task.as_pointer()), arguments)
+
+
+def _loop(task: int, chunks: Array, words: Array, threads: int) -> None:
+    if threads == 1:  # never touches the pool, so it is safe in a forked worker
+        for chunk in range(len(chunks) - 1):
+            _call(task, chunks[chunk], chunks[chunk + 1], words)
+    else:
+        for chunk in numba.prange(len(chunks) - 1):
+            _call(task, chunks[chunk], chunks[chunk + 1], words)
+
+
+@cache
+def _compiled_loop() -> Any:
+    threads = torch.get_num_threads()
+    words = types.Array(types.int64, 1, "C", readonly=True)
+    loop = compiled(_loop, (types.int64, types.int64[::1], words, types.int64), parallel=True)
+    if torch.get_num_threads() != threads:  # Numba's pool resets the OpenMP that PyTorch may share
+        torch.set_num_threads(threads)
+    return loop

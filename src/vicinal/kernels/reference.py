@@ -1,0 +1,169 @@
+"""Every kernel in plain PyTorch: the specification, the test oracle, and the path for any device.
+
+Node arrays are [nodes, heads * channels], head-major. Per-arc arrays are [arcs, heads], in the
+order that `Csr.arcs` points into; a `weight` of None is 1 on every arc. Backward kernels that take
+`transpose` walk the arcs by source.
+"""
+
+import torch
+from torch import Tensor
+
+from vicinal.kernels import dropout
+from vicinal.kernels.csr import Csr, index_dtype
+
+
+def group_by(index: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Offsets of the groups 0 to size - 1, and the stable order that sorts `index`."""
+    counts = torch.bincount(index, minlength=size)
+    offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+    return offsets, index.argsort(stable=True).to(index_dtype(len(index)))
+
+
+def fingerprint(tensor: Tensor) -> object:
+    """A value that differs once the tensor has been written to."""
+    if tensor.is_inference():
+        return object()  # such tensors count no versions, so they never look unchanged
+    return tensor.data_ptr(), tensor._version
+
+
+def compress(matrix: Tensor) -> tuple[Csr, Tensor]:
+    """Where a dense matrix is not zero, row by row, and its values there."""
+    rows, columns = matrix.nonzero().unbind(1)
+    offsets, _ = group_by(rows, len(matrix))
+    return Csr(offsets, columns.to(index_dtype(matrix.shape[1])), None), matrix[rows, columns]
+
+
+def weighted_sum(csr: Csr, weight: Tensor | None, x: Tensor, plus: Tensor | None) -> Tensor:
+    """out[i] = plus[i] + Σ weight[arc] · x[j], over the arcs between row i and neighbour j."""
+    rows, neighbours = _ends(csr)
+    total = _sum_rows(csr, rows, _per_channel(weight, x) * x[neighbours])
+    return total if plus is None else total + plus
+
+
+def weighted_sum_backward(
+    transpose: Csr, weight: Tensor, x: Tensor, grad: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Gradients for `x` and `weight`."""
+    grad_x = weighted_sum(transpose, weight, grad, None)
+    return grad_x, edge_dot(transpose, x, grad, weight.shape[1])
+
+
+def weighted_max(csr: Csr, weight: Tensor | None, x: Tensor) -> tuple[Tensor, Tensor]:
+    """out[i] = max of weight[arc] · x[j], or 0 in an empty row; and how many arcs tie for it."""
+    rows, neighbours = _ends(csr)
+    messages = _per_channel(weight, x) * x[neighbours]
+    out = _max_rows(csr, rows, messages)
+    return out, _sum_rows(csr, rows, (messages == out[rows]).to(x.dtype)).clamp(min=1)
+
+
+def weighted_max_backward(
+    transpose: Csr, weight: Tensor | None, x: Tensor, out: Tensor, share: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """Gradients for `x` and `weight`, where each arc that attains `out` is owed `share`."""
+    sources, destinations = _ends(transpose)
+    scale = _per_channel(weight, x)
+    owed = torch.where(scale * x[sources] == out[destinations], share[destinations], 0)
+    grad_x = _sum_rows(transpose, sources, scale * owed)
+    return grad_x, None if weight is None else _sum_channels(owed * x[sources], weight.shape[1])
+
+
+def edge_dot(csr: Csr, at_row: Tensor, at_neighbour: Tensor, heads: int) -> Tensor:
+    """out[arc, head] = at_row[i, head] · at_neighbour[j, head]."""
+    rows, neighbours = _ends(csr)
+    return _sum_channels(at_row[rows] * at_neighbour[neighbours], heads)
+
+
+def softmax(csr: Csr, scores: Tensor) -> Tensor:
+    """The softmax of `scores` within each row. A row of nothing but -inf gets zeros."""
+    rows, _ = _ends(csr)
+    peak = _max_rows(csr, rows, scores).clamp(min=torch.finfo(scores.dtype).min)
+    exponentials = (scores - peak[rows]).exp()
+    return exponentials / _sum_rows(csr, rows, exponentials).clamp(min=1)[rows]
+
+
+def softmax_backward(csr: Csr, alpha: Tensor, grad: Tensor) -> Tensor:
+    """The gradient for the scores, from that for their softmax `alpha`."""
+    rows, _ = _ends(csr)
+    return alpha * (grad - _sum_rows(csr, rows, alpha * grad)[rows])
+
+
+def additive_softmax(
+    csr: Csr, source: Tensor, destination: Tensor, edge: Tensor | None, slope: float
+) -> Tensor:
+    """The softmax within each row of leaky_relu(source[j] + destination[i] + edge[arc])."""
+    scores = _additive_scores(csr, source, destination, edge)
+    return softmax(csr, torch.where(scores > 0, scores, slope * scores))
+
+
+def additive_softmax_backward(
+    csr: Csr,
+    source: Tensor,
+    destination: Tensor,
+    edge: Tensor | None,
+    slope: float,
+    alpha: Tensor,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Gradients for `edge` and `destination`."""
+    grad = softmax_backward(csr, alpha, grad)
+    grad = torch.where(_additive_scores(csr, source, destination, edge) > 0, grad, slope * grad)
+    return grad, _sum_rows(csr, _ends(csr)[0], grad)
+
+
+def activate(
+    x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int, out: Tensor
+) -> Tensor:
+    """out = dropout(relu(x + bias)), each step optional. `out` may be `x`."""
+    x = x if bias is None else x + bias
+    x = x.relu() if relu else x
+    return out.copy_(_drop(x, rate, seed))
+
+
+def activate_backward(
+    out: Tensor, relu: bool, rate: float, seed: int, grad: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Gradients for `x` and `bias`. `out` is read only under `relu`."""
+    grad = _drop(torch.where(out > 0, grad, 0) if relu else grad, rate, seed)
+    return grad, grad.sum(0)
+
+
+def _drop(x: Tensor, rate: float, seed: int) -> Tensor:
+    if rate == 0:
+        return x
+    return torch.where(dropout.kept(x, rate, seed), x * dropout.scale(rate), 0)
+
+
+def _ends(csr: Csr) -> tuple[Tensor, Tensor]:
+    """Each arc's row and neighbour."""
+    rows = torch.repeat_interleave(csr.offsets.diff(), output_size=csr.num_arcs)
+    if csr.arcs is None:
+        return rows, csr.neighbours.long()
+    entry_of_arc = csr.arcs.argsort()
+    return rows[entry_of_arc], csr.neighbours[entry_of_arc].long()
+
+
+def _additive_scores(csr: Csr, source: Tensor, destination: Tensor, edge: Tensor | None) -> Tensor:
+    rows, neighbours = _ends(csr)
+    scores = source[neighbours] + destination[rows]
+    return scores if edge is None else scores + edge
+
+
+def _per_channel(weight: Tensor | None, x: Tensor) -> Tensor:
+    if weight is None:
+        return x.new_ones(())
+    heads = weight.shape[1]
+    return weight if heads == 1 else weight.repeat_interleave(x.shape[1] // heads, dim=1)
+
+
+def _sum_channels(values: Tensor, heads: int) -> Tensor:
+    return values.unflatten(1, (heads, values.shape[1] // heads)).sum(2)
+
+
+def _sum_rows(csr: Csr, rows: Tensor, values: Tensor) -> Tensor:
+    return values.new_zeros(csr.num_rows, values.shape[1]).index_add_(0, rows, values)
+
+
+def _max_rows(csr: Csr, rows: Tensor, values: Tensor) -> Tensor:
+    out = values.new_zeros(csr.num_rows, values.shape[1])
+    index = rows[:, None].expand_as(values)
+    return out.scatter_reduce_(0, index, values, "amax", include_self=False)

@@ -1,0 +1,7 @@
+"""The differentiable primitives that layers are written in."""
+
+from vicinal.ops.activation import Activation
+from vicinal.ops.aggregation import aggregate, segment_reduce
+from vicinal.ops.edges import edge_dot, edge_softmax
+
+__all__ = ["Activation", "aggregate", "edge_dot", "edge_softmax", "segment_reduce"]

@@ -1,0 +1,70 @@
+"""Bias, ReLU and dropout as one operation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from vicinal.errors import InputError
+from vicinal.kernels import backend_for
+from vicinal.kernels.memory import empty_like
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activation:
+    """dropout(relu(x + bias)) in one pass that stores no mask. Each step is optional.
+
+    Pass one to a layer as `activation=`. It has no evaluation mode: give `dropout=0` there.
+    Masks follow `torch.manual_seed`.
+    """
+
+    relu: bool = False
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_rate("dropout", self.dropout)
+
+    def __call__(self, x: Tensor, bias: Tensor | None = None, *, inplace: bool = False) -> Tensor:
+        if bias is None and not self.relu and self.dropout == 0:
+            return x
+        if x.ndim != 2 or not x.is_floating_point():
+            raise InputError(f"Expected a floating-point matrix, not {x.dtype} {list(x.shape)}.")
+        if bias is not None:
+            bias = bias.to(x).expand(x.shape[1])
+        seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
+        inplace = inplace and x.is_contiguous() and not x._is_view()
+        return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
+
+
+IDENTITY = Activation()
+
+
+def check_rate(name: str, rate: float) -> None:
+    if not 0 <= rate <= 1:
+        raise InputError(f"{name} must be between 0 and 1, not {rate}.")
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int, inplace: bool
+    ) -> Tensor:
+        out = backend_for(x).activate(x, bias, relu, rate, seed, x if inplace else empty_like(x))
+        if inplace:
+            ctx.mark_dirty(x)
+        ctx.options = relu, rate, seed
+        ctx.save_for_backward(out if relu else None)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (out,), (relu, rate, _) = ctx.saved_tensors, ctx.options
+        if relu or rate:
+            out = out if relu else grad  # unread, but one compiled kernel then serves both
+            grad, grad_bias = backend_for(grad).activate_backward(out, *ctx.options, grad)
+        else:
+            grad_bias = grad.sum(0)
+        return grad, grad_bias if ctx.needs_input_grad[1] else None, None, None, None, None

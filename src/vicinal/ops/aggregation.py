@@ -1,0 +1,68 @@
+"""Reductions over each node's incoming arcs, or over each graph's nodes."""
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency, Graph, GraphLike, resolve
+from vicinal.graph.caching import TensorCache
+from vicinal.graph.graph import membership
+from vicinal.ops.operators import mean_matrix, sum_matrix
+
+REDUCTIONS = ("sum", "mean", "max", "min")
+
+_segmentations = TensorCache()
+
+
+def aggregate(
+    x: Tensor, graph: GraphLike, reduce: str = "sum", *, edge_weight: Tensor | None = None
+) -> Tensor:
+    """out[i] = the sum, mean, max or min of w_ji · x[j] over the arcs j → i, or 0 without any.
+
+    `x` is [nodes, ...] and `edge_weight` [edges]; or they are [nodes, heads, channels] and
+    [edges, heads]. The mean divides by the number of arcs. Tied extremes share their gradient.
+    """
+    reduce = reduction_name(reduce)
+    adjacency, weight = resolve(graph, len(x), None, edge_weight)
+    if weight is not None and weight.ndim == 2 and weight.shape[1] not in (1, *x.shape[1:2]):
+        raise InputError(f"edge_weight has {weight.shape[1]} heads, but x is {list(x.shape)}.")
+    flat = x.reshape(len(x), x.shape[1:].numel())
+    matrix = (mean_matrix if reduce == "mean" else sum_matrix)(adjacency, weight, x.dtype)
+    if reduce == "max":
+        out = matrix.max(flat)
+    elif reduce == "min":
+        out = -matrix.max(-flat)
+    else:
+        out = matrix @ flat
+    return out if x.ndim == 2 else out.view(len(out), *x.shape[1:])
+
+
+def segment_reduce(
+    x: Tensor, segments: Graph | Tensor, reduce: str = "sum", *, num_segments: int | None = None
+) -> Tensor:
+    """One row per segment: the sum, mean, max or min of its rows of `x`, or 0 without any.
+
+    `segments` is a batch of graphs, or each row's segment number in any order.
+    """
+    return aggregate(x, segmentation(segments, num_segments), reduce)
+
+
+def segmentation(segments: Graph | Tensor, count: int | None) -> Adjacency:
+    """An arc from each row to its segment."""
+    if isinstance(segments, Graph):
+        return membership(segments)
+    if segments.ndim != 1:
+        raise InputError(f"Segment numbers must be a vector, not {list(segments.shape)}.")
+
+    def build() -> Adjacency:
+        found = int(segments.max()) + 1 if len(segments) else 0
+        rows = torch.arange(len(segments), device=segments.device)
+        return Adjacency.checked(rows, segments, (found if count is None else count, len(rows)))
+
+    return _segmentations.get(segments, count, build)
+
+
+def reduction_name(name: str) -> str:
+    if name != "add" and name not in REDUCTIONS:
+        raise InputError(f"Unknown aggregation {name!r}. Choose from {', '.join(REDUCTIONS)}.")
+    return "sum" if name == "add" else name

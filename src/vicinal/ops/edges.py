@@ -1,0 +1,128 @@
+"""Numbers on arcs: dot products of their ends, and softmax over each node's incoming arcs."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency, GraphLike, resolve
+from vicinal.graph.arguments import check_device, check_per_arc
+from vicinal.kernels import Csr, backend_for
+from vicinal.ops.operators import per_head
+
+
+def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
+    """source[j] · destination[i] for each arc j → i, with no edges × channels tensor.
+
+    [nodes, channels] gives [edges], and [nodes, heads, channels] gives [edges, heads].
+    """
+    if source.ndim not in (2, 3) or source.shape[1:] != destination.shape[1:]:
+        shapes = f"{list(source.shape)} and {list(destination.shape)}"
+        raise InputError(f"Cannot take dot products of features of shapes {shapes}.")
+    adjacency, _ = resolve(graph, len(source), len(destination))
+    _check_floats(adjacency, source, destination)
+    heads = source.shape[1] if source.ndim == 3 else 1
+    out = _EdgeDot.apply(adjacency, source.flatten(1), destination.flatten(1).to(source), heads)
+    return out if source.ndim == 3 else out[:, 0]
+
+
+def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
+    """The softmax of [edges] or [edges, heads] scores over each node's incoming arcs."""
+    adjacency, _ = resolve(graph)
+    check_per_arc("scores", scores, adjacency)
+    _check_floats(adjacency, scores)
+    return _Softmax.apply(adjacency.by_destination, per_head(scores)).view(scores.shape)
+
+
+def additive_softmax(
+    adjacency: Adjacency, source: Tensor, destination: Tensor, edge: Tensor | None, slope: float
+) -> Tensor:
+    """edge_softmax(leaky_relu(source[j] + destination[i] + edge)), all [rows, heads], fused."""
+    _check_floats(adjacency, source, destination)
+    edge = None if edge is None else edge.to(source)
+    return _AdditiveSoftmax.apply(adjacency, source, destination.to(source), edge, float(slope))
+
+
+def _check_floats(adjacency: Adjacency, *tensors: Tensor) -> None:
+    for tensor in tensors:
+        check_device("The input", tensor, adjacency)
+        if not tensor.is_floating_point() or tensor.layout != torch.strided:
+            raise InputError(f"Expected dense floating-point numbers, not {tensor.dtype}.")
+
+
+def _sum_by_source(adjacency: Adjacency, per_arc: Tensor) -> Tensor:
+    def arcs_by_source() -> Csr:
+        csr = adjacency.by_source
+        in_order = torch.arange(csr.num_arcs, device=adjacency.device)
+        return Csr(csr.offsets, in_order if csr.arcs is None else csr.arcs, None)
+
+    incidence = adjacency.derive("arcs by source", arcs_by_source)
+    return backend_for(per_arc).weighted_sum(incidence, None, per_arc, None)
+
+
+class _EdgeDot(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, adjacency: Adjacency, source: Tensor, destination: Tensor, heads: int
+    ) -> Tensor:
+        ctx.adjacency = adjacency
+        ctx.save_for_backward(source, destination)
+        return backend_for(source).edge_dot(adjacency.by_destination, destination, source, heads)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (source, destination), adjacency = ctx.saved_tensors, ctx.adjacency
+        weighted_sum = backend_for(grad).weighted_sum
+        _, needs_source, needs_destination, _ = ctx.needs_input_grad
+        return (
+            None,
+            weighted_sum(adjacency.by_source, grad, destination, None) if needs_source else None,
+            weighted_sum(adjacency.by_destination, grad, source, None)
+            if needs_destination
+            else None,
+            None,
+        )
+
+
+class _Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, csr: Csr, scores: Tensor) -> Tensor:
+        alpha = backend_for(scores).softmax(csr, scores)
+        ctx.csr = csr
+        ctx.save_for_backward(alpha)
+        return alpha
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, backend_for(grad).softmax_backward(ctx.csr, *ctx.saved_tensors, grad)
+
+
+class _AdditiveSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        adjacency: Adjacency,
+        source: Tensor,
+        destination: Tensor,
+        edge: Tensor | None,
+        slope: float,
+    ) -> Tensor:
+        terms = source, destination, edge
+        alpha = backend_for(source).additive_softmax(adjacency.by_destination, *terms, slope)
+        ctx.adjacency, ctx.slope = adjacency, slope
+        ctx.save_for_backward(*terms, alpha)
+        return alpha
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        *terms, alpha = ctx.saved_tensors
+        grad_edge, grad_destination = backend_for(grad).additive_softmax_backward(
+            ctx.adjacency.by_destination, *terms, ctx.slope, alpha, grad
+        )
+        grad_source = _sum_by_source(ctx.adjacency, grad_edge)
+        return None, grad_source, grad_destination, None if terms[2] is None else grad_edge, None

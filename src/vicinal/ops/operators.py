@@ -1,0 +1,120 @@
+"""The sparse matrices that layers multiply by, built once per graph unless weights are learnt."""
+
+from collections.abc import Callable, Hashable
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency
+from vicinal.ops.sparse import SparseMatrix
+
+# From arcs and their [arcs, heads] weights to those of an operator.
+Recipe = Callable[[Adjacency, Tensor], tuple[Adjacency, Tensor]]
+
+
+def operator(
+    key: Hashable, recipe: Recipe, adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype
+) -> SparseMatrix:
+    """The matrix that `recipe` makes. `key` names the recipe and all that it depends on."""
+
+    def build(reused: bool) -> SparseMatrix:
+        if weight is None:
+            values = torch.ones(adjacency.num_arcs, 1, dtype=dtype, device=adjacency.device)
+        else:
+            values = per_head(weight).to(dtype, copy=reused)
+        arcs, values = recipe(adjacency, values)
+        return SparseMatrix(arcs, values, reused=reused)
+
+    if weight is not None and weight.requires_grad:
+        return build(reused=False)
+    return adjacency.derive((key, dtype), lambda: build(reused=True), using=weight)
+
+
+def per_head(per_arc: Tensor) -> Tensor:
+    if per_arc.ndim not in (1, 2):
+        raise InputError(f"Expected shape [edges] or [edges, heads], not {list(per_arc.shape)}.")
+    return per_arc[:, None] if per_arc.ndim == 1 else per_arc
+
+
+def sum_matrix(adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype) -> SparseMatrix:
+    """A."""
+    if weight is None:
+        return adjacency.derive("sum", lambda: SparseMatrix(adjacency, None, reused=True))
+    return operator("sum", lambda arcs, values: (arcs, values), adjacency, weight, dtype)
+
+
+def mean_matrix(adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype) -> SparseMatrix:
+    """A, with each row divided by its number of arcs."""
+
+    def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
+        return arcs, values / arcs.in_degree.index_select(0, arcs.destinations)[:, None]
+
+    return operator("mean", recipe, adjacency, weight, dtype)
+
+
+def sum_with_self_matrix(
+    adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype, own: float
+) -> SparseMatrix:
+    """A + own · I."""
+
+    def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
+        looped, origin = arcs.with_added_loops()
+        return looped, _with_loops(values, origin, arcs, own)
+
+    return operator(("sum with self", own), recipe, adjacency, weight, dtype)
+
+
+def gcn_matrix(
+    adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype, loop_weight: float | None
+) -> SparseMatrix:
+    """D̃^-½ Ã D̃^-½, where Ã gives a loop of `loop_weight` to each node that has none."""
+
+    def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
+        require_square(arcs, "GCN's normalisation")
+        if loop_weight is not None:
+            looped, origin = arcs.with_single_loops()
+            arcs, values = looped, _with_loops(values, origin, arcs, loop_weight)
+        scale = inverse_power(weighted_in_degree(arcs, values), 0.5)
+        return arcs, gather(scale, arcs, "destination") * values * gather(scale, arcs, "source")
+
+    return operator(("gcn", loop_weight), recipe, adjacency, weight, dtype)
+
+
+def weighted_in_degree(adjacency: Adjacency, values: Tensor) -> Tensor:
+    """Each row's sum, which must be a number that can be normalised by."""
+    ones = values.new_ones(adjacency.num_sources, values.shape[1])
+    degree = SparseMatrix(adjacency, values) @ ones
+    unusable = ~((degree >= 0) & degree.isfinite()).all(1)
+    if bool(unusable.any()):
+        suspects = unusable[adjacency.destinations]
+        suspects &= ~((values >= 0) & values.isfinite()).all(1)
+        arc = int(suspects.int().argmax())
+        source, destination = int(adjacency.sources[arc]), int(adjacency.destinations[arc])
+        raise InputError(
+            f"The edge {source} → {destination} has weight {float(values.detach()[arc].min()):g}, "
+            f"so node {destination} has no degree to normalise by. Use finite weights of 0 or more."
+        )
+    return degree
+
+
+def inverse_power(degree: Tensor, power: float) -> Tensor:
+    """degree^-power, and 0 with a finite gradient where the degree is 0."""
+    positive = degree > 0
+    return torch.where(positive, torch.where(positive, degree, 1) ** -power, 0)
+
+
+def gather(per_node: Tensor, adjacency: Adjacency, end: str) -> Tensor:
+    """Each arc's row of `per_node`, from its "source" or "destination"."""
+    index = adjacency.sources if end == "source" else adjacency.destinations
+    return per_node.index_select(0, index)
+
+
+def require_square(adjacency: Adjacency, what: str) -> None:
+    if adjacency.num_sources != adjacency.num_destinations:
+        raise InputError(f"{what} needs one kind of node, not a bipartite graph.")
+
+
+def _with_loops(values: Tensor, origin: Tensor, adjacency: Adjacency, loop: float) -> Tensor:
+    loops = values.new_full((adjacency.num_sources, values.shape[1]), loop)
+    return torch.cat([values, loops]).index_select(0, origin)
