@@ -8,7 +8,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
 from vicinal.graph.caching import TensorCache
-from vicinal.graph.graph import Graph, only_adjacency, split_edge_index
+from vicinal.graph.graph import Graph, only_adjacency, plain_tensor, split_edge_index
 
 # A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
 GraphLike: TypeAlias = Graph | Adjacency | Tensor
@@ -34,7 +34,7 @@ def resolve(
         raise InputError(f"The graph must be a Graph or a tensor, not {type(graph).__name__}.")
     elif graph.layout == torch.strided:
         size = num_sources, num_sources if num_destinations is None else num_destinations
-        adjacency = _adjacencies.get(_plain(graph), size, lambda: _from_list(graph, *size))
+        adjacency = _adjacencies.get(plain_tensor(graph), size, lambda: _from_list(graph, *size))
     else:
         adjacency, values = from_sparse_tensor(graph)
         if edge_weight is not None:
@@ -78,10 +78,6 @@ def check_per_arc(name: str, values: Tensor, adjacency: Adjacency) -> None:
 def check_device(name: str, tensor: Tensor, adjacency: Adjacency) -> None:
     if tensor.device != adjacency.device:
         raise InputError(f"{name} is on {tensor.device}, but the graph is on {adjacency.device}.")
-
-
-def _plain(edge_index: Tensor) -> Tensor:
-    return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
 
 
 def _from_list(edge_index: Tensor, sources: int | None, destinations: int | None) -> Adjacency:

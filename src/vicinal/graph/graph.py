@@ -131,10 +131,13 @@ def membership(graph: Graph) -> Adjacency:
     return adjacency.derive(("membership", graph.num_graphs), build)
 
 
+def plain_tensor(edge_index: Tensor) -> Tensor:
+    """The tensor itself, or the one that PyG's `EdgeIndex` wraps."""
+    return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
+
+
 def split_edge_index(edge_index: Tensor) -> tuple[Tensor, Tensor]:
-    if hasattr(edge_index, "as_tensor"):  # PyG's EdgeIndex wraps its storage
-        edge_index = edge_index.as_tensor()
-    edge_index = torch.as_tensor(edge_index)
+    edge_index = torch.as_tensor(plain_tensor(edge_index))
     if edge_index.ndim != 2 or len(edge_index) != 2:
         raise InputError(f"edge_index must have shape [2, edges], not {list(edge_index.shape)}.")
     sources, destinations = edge_index if edge_index.numel() else edge_index.long()

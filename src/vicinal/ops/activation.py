@@ -38,12 +38,13 @@ class Activation:
         return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
 
 
-IDENTITY = Activation()
-
-
 def check_rate(name: str, rate: float) -> None:
     if not 0 <= rate <= 1:
         raise InputError(f"{name} must be between 0 and 1, not {rate}.")
+
+
+IDENTITY = Activation()
+RELU = Activation(relu=True)
 
 
 class _Activate(torch.autograd.Function):

@@ -53,6 +53,9 @@ def mean_matrix(adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype)
     return operator("mean", recipe, adjacency, weight, dtype)
 
 
+LINEAR_REDUCTIONS = {"sum": sum_matrix, "mean": mean_matrix}
+
+
 def sum_with_self_matrix(
     adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype, own: float
 ) -> SparseMatrix:

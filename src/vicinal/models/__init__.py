@@ -1,0 +1,5 @@
+"""Whole networks."""
+
+from vicinal.models.gnn import GNN
+
+__all__ = ["GNN"]

@@ -1,0 +1,135 @@
+"""A stack of graph layers."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError, check_choice
+from vicinal.graph import GraphLike, resolve
+from vicinal.models.backbones import BACKBONES, LayerOptions
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import Activation, check_rate
+from vicinal.ops.features import Features, as_features, drop, to_dense
+
+_NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
+
+class GNN(nn.Module):
+    """`num_layers` layers of one kind, with an activation and dropout between them.
+
+    A hidden layer computes dropout(activation(norm(conv(x) + residual(x)))).
+
+    conv: "gcn", "sage", "gat", "gin", or "mlp", which ignores the graph.
+    heads: attention heads, which share `hidden_channels`. A layer that gives the output has one.
+    residual: True adds a hidden layer's input where the widths match; "linear" a learnt map of it.
+    norm: "batch" or "layer".
+    input_linear, output_linear: a linear map before the first graph layer, or after the last.
+    jumping_knowledge: "cat" or "max" gives all layers' outputs to the output map, and implies it.
+    """
+
+    def __init__(
+        self,
+        conv: str,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        *,
+        num_layers: int = 2,
+        dropout: float = 0.0,
+        heads: int = 1,
+        activation: str = "relu",
+        input_dropout: float = 0.0,
+        attention_dropout: float = 0.0,
+        residual: bool | str = False,
+        norm: str | None = None,
+        input_linear: bool = False,
+        output_linear: bool = False,
+        jumping_knowledge: str | None = None,
+        aggr: str = "mean",
+        edge_dim: int | None = None,
+    ) -> None:
+        super().__init__()
+        check_choice("conv", conv, BACKBONES)
+        check_choice("activation", activation, ["relu", "elu"])
+        check_choice("residual", residual, [False, True, "linear"])
+        check_choice("norm", norm, [None, *_NORMS])
+        check_choice("jumping_knowledge", jumping_knowledge, [None, "cat", "max"])
+        check_rate("dropout", dropout)
+        check_rate("input_dropout", input_dropout)
+        if num_layers < 1:
+            raise InputError(f"num_layers must be at least 1, not {num_layers}.")
+        self._conv, self._activation, self._residual = conv, activation, residual
+        self._dropout, self._input_dropout = dropout, input_dropout
+        self._jumping_knowledge = jumping_knowledge
+
+        hidden, has_head = hidden_channels, output_linear or jumping_knowledge is not None
+        self._num_hidden = num_layers if has_head else num_layers - 1
+        widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
+        build = BACKBONES[conv].build
+        options = LayerOptions(heads, attention_dropout, aggr, edge_dim)
+
+        self.input = Linear(in_channels, hidden) if input_linear else None
+        self.convs = nn.ModuleList(build(width, hidden, options) for width in widths[:-1])
+        self.norms = nn.ModuleList(_NORMS[norm](hidden) for _ in widths[:-1] if norm)
+        self.skips = nn.ModuleList(Linear(w, hidden) for w in widths[:-1] if residual == "linear")
+        head_width = hidden * num_layers if jumping_knowledge == "cat" else hidden
+        self.output = Linear(head_width, out_channels) if has_head else None
+        if not has_head:
+            self.convs.append(build(widths[-1], out_channels, options._replace(heads=1)))
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self,
+        x: Features,
+        graph: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+    ) -> Tensor:
+        """[nodes, out_channels]. Attention takes `edge_attr`, and the others `edge_weight`."""
+        x = drop(as_features(x), self._input_dropout if self.training else 0)
+        if isinstance(graph, Tensor) and graph.layout == torch.strided:
+            graph, _ = resolve(graph, x.shape[0])  # check an edge list once, not in every layer
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        if self.input is not None:
+            x = self._activate(self.input(x))
+        outputs = []
+        for layer in range(self._num_hidden):
+            x = self._hidden_layer(layer, x, graph, edges)
+            if self._jumping_knowledge:
+                outputs.append(x)
+        if self.output is None:
+            return self.convs[-1](x, graph, **edges)
+        if self._jumping_knowledge == "cat":
+            x = torch.cat(outputs, dim=1)
+        elif self._jumping_knowledge == "max":
+            x = torch.stack(outputs).amax(dim=0)
+        return self.output(x)
+
+    def _hidden_layer(
+        self, layer: int, x: Features, graph: GraphLike, edges: dict[str, Tensor]
+    ) -> Tensor:
+        conv = self.convs[layer]
+        if self._activation == "relu" and not self.norms and not self._residual:
+            return conv(x, graph, **edges, activation=self._fused_activation())
+        h = conv(x, graph, **edges)
+        if self.skips:
+            h = h + self.skips[layer](x)
+        elif self._residual and x.shape == h.shape:
+            h = h + to_dense(x)
+        return self._activate(self.norms[layer](h) if self.norms else h)
+
+    def _activate(self, h: Tensor) -> Tensor:
+        return self._fused_activation()(nn.functional.elu(h) if self._activation == "elu" else h)
+
+    def _fused_activation(self) -> Activation:
+        dropout = self._dropout if self.training else 0.0
+        return Activation(relu=self._activation == "relu", dropout=dropout)
+
+    def _edge_inputs(self, **offered: Tensor | None) -> dict[str, Tensor]:
+        taken = BACKBONES[self._conv].edge_input
+        given = {name: value for name, value in offered.items() if value is not None and taken}
+        for name in given.keys() - {taken}:
+            raise InputError(f"{self._conv!r} layers take {taken}, not {name}.")
+        return given

@@ -1,0 +1,115 @@
+"""The graph attention network of Veličković et al. (2018)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.graph import GraphLike
+from vicinal.nn.attention import attended_arcs, fold, listed, merge_heads
+from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
+from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
+from vicinal.ops.activation import IDENTITY, Activation, check_rate
+from vicinal.ops.edges import additive_softmax
+from vicinal.ops.features import Features
+from vicinal.ops.products import linear
+from vicinal.ops.sparse import SparseMatrix
+
+
+class GATConv(nn.Module):
+    """h_i = Σ_j α_ij W x_j + b for each head, where
+
+    α_ij = softmax_j(LeakyReLU(a_src · W x_j + a_dst · W x_i + a_edge · W_e e_ij)).
+
+    Heads are concatenated, or averaged without `concat`. `dropout` applies to α. With
+    `add_self_loops` each node has exactly one loop, whose features are `fill_value`: a number, or
+    a reduction of the node's other incoming edges. Memory is O(nodes · width + edges · heads).
+    """
+
+    def __init__(
+        self,
+        in_channels: Widths,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        add_self_loops: bool = True,
+        edge_dim: int | None = None,
+        fill_value: float | Tensor | str = "mean",
+        bias: bool = True,
+        residual: bool = False,
+    ) -> None:
+        super().__init__()
+        check_rate("dropout", dropout)
+        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
+        self.concat, self.negative_slope, self.dropout = concat, negative_slope, dropout
+        self.add_self_loops, self.fill_value = add_self_loops, fill_value
+
+        def per_head(width: int) -> Linear:
+            return Linear(width, heads * out_channels, bias=False, glorot=True)
+
+        def attention() -> nn.Parameter:
+            return nn.Parameter(torch.empty(1, heads, out_channels))
+
+        source, destination = paired(in_channels)
+        self.lin = None if isinstance(in_channels, tuple | list) else per_head(source)
+        if self.lin is None:
+            self.lin_src, self.lin_dst = per_head(source), per_head(destination)
+        self.att_src, self.att_dst = attention(), attention()
+        self.lin_edge = None if edge_dim is None else per_head(edge_dim)
+        self.att_edge = None if edge_dim is None else attention()
+        width = heads * out_channels if concat else out_channels
+        self.res = Linear(destination, width, bias=False, glorot=True) if residual else None
+        self.bias = optional_bias(width, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+        for name, parameter in self.named_parameters(recurse=False):
+            (nn.init.zeros_ if name == "bias" else glorot_)(parameter)
+
+    def forward(
+        self,
+        x: NodeFeatures,
+        edge_index: GraphLike,
+        edge_attr: Tensor | None = None,
+        size: tuple[int, int] | None = None,
+        return_attention_weights: bool | None = None,
+        *,
+        activation: Activation = IDENTITY,
+    ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
+        """H, or on request (H, (edge_index, α)) with any added self-loops listed last."""
+        x_j, x_i, adjacency, _ = layer_inputs(x, edge_index, size=size)
+        arcs = attended_arcs(adjacency, self.add_self_loops)
+
+        wx_j = (self.lin or self.lin_src)(x_j)
+        source, destination = self._node_scores(x_j, x_i, wx_j, adjacency.num_destinations)
+        edge = None
+        if edge_attr is not None and self.lin_edge is not None and self.att_edge is not None:
+            e = arcs.features(edge_attr, self.fill_value).to(wx_j.dtype)
+            edge = linear(e, fold(self.att_edge, self.lin_edge.weight_for(e.shape[1])))
+
+        alpha = additive_softmax(arcs.adjacency, source, destination, edge, self.negative_slope)
+        if self.training:
+            alpha = Activation(dropout=self.dropout)(alpha)
+        h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ wx_j, self.heads, self.concat)
+
+        if self.res is not None and x_i is not None:
+            h = linear(x_i, self.res.weight_for(x_i.shape[1]), plus=h)
+        h = activation(h, self.bias, inplace=True)
+        return (h, listed(arcs, alpha)) if return_attention_weights else h
+
+    def _node_scores(
+        self, x_j: Features, x_i: Features | None, wx_j: Tensor, num_destinations: int
+    ) -> tuple[Tensor, ...]:
+        """a_src · W x_j and a_dst · W x_i, each [nodes, heads]."""
+        if x_i is x_j and self.lin is not None:
+            both = torch.cat([self.att_src, self.att_dst])
+            if isinstance(x_j, SparseMatrix) or x_j.shape[1] <= wx_j.shape[1]:
+                return linear(x_j, fold(both, self.lin.weight)).chunk(2, dim=1)
+            identity = torch.eye(wx_j.shape[1], dtype=both.dtype, device=both.device)
+            return linear(wx_j, fold(both, identity)).chunk(2, dim=1)
+        source = linear(x_j, fold(self.att_src, (self.lin or self.lin_src).weight))
+        if x_i is None:
+            return source, source.new_zeros(num_destinations, self.heads)
+        w = (self.lin or self.lin_dst).weight_for(x_i.shape[1])
+        return source, linear(x_i, fold(self.att_dst, w))

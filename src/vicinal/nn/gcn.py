@@ -1,0 +1,60 @@
+"""The graph convolution of Kipf and Welling (2017)."""
+
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import GraphLike, resolve
+from vicinal.nn.linear import Linear, optional_bias
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import Features, as_features, dtype_of
+from vicinal.ops.operators import gcn_matrix, sum_matrix
+from vicinal.ops.products import propagate
+
+
+class GCNConv(nn.Module):
+    """H = D̃^-½ Ã D̃^-½ X Wᵀ + b, where Ã = A + I and D̃ holds its weighted in-degrees.
+
+    A node that has a self-loop keeps it, and gets no second one. `improved` makes new loops weigh
+    2. Without `normalize`, H = A X Wᵀ + b. `cached` has no effect: each graph caches its own
+    matrix.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        improved: bool = False,
+        cached: bool = False,
+        add_self_loops: bool | None = None,
+        normalize: bool = True,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        if add_self_loops and not normalize:
+            raise InputError("GCNConv adds self-loops only with normalize=True.")
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.normalize = normalize
+        self._loop_weight = None if add_self_loops is False else 2.0 if improved else 1.0
+        self.lin = Linear(in_channels, out_channels, bias=False, glorot=True)
+        self.bias = optional_bias(out_channels, bias)
+
+    def reset_parameters(self) -> None:
+        self.lin.reset_parameters()
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        x: Features,
+        edge_index: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        x = as_features(x)
+        adjacency, weight = resolve(edge_index, x.shape[0], None, edge_weight)
+        if self.normalize:
+            a = gcn_matrix(adjacency, weight, dtype_of(x), self._loop_weight)
+        else:
+            a = sum_matrix(adjacency, weight, dtype_of(x))
+        return activation(propagate(a, x, self.lin.weight_for(x.shape[1])), self.bias, inplace=True)

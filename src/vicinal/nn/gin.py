@@ -1,0 +1,53 @@
+"""The graph isomorphism network of Xu et al. (2019)."""
+
+import torch
+from torch import Tensor
+from torch.nn import Module, Parameter
+
+from vicinal.graph import GraphLike
+from vicinal.nn.inputs import NodeFeatures, layer_inputs
+from vicinal.nn.linear import reset_all
+from vicinal.nn.perceptron import apply_to_product
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import dtype_of, to_dense
+from vicinal.ops.operators import sum_matrix, sum_with_self_matrix
+
+
+class GINConv(Module):
+    """h_i = nn((1 + ε) · x_i + Σ_j x_j).
+
+    A self-loop counts as one more neighbour, and edge weights multiply the messages. `nn` keeps
+    the weights it comes with. A `Sequential` that begins with a `Linear` runs fastest.
+    """
+
+    eps: Tensor
+
+    def __init__(self, nn: Module, eps: float = 0.0, train_eps: bool = False) -> None:
+        super().__init__()
+        self.nn, self._initial_eps = nn, float(eps)
+        if train_eps:
+            self.eps = Parameter(torch.tensor([float(eps)]))
+        else:
+            self.register_buffer("eps", torch.tensor([float(eps)]))
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+        torch.nn.init.constant_(self.eps, self._initial_eps)
+
+    def forward(
+        self,
+        x: NodeFeatures,
+        edge_index: GraphLike,
+        size: tuple[int, int] | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
+        if x_i is x_j and not isinstance(self.eps, Parameter):
+            # A fixed ε is a weight on the diagonal, so that one product does it all.
+            a = sum_with_self_matrix(adjacency, weight, dtype_of(x_j), 1 + float(self.eps))
+            return apply_to_product(self.nn, a, x_j, activation)
+        own = None if x_i is None else (1 + self.eps) * to_dense(x_i)
+        a = sum_matrix(adjacency, weight, dtype_of(x_j))
+        return activation(self.nn(a.times(to_dense(x_j), plus=own)))

@@ -1,0 +1,93 @@
+"""The linear map inside layers."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import Features
+from vicinal.ops.products import linear
+
+
+class Linear(nn.Module):
+    """X Wᵀ + b for dense or sparse X. With `in_channels=-1`, the first input sets the width."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, *, bias: bool = True, glorot: bool = False
+    ) -> None:
+        super().__init__()
+        if in_channels < -1 or out_channels < 0:
+            raise InputError(f"A layer cannot map {in_channels} channels to {out_channels}.")
+        self.out_channels, self.glorot = out_channels, glorot
+        self.weight: Any = (
+            nn.UninitializedParameter()
+            if in_channels == -1
+            else nn.Parameter(torch.empty(out_channels, in_channels))
+        )
+        self.bias = optional_bias(out_channels, bias)
+        self.reset_parameters()
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.weight, nn.UninitializedParameter)
+
+    def reset_parameters(self) -> None:
+        if self.is_lazy:
+            return
+        bound = 1 / math.sqrt(max(self.weight.shape[1], 1))
+        if self.glorot:
+            glorot_(self.weight)
+        else:
+            nn.init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            nn.init.uniform_(self.bias, -bound, bound)
+
+    def weight_for(self, in_channels: int) -> Tensor:
+        """W, for a layer that places the product itself."""
+        if self.is_lazy:
+            self._materialise(in_channels)
+        return self.weight
+
+    def forward(self, x: Features, activation: Activation = IDENTITY) -> Tensor:
+        return activation(linear(x, self.weight_for(x.shape[1])), self.bias, inplace=True)
+
+    def extra_repr(self) -> str:
+        in_channels = -1 if self.is_lazy else self.weight.shape[1]
+        return f"{in_channels}, {self.out_channels}, bias={self.bias is not None}"
+
+    def _materialise(self, in_channels: int) -> None:
+        with torch.inference_mode(False):
+            self.weight.materialize((self.out_channels, in_channels))
+            self.reset_parameters()
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        # An unsized weight cannot be detached.
+        super()._save_to_state_dict(destination, prefix, keep_vars or self.is_lazy)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+        weight = state.get(f"{prefix}weight")
+        if isinstance(weight, nn.UninitializedParameter):
+            return
+        if self.is_lazy and weight is not None:
+            self._materialise(weight.shape[-1])
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+def optional_bias(channels: int, wanted: bool) -> nn.Parameter | None:
+    return nn.Parameter(torch.zeros(channels)) if wanted else None
+
+
+def glorot_(parameter: Tensor) -> None:
+    """Glorot's uniform rule over the last two dimensions."""
+    bound = math.sqrt(6 / max(sum(parameter.shape[-2:]), 1))
+    nn.init.uniform_(parameter, -bound, bound)
+
+
+def reset_all(module: nn.Module) -> None:
+    """Reset the outermost submodules that know how."""
+    for child in module.children():
+        reset = getattr(child, "reset_parameters", None)
+        reset() if reset else reset_all(child)

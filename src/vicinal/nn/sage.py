@@ -1,0 +1,77 @@
+"""GraphSAGE, of Hamilton, Ying and Leskovec (2017)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency, GraphLike
+from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import IDENTITY, RELU, Activation
+from vicinal.ops.aggregation import aggregate, reduction_name
+from vicinal.ops.features import Features, dtype_of, to_dense
+from vicinal.ops.operators import LINEAR_REDUCTIONS
+from vicinal.ops.products import linear, propagate
+
+
+class SAGEConv(nn.Module):
+    """h_i = W_l · aggr_j(x_j) + W_r · x_i + b.
+
+    `aggr` is "mean", "sum", "max" or "min", or a list of them to concatenate. `project` passes
+    neighbours through a linear map and ReLU first, and `normalize` scales h_i to length 1.
+    Self-loops are neither added nor removed. Edge weights multiply the messages.
+    """
+
+    def __init__(
+        self,
+        in_channels: Widths,
+        out_channels: int,
+        aggr: str | Sequence[str] = "mean",
+        normalize: bool = False,
+        root_weight: bool = True,
+        project: bool = False,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels, self.normalize = in_channels, out_channels, normalize
+        self._reductions = [reduction_name(a) for a in ([aggr] if isinstance(aggr, str) else aggr)]
+        source, destination = paired(in_channels)
+        if project and source == -1:
+            raise InputError("SAGEConv needs a known in_channels with project=True.")
+        self.lin = Linear(source, source) if project else None
+        self.lin_l = Linear(max(source * len(self._reductions), -1), out_channels, bias=bias)
+        self.lin_r = Linear(destination, out_channels, bias=False) if root_weight else None
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self,
+        x: NodeFeatures,
+        edge_index: GraphLike,
+        size: tuple[int, int] | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
+        if self.lin is not None:
+            x_j = self.lin(x_j, RELU)
+        own = None if self.lin_r is None or x_i is None else self.lin_r(x_i)
+        h = self._neighbours(x_j, adjacency, weight, plus=own)
+        if self.normalize:
+            return activation(nn.functional.normalize(IDENTITY(h, self.lin_l.bias, inplace=True)))
+        return activation(h, self.lin_l.bias, inplace=True)
+
+    def _neighbours(
+        self, x: Features, adjacency: Adjacency, weight: Tensor | None, plus: Tensor | None
+    ) -> Tensor:
+        """W_l · aggr_j(x_j) + plus."""
+        w = self.lin_l.weight_for(x.shape[1] * len(self._reductions))
+        if len(self._reductions) == 1 and (matrix := LINEAR_REDUCTIONS.get(self._reductions[0])):
+            return propagate(matrix(adjacency, weight, dtype_of(x)), x, w, plus)
+        x = to_dense(x)
+        parts = [aggregate(x, adjacency, name, edge_weight=weight) for name in self._reductions]
+        return linear(parts[0] if len(parts) == 1 else torch.cat(parts, 1), w, plus)
