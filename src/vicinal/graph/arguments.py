@@ -61,7 +61,8 @@ def from_sparse_tensor(matrix: Tensor) -> tuple[Adjacency, Tensor]:
         adjacency = Adjacency.checked(columns, rows, shape)
         if not entries.is_coalesced():  # only once the indices are known to be in range
             entries = entries.coalesce()
-            adjacency = Adjacency.checked(*entries.indices().flip(0), shape)
+            rows, columns = entries.indices()
+            adjacency = Adjacency.checked(columns, rows, shape)
         return adjacency, entries.values().clone()
 
     return convert() if matrix.requires_grad else _adjacencies.get(matrix, "sparse", convert)

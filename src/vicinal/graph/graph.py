@@ -53,7 +53,9 @@ class Graph:
                 raise InputError("A bipartite graph takes no `batch`.")
             columns, rows = map(operator.index, num_nodes)
             sizes = {"source": torch.tensor([columns]), "destination": torch.tensor([rows])}
-            return cls(sizes, {BIPARTITE: Adjacency.checked(sources, destinations, (rows, columns))})
+            return cls(
+                sizes, {BIPARTITE: Adjacency.checked(sources, destinations, (rows, columns))}
+            )
         if num_nodes is None and batch is not None:
             num_nodes = len(batch)
         elif num_nodes is None:

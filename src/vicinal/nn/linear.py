@@ -67,7 +67,7 @@ class Linear(nn.Module):
         # An unsized weight cannot be detached.
         super()._save_to_state_dict(destination, prefix, keep_vars or self.is_lazy)
 
-    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
         weight = state.get(f"{prefix}weight")
         if isinstance(weight, nn.UninitializedParameter):
             return

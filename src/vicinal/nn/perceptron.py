@@ -1,5 +1,7 @@
 """Runs a user's `Sequential` on our fused operations, where that cannot change its result."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from vicinal.ops.activation import IDENTITY, RELU, Activation
@@ -12,7 +14,7 @@ def apply_to_product(
     network: nn.Module, matrix: SparseMatrix, x: Features, activation: Activation
 ) -> Tensor:
     """activation(network(matrix @ x))."""
-    steps = list(network) if _is_plain(network, nn.Sequential) else [network]  # type: ignore[call-overload]
+    steps: list[Any] = list(network) if _is_plain(network, nn.Sequential) else [network]  # type: ignore[call-overload]
     h = None if steps and _is_plain(steps[0], nn.Linear) else matrix @ to_dense(x)
     while steps:
         step = steps.pop(0)

@@ -11,7 +11,7 @@ from numba.extending import lower_builtin, models, register_model
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
-class VectorType(types.Type):  # type: ignore[misc]
+class VectorType(types.Type):
     """Numbers that LLVM keeps in as many of the host's vector registers as they need."""
 
     def __init__(self, dtype: Any, lanes: int) -> None:
@@ -19,7 +19,7 @@ class VectorType(types.Type):  # type: ignore[misc]
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
-class TileType(types.Type):  # type: ignore[misc]
+class TileType(types.Type):
     """A window on a row: `lanes` channels in each of `heads` adjacent heads.
 
     A `ragged` tile may reach past the last channel, so its loads and stores are masked.
@@ -76,7 +76,9 @@ class Emitter:
         """Concatenate a power-of-two number of equal vectors."""
         while len(parts) > 1:
             lanes = list(range(2 * parts[0].type.count))
-            parts = [self.shuffle(*parts[k : k + 2], lanes) for k in range(0, len(parts), 2)]
+            parts = [
+                self.shuffle(a, b, lanes) for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
         return parts[0]
 
     def split(self, vector: Any, count: int) -> list[Any]:
@@ -118,7 +120,7 @@ def define(
         return context.get_dummy_value() if value is None else value
 
     infer_global(function, types.Function(Template))
-    for pattern in patterns or [(types.VarArg(types.Any),)]:
+    for pattern in patterns or [(types.misc.VarArg(types.Any),)]:
         lower_builtin(function, *pattern)(lower)
 
 

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 import torch
 from llvmlite import ir
-from numba.core import types
+from numba import types
 from numba.np.arrayobj import populate_array
 from torch import Tensor
 

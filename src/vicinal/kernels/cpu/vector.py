@@ -85,7 +85,9 @@ def fill(e: Emitter) -> Any:
     return e.vector(1, e.result)
 
 
-@primitive(lambda mask, if_true, if_false: if_false if isinstance(if_false, VectorType) else if_true)
+@primitive(
+    lambda mask, if_true, if_false: if_false if isinstance(if_false, VectorType) else if_true
+)
 def where(e: Emitter) -> Any:
     """A choice per lane. One alternative may be a scalar."""
     return e.ir.select(e.values[0], e.vector(1, e.result), e.vector(2, e.result))
@@ -125,7 +127,9 @@ def prefetch(e: Emitter) -> None:
     last = e.ir.add(e.ir.mul(fields.channels, I64(tile.heads - 1)), e.ir.sub(_live(e), I64(1)))
     start = _head_starts(e)[0]
     for offset in range(0, tile.heads * tile.lanes, _CACHE_LINE // _item_size(e)):
-        _prefetch(e, e.ir.gep(start, [_minimum(e, I64(offset), last) if tile.ragged else I64(offset)]))
+        _prefetch(
+            e, e.ir.gep(start, [_minimum(e, I64(offset), last) if tile.ragged else I64(offset)])
+        )
     if tile.ragged:  # such rows straddle cache lines
         _prefetch(e, e.ir.gep(start, [last]))
 

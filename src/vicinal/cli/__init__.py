@@ -1,0 +1,32 @@
+"""The command line. It only parses and prints, and imports PyTorch only once a command runs."""
+
+import gc
+import logging
+import sys
+
+from vicinal.cli.commands import app
+from vicinal.errors import InputError
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time, since a progress bar replaces the stream while it is shown.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    # PyTorch and Numba make a million lasting objects, and combing them for garbage, during the
+    # imports and again on the way out, takes a fifth of a small job.
+    gc.set_threshold(200_000)
+    log, handler = logging.getLogger("vicinal"), _Notes()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="vicinal")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)
+        gc.freeze()

@@ -1,0 +1,1 @@
+"""Users' tables: reading them, matching their ids, encoding their columns, and writing results."""

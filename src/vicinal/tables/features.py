@@ -1,0 +1,153 @@
+"""Chooses an encoder for each column, and joins their outputs into one matrix."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from vicinal.errors import quoted
+from vicinal.notes import Notes, count
+from vicinal.tables.cells import (
+    as_text,
+    filled,
+    has_leading_zeros,
+    is_mostly_numbers,
+    is_numeric,
+    narrowed,
+    try_numbers,
+)
+from vicinal.tables.dates import date_order
+from vicinal.tables.encoders import ENCODERS, Block, Category, Date, Encoder, Numbers, Rows, Text
+from vicinal.tables.table import Table
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_MAX_DENSITY = 0.1
+_MIN_SPARSE_WIDTH = 200
+_MIN_ROWS_TO_JUDGE = 20  # among fewer, distinct values do not make a column an identifier
+
+
+@dataclass(frozen=True)
+class ColumnEncoders:
+    encoders: list[Encoder]
+
+    @classmethod
+    def fit(
+        cls,
+        table: Table,
+        columns: list[str],
+        rows: Rows,
+        notes: Notes,
+        *,
+        categorical: Collection[str] = (),
+        most: int = 5000,
+    ) -> "ColumnEncoders":
+        """Every row decides a column's kind, and `rows` alone its statistics and vocabulary."""
+        kinds: dict[str, list[str]] = {}
+        stated = {table.find(name) for name in categorical}
+        for name in columns:
+            kinds.setdefault("category" if name in stated else _kind(table, name), []).append(name)
+
+        encoders: list[Encoder] = []
+        for kind, names in kinds.items():
+            if kind == "number":
+                encoders.append(Numbers.fit(table, names, rows))
+            elif kind == "category":
+                encoders += [Category.fit(table, name, rows, most) for name in names]
+            elif kind == "text":
+                encoders += [Text.fit(table, name, rows, most) for name in names]
+            elif kind == "date":
+                encoders += [Date.fit(table, n, rows, str(date_order(table, n))) for n in names]
+            else:
+                notes.warn(f"{table.name}: left out {quoted(names)}, as {kind}.")
+                continue
+            notes.say(f"{table.name}: {count(len(names), f'{kind} column')}: {quoted(names)}.")
+        return cls(encoders)
+
+    def to_data(self) -> list[dict[str, Any]]:
+        return [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
+
+    @classmethod
+    def from_data(cls, data: list[dict[str, Any]]) -> "ColumnEncoders":
+        return cls([ENCODERS[(fields := dict(each)).pop("kind")](**fields) for each in data])
+
+    def encode(self, table: Table, notes: Notes) -> Block:
+        """A dense matrix, or a CSR one where that is wide and mostly zeros."""
+        self._count_gaps(table, notes)
+        blocks = [_compact(block) for each in self.encoders for block in each.encode(table)]
+        width = sum(block.shape[1] for block in blocks)
+        stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
+        if width >= _MIN_SPARSE_WIDTH and stored <= _MAX_DENSITY * width * len(table):
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
+        return np.ascontiguousarray(np.hstack([np.empty((len(table), 0), np.float32), *dense]))
+
+    def _count_gaps(self, table: Table, notes: Notes) -> None:
+        for encoder in self.encoders:
+            if isinstance(encoder, Category) and (unseen := encoder.codes(table).null_count()):
+                notes.say(
+                    f"{table.name}: {encoder.column!r} has {count(unseen, 'cell')} with a value "
+                    "that no training row has."
+                )
+            elif isinstance(encoder, Numbers):
+                names = filter(None, map(table.find, encoder.columns))
+                blanks = {name: n for name in names if (n := _blanks(table[name]))}
+                if blanks:
+                    cells = count(sum(blanks.values()), "blank cell")
+                    notes.say(f"{table.name}: training means fill {cells} in {quoted(blanks)}.")
+
+
+def _blanks(values: pl.Series) -> int:
+    return (values if values.dtype.is_integer() else try_numbers(values)[0]).null_count()
+
+
+def _compact(block: Block) -> Block:
+    if sparse.issparse(block) or np.count_nonzero(block) >= _MAX_DENSITY * block.size:
+        return block
+    columns, rows = np.nonzero(block.T != 0)
+    return sparse.csr_array((block[rows, columns], (rows, columns)), shape=block.shape)
+
+
+def _kind(table: Table, name: str) -> str:
+    """An encoder's kind, or the reason to leave the column out."""
+    values = table[name]
+    if values.null_count() == len(values):
+        return "entirely blank"
+    if values.dtype in (pl.List, pl.Array):
+        return "text"
+    if _counts_rows(values):
+        return "row numbers"
+    if is_numeric(values) or (not has_leading_zeros(values) and is_mostly_numbers(values)):
+        return "number"
+    if date_order(table, name):
+        return "date"
+    text = filled(values).drop_nulls()
+    if text.is_in(list(SPLIT_WORDS)).all():
+        return "a split (to use it, give --split-column)"
+    distinct = text.n_unique()
+    has_phrases = text.str.contains(r"\w\W*\s\W*\w|\p{Han}{4}").sum() > len(text) / 4
+    if text.str.contains(r"\w[|;]\w").any() or (has_phrases and distinct > min(len(text) / 2, 100)):
+        return "text"
+    if len(text) >= _MIN_ROWS_TO_JUDGE and distinct > 0.9 * len(text):
+        return "identifiers (nearly every value differs)"
+    return "category"
+
+
+def _counts_rows(values: pl.Series) -> bool:
+    """Row order often gives away a label, and means nothing in another file."""
+    if len(values) < _MIN_ROWS_TO_JUDGE or (values[0], values[1]) not in _FIRST_ROW_NUMBERS:
+        return False
+    numbers = narrowed(as_text(values))
+    return (
+        numbers.dtype.is_integer()
+        and (numbers.diff().slice(1) == 1).all(ignore_nulls=False) is True
+    )
+
+
+_FIRST_ROW_NUMBERS = [(0, 1), (1, 2), ("0", "1"), ("1", "2")]

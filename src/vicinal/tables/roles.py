@@ -1,0 +1,137 @@
+"""Which columns hold ids, edge ends and weights."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from vicinal.errors import InputError, quoted
+from vicinal.notes import Notes
+from vicinal.options import Layout
+from vicinal.tables.cells import as_text
+from vicinal.tables.delimited import numbered
+from vicinal.tables.table import Table
+
+# Letter case, spaces and punctuation do not count.
+_IDS = ["id", "node_id", "node", "vertex", "key", "name", "index"]
+_STEMS = [
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("from", "to"),
+    ("start", "end"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("origin", "destination"),
+]
+_ENDS = [(a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _STEMS] + [
+    ("id1", "id2"),
+    ("node1", "node2"),
+    ("u", "v"),
+]
+_WEIGHTS = ["weight", "edge_weight", "weights"]
+_MAX_ID_CANDIDATES = 20
+
+
+def edge_ends(edges: Table, layout: Layout, known: Layout | None) -> tuple[str, str]:
+    source = layout.source and edges.require(layout.source, "--source")
+    target = layout.target and edges.require(layout.target, "--target")
+    usual = _usual_ends(edges, known) or ()
+    free = [name for name in [*usual, *_named_columns(edges)] if name not in (source, target)]
+    free = list(dict.fromkeys(free))
+    if len(free) < (source is None) + (target is None):
+        raise InputError(
+            f"{edges.name} needs a source and a target column, but has {quoted(edges.columns)}."
+        )
+    source = source or free.pop(0)
+    target = target or free.pop(0)
+    if source == target:
+        raise InputError(f"--source and --target are both {source!r}.")
+    return source, target
+
+
+def _named_columns(edges: Table) -> list[str]:
+    """Without an index or edge id in front."""
+    first, *rest = edges.columns or [""]
+    is_index = first == "column_1" and rest[:1] != ["column_2"]
+    is_id = first == edges.find("id", "edge_id", "index")
+    return rest if len(rest) >= 2 and (is_index or is_id) else edges.columns
+
+
+def _usual_ends(edges: Table, known: Layout | None) -> tuple[str, str] | None:
+    trained = [(known.source, known.target)] if known else []
+    for names in [*trained, *_ENDS]:
+        source, target = map(edges.find, names)
+        if source and target:
+            return source, target
+    return None
+
+
+def with_first_row_restored(
+    edges: Table, nodes: Table | None, layout: Layout, notes: Notes
+) -> Table:
+    """A "header" that names nodes is the first edge of a file that has none."""
+    header = edges.columns
+    if not edges.is_text or len(header) < 2 or layout.source or _usual_ends(edges, None):
+        return edges
+    places = [edges[name] for name in header[:2]]
+    if nodes is not None and nodes.columns:
+        places.append(nodes[nodes.find(layout.id, *_IDS) or nodes.columns[0]])
+    if not any(as_text(place).is_in(header[:2]).any() for place in places):
+        return edges
+    notes.say(f"{edges.name} has no header, so its first line is an edge.")
+    rows = pl.concat([pl.DataFrame({name: [name] for name in header}), edges.frame])
+    return edges.with_frame(rows.rename(dict(zip(header, numbered(rows), strict=True))))
+
+
+def weight_column(
+    edges: Table, layout: Layout, known: Layout | None, taken: Collection[str]
+) -> str | None:
+    if known is not None and known.weight is None:
+        if layout.weight:
+            raise InputError("The model was trained without weights, so --weight has no use.")
+        return None
+    if layout.weight:
+        return edges.require(layout.weight, "--weight")
+    if known is not None and known.weight:
+        return edges.require(known.weight, "the model was trained with weights; see --weight")
+    usual = edges.find(*_WEIGHTS)
+    return None if usual in map(edges.find, taken) else usual
+
+
+def id_column(nodes: Table, layout: Layout, known: Layout | None, named: pl.Series) -> str:
+    """The column of the node table that holds the ids that the edges name."""
+
+    def share(column: str) -> float:
+        if nodes[column].dtype.is_nested() or named.is_empty():
+            return float(named.is_empty())
+        return int(named.is_in(as_text(nodes[column]).implode()).sum()) / len(named)
+
+    def holds_ids(column: str) -> bool:
+        return share(column) > 0.5 and nodes[column].n_unique() > 0.9 * len(nodes)
+
+    if layout.id:
+        chosen: str | None = nodes.require(layout.id, "--id")
+    else:
+        chosen = nodes.find(known.id if known else None, *_IDS)
+    if chosen and (share(chosen) > 0.9 or len(nodes) == 0):
+        return chosen
+    best = max(filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES]), key=share, default=None)
+    if chosen is None and best:
+        return best
+    if chosen is None:
+        raise InputError(
+            f"No column of {nodes.name} holds the ids that the edges use, such as "
+            f"{quoted(named[:3])}. Name it with --id."
+        )
+    found = f"only {share(chosen):.0%} of the nodes in the edges are in column {chosen!r}"
+    if best and not layout.id and share(best) > share(chosen) + 0.1:
+        raise InputError(f"{nodes.name}: {found}, but {best!r} fits. Give --id {best}.")
+    if share(chosen) == 0:
+        raise InputError(
+            f"{nodes.name}: column {chosen!r} holds ids such as {quoted(nodes[chosen][:3])}, "
+            f"but the edges use others, such as {quoted(named[:3])}. "
+            "Check --id, --source and --target."
+        )
+    return chosen

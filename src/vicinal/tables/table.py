@@ -1,0 +1,68 @@
+"""A table that can say where a problem is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import polars as pl
+
+from vicinal.errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    name: str
+    is_text: bool = False  # every cell was read as a string, so its type is ours to infer
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, column: str) -> pl.Series:
+        return self.frame[column]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.frame.columns
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        plain = {_plain(name): name for name in reversed(self.columns)}
+        return plain | {name: name for name in self.columns}
+
+    def find(self, *names: str | None) -> str | None:
+        """The first of these columns that is here, in any letter case and punctuation."""
+        for name in filter(None, names):
+            if found := self._spellings.get(name) or self._spellings.get(_plain(name)):
+                return found
+        return None
+
+    def require(self, name: str, purpose: str) -> str:
+        if found := self.find(name):
+            return found
+        near = get_close_matches(name, self.columns, 1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"It has {quoted(self.columns)}."
+        raise InputError(f"{self.name} has no column {name!r} ({purpose}). {hint}")
+
+    def without(self, columns: Iterable[str | None]) -> list[str]:
+        taken = set(columns)
+        return [name for name in self.columns if name not in taken]
+
+    def with_frame(self, frame: pl.DataFrame) -> "Table":
+        return replace(self, frame=frame)
+
+    def refuse(self, column: str, bad: pl.Series, problem: str) -> None:
+        """Raise for the first row where `bad` holds. Rows count from 1, after the header."""
+        rows = bad.arg_true()
+        if len(rows):
+            value = self[column][rows[0]]
+            shown = "a blank" if value in (None, "") else repr(value)[:80]
+            others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+            raise InputError(
+                f"{self.name}, row {rows[0] + 1}{others}, column {column!r}: {shown} {problem}"
+            )
+
+
+def _plain(name: str) -> str:
+    return "".join(letter for letter in name.casefold() if letter not in " _-.:")

@@ -1,0 +1,1 @@
+"""What is predicted: targets, splits, losses, metrics and baselines."""

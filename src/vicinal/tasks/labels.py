@@ -1,0 +1,113 @@
+"""Reads a label column as classes or numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.errors import InputError, quoted
+from vicinal.notes import Notes, count
+from vicinal.tables.cells import (
+    BLANK_MARKERS,
+    as_numbers,
+    as_text,
+    filled,
+    has_leading_zeros,
+    is_mostly_numbers,
+    is_numeric,
+    try_numbers,
+)
+from vicinal.tables.table import Table
+from vicinal.tasks.metrics import Array
+
+_ALWAYS_CLASSES = 20
+_CLASSES_IF_CONSECUTIVE = 100
+_MAX_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Label:
+    """`values` are class numbers or the numbers themselves, with NaN for blanks."""
+
+    column: str
+    classes: list[Any] | None
+    values: Array
+
+
+def read_label(table: Table, name: str, stated: str | None, notes: Notes) -> Label:
+    column = table.require(name, "--label")
+    cells = table[column]
+    if filled(cells).null_count() == len(cells):
+        raise InputError(f"{table.name}: column {column!r} is blank, so there is nothing to learn.")
+    if stated == "number" or _holds_numbers(cells, stated):
+        values = as_numbers(table, column, "Correct it, or give --label-type class.")
+        if stated == "number" or (stated is None and not _looks_like_classes(values)):
+            notes.say(f"Predicting {column!r}, a number (or give --label-type class).")
+            return Label(column, None, values)
+        cells = (
+            pl.Series(values, nan_to_null=True)
+            if cells.dtype.is_float() or cells.dtype == pl.String
+            else cells
+        )
+        if (
+            cells.dtype.is_float()
+            and (cells == cells.round()).all()
+            and cells.abs().lt(2**53).all()
+        ):
+            cells = cells.cast(pl.Int64)
+    elif cells.dtype != pl.Boolean:
+        cells = _one_spelling(as_text(cells), f"{table.name}, column {column!r}", notes)
+
+    classes = cells.drop_nulls().unique().sort()
+    if len(classes) == 1:
+        raise InputError(
+            f"{table.name}: every label in {column!r} is {classes[0]!r}, which is one class."
+        )
+    if len(classes) > _MAX_CLASSES or _ALWAYS_CLASSES < len(classes) == cells.count():
+        raise InputError(
+            f"{table.name}: {column!r} has {len(classes):,} different values in {cells.count():,} "
+            "rows, too many to learn as classes. Check --label and --label-type."
+        )
+    alternative = (
+        " (or give --label-type number)" if classes.dtype.is_numeric() and len(classes) > 2 else ""
+    )
+    notes.say(
+        f"Predicting {column!r}, one of {len(classes)} classes{alternative}: {quoted(classes)}."
+    )
+    return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
+
+
+def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
+    if cells.dtype != pl.String:
+        return is_numeric(cells) and cells.dtype != pl.Boolean
+    if has_leading_zeros(cells) or not cells.str.contains(r"\d").any():
+        return False
+    return not try_numbers(cells)[1].any() if stated else is_mostly_numbers(cells)
+
+
+def _looks_like_classes(values: Array) -> bool:
+    """Whole numbers that repeat, and are few or run on from 0 or 1."""
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    if len(distinct) <= 2:
+        return True
+    is_numbering = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    most = _CLASSES_IF_CONSECUTIVE if is_numbering else min(_ALWAYS_CLASSES, len(known) / 2)
+    return bool((distinct == distinct.round()).all() and len(distinct) <= most)
+
+
+def _one_spelling(text: pl.Series, place: str, notes: Notes) -> pl.Series:
+    """Blank out markers of no value, and spell each class in its commonest letter case."""
+    folded = text.str.to_lowercase()
+    if (is_marker := folded.is_in(BLANK_MARKERS).fill_null(False)).any():
+        markers = quoted(text.filter(is_marker).unique().sort())
+        notes.warn(f"{place}: read {markers} as a blank in {count(int(is_marker.sum()), 'row')}.")
+        text, folded = text.set(is_marker, None), folded.set(is_marker, None)
+    if text.n_unique() == folded.n_unique():
+        return text
+    commonest = pl.col("text").mode().sort().first().over("folded")
+    merged = pl.DataFrame({"text": text, "folded": folded}).select(commonest).to_series()
+    others = quoted(text.filter(text != merged).unique().sort())
+    notes.warn(f"{place}: merged {others} with the same label in another letter case.")
+    return merged

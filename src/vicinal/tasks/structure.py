@@ -1,0 +1,47 @@
+"""Features for nodes that have none, from the graph alone."""
+
+import zlib
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+
+from vicinal.graph import Adjacency
+from vicinal.ops import aggregate
+from vicinal.ops.operators import gcn_matrix
+
+_POSITION_CHANNELS = 128
+_DIFFUSION_STEPS = (3, 16)
+
+
+def degree_profile(adjacency: Adjacency) -> Tensor:
+    """What part a node plays: its log degrees, and their spread among its neighbours."""
+    degrees = torch.stack([adjacency.in_degree, adjacency.out_degree], dim=1).float().log1p()
+    own = degrees.mean(1, keepdim=True)
+    mean, least, most = (aggregate(own, adjacency, name) for name in ("mean", "min", "max"))
+    spread = (aggregate(own**2, adjacency, "mean") - mean**2).clamp(min=0).sqrt()
+    return torch.cat([degrees, mean, least, most, spread], dim=1)
+
+
+def positions(adjacency: Adjacency, keys: pl.Series) -> Tensor:
+    """Where a node is: random signs, diffused over the graph so that near nodes agree.
+
+    The signs are a function of a node's id, so they are the same in any file that holds it.
+    """
+    a = gcn_matrix(adjacency, None, torch.float32, 1.0)
+    x, scales = _random_signs(keys), []
+    for step in range(1, max(_DIFFUSION_STEPS) + 1):
+        x = a @ x
+        if step in _DIFFUSION_STEPS:
+            scales.append(torch.nn.functional.normalize(x))
+    return torch.cat(scales, dim=1)
+
+
+def _random_signs(keys: pl.Series) -> Tensor:
+    seeds = np.array([zlib.crc32(key.encode()) for key in keys], np.uint64)
+    words = np.arange(1, _POSITION_CHANNELS // 64 + 1, dtype=np.uint64)
+    bits = seeds[:, None] + words * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
+    for shift, multiplier in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(multiplier)
+    return torch.from_numpy(np.unpackbits(bits.astype("<u8").view(np.uint8), axis=1)) * 2.0 - 1
