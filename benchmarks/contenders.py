@@ -1,0 +1,97 @@
+"""One network with one set of weights, in Vicinal and in each peer's fastest usual set-up."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import vicinal
+from benchmarks.workloads import DROPOUT, HEADS, Workload
+
+MODELS = ("gcn", "sage", "gat", "gin")
+
+
+class Stack(nn.Module):
+    """Layer, ReLU, dropout, as a peer's examples write it."""
+
+    def __init__(self, convs: list[nn.Module], call: Callable[[nn.Module, Tensor, Any], Tensor]):  # noqa: ANN204
+        super().__init__()
+        self.convs, self.call = nn.ModuleList(convs), call
+
+    def forward(self, x: Tensor, graph: Any) -> Tensor:
+        for conv in self.convs[:-1]:
+            x = nn.functional.dropout(self.call(conv, x, graph).relu(), DROPOUT, self.training)
+        return self.call(self.convs[-1], x, graph)
+
+
+def ours(model: str, work: Workload) -> tuple[nn.Module, Any]:
+    return _network(model, work), vicinal.Graph.from_edge_index(work.edge_index, len(work.x))
+
+
+def pyg(model: str, work: Workload, csr: bool) -> tuple[nn.Module, Any]:
+    import torch_geometric.nn as layers
+    from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
+
+    def convert(conv: Any) -> nn.Module:
+        if model == "gin":
+            return layers.GINConv(conv.nn)
+        widths = conv.in_channels, conv.out_channels
+        if model == "gat":
+            return layers.GATConv(*widths, conv.heads, add_self_loops=False)
+        return layers.GCNConv(*widths, cached=True) if model == "gcn" else layers.SAGEConv(*widths)
+
+    stack = Stack(
+        [convert(conv) for conv in _network(model, work).convs], lambda f, x, graph: f(x, graph)
+    )
+    stack.load_state_dict(_network(model, work).state_dict())
+    nodes, edges = len(work.x), work.edge_index
+    if model == "gat":  # once, and not in every call
+        edges, _ = add_self_loops(edges, num_nodes=nodes)
+    return stack, to_torch_csr_tensor(edges.flip(0), size=nodes) if csr else edges
+
+
+def dgl(model: str, work: Workload) -> tuple[nn.Module, Any]:
+    os.environ["DGLBACKEND"] = "pytorch"
+    import dgl
+    import dgl.nn as layers
+
+    def convert(conv: Any) -> nn.Module:
+        if model == "gin":
+            return layers.GINConv(conv.nn, "sum")
+        widths = conv.in_channels, conv.out_channels
+        if model == "gcn":
+            layer, weights = layers.GraphConv(*widths), {"weight": conv.lin.weight.T}
+            weights["bias"] = conv.bias
+        elif model == "sage":
+            layer, weights = layers.SAGEConv(*widths, "mean"), {"fc_self.bias": conv.lin_l.bias}
+            weights |= {"fc_neigh.weight": conv.lin_l.weight, "fc_self.weight": conv.lin_r.weight}
+        else:
+            layer, weights = layers.GATConv(*widths, conv.heads), {"fc.weight": conv.lin.weight}
+            weights |= {"attn_l": conv.att_src, "attn_r": conv.att_dst, "bias": conv.bias}
+        layer.load_state_dict(weights)
+        return layer
+
+    graph = dgl.graph(tuple(work.edge_index), num_nodes=len(work.x), idtype=torch.int32)
+    graph = graph.add_self_loop() if model in ("gcn", "gat") else graph
+    graph.create_formats_()
+    convs = [convert(conv) for conv in _network(model, work).convs]
+    return Stack(convs, lambda f, x, graph: f(graph, x).flatten(1)), graph
+
+
+def _network(model: str, work: Workload) -> Any:
+    torch.manual_seed(0)
+    widths = work.x.shape[1], work.hidden, work.classes
+    return vicinal.models.GNN(
+        model, *widths, num_layers=work.num_layers, dropout=DROPOUT, heads=HEADS
+    )
+
+
+CONTENDERS = {
+    "Vicinal": ours,
+    "PyG list": partial(pyg, csr=False),
+    "PyG CSR": partial(pyg, csr=True),
+    "DGL": dgl,
+}
