@@ -20,7 +20,7 @@ class Published(NamedTuple):
 
 GCN = {"hidden": 16, "epochs": 200, "patience": 10, "row_normalize": True}
 GAT = {"hidden": 64, "heads": 8, "activation": "elu", "dropout": 0.6, "attention_dropout": 0.6}
-GAT |= {"lr": 0.005, "epochs": 2000, "patience": 100, "row_normalize": True}
+GAT |= {"value_dropout": 0.6, "lr": 0.005, "epochs": 2000, "patience": 100, "row_normalize": True}
 PUBLISHED = [
     Published("gcn", {"cora": 81.5, "citeseer": 70.3}, GCN),
     Published("gat", {"cora": 83.0, "citeseer": 72.5}, GAT),

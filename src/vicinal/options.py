@@ -100,6 +100,7 @@ class Architecture(Options):
         None, "On the features. By default --dropout if they are sparse, else 0.", within=_RATE
     )
     attention_dropout: float = option(0.0, "On attention weights.", within=_RATE)
+    value_dropout: float = option(0.0, "On the messages that GAT weighs.", within=_RATE)
     residual: str = option("none", "Add each layer's input.", choices=["none", "plain", "linear"])
     norm: str = option("none", "After each hidden layer.", choices=["none", "batch", "layer"])
     input_linear: bool = option(False, "Put a linear map before the graph layers.")

@@ -17,6 +17,7 @@ class LayerOptions(NamedTuple):
 
     heads: int
     attention_dropout: float
+    value_dropout: float
     aggr: str
     edge_dim: int | None
 
@@ -43,6 +44,7 @@ def _gat(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
         heads,
         dropout=options.attention_dropout,
         edge_dim=options.edge_dim,
+        value_dropout=options.value_dropout,
     )
 
 

@@ -39,6 +39,7 @@ class GNN(nn.Module):
         activation: str = "relu",
         input_dropout: float = 0.0,
         attention_dropout: float = 0.0,
+        value_dropout: float = 0.0,
         residual: bool | str = False,
         norm: str | None = None,
         input_linear: bool = False,
@@ -65,7 +66,7 @@ class GNN(nn.Module):
         self._num_hidden = num_layers if has_head else num_layers - 1
         widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
         build = BACKBONES[conv].build
-        options = LayerOptions(heads, attention_dropout, aggr, edge_dim)
+        options = LayerOptions(heads, attention_dropout, value_dropout, aggr, edge_dim)
 
         self.input = Linear(in_channels, hidden) if input_linear else None
         self.convs = nn.ModuleList(build(width, hidden, options) for width in widths[:-1])

@@ -29,6 +29,7 @@ def build_network(
         activation=options.activation,
         input_dropout=options.input_dropout or 0.0,
         attention_dropout=options.attention_dropout,
+        value_dropout=options.value_dropout,
         residual=residuals[options.residual],
         norm=unless_none(options.norm),
         input_linear=options.input_linear,

@@ -19,9 +19,10 @@ class GATConv(nn.Module):
 
     α_ij = softmax_j(LeakyReLU(a_src · W x_j + a_dst · W x_i + a_edge · W_e e_ij)).
 
-    Heads are concatenated, or averaged without `concat`. `dropout` applies to α. With
-    `add_self_loops` each node has exactly one loop, whose features are `fill_value`: a number, or
-    a reduction of the node's other incoming edges. Memory is O(nodes · width + edges · heads).
+    Heads are concatenated, or averaged without `concat`. `dropout` applies to α, and
+    `value_dropout` to the W x_j that α weighs, as in the authors' code. With `add_self_loops` each
+    node has exactly one loop, whose features are `fill_value`: a number, or a reduction of the
+    node's other incoming edges. Memory is O(nodes · width + edges · heads).
     """
 
     def __init__(
@@ -37,9 +38,13 @@ class GATConv(nn.Module):
         fill_value: float | Tensor | str = "mean",
         bias: bool = True,
         residual: bool = False,
+        *,
+        value_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         check_rate("dropout", dropout)
+        check_rate("value_dropout", value_dropout)
+        self.value_dropout = value_dropout
         self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
         self.concat, self.negative_slope, self.dropout = concat, negative_slope, dropout
         self.add_self_loops, self.fill_value = add_self_loops, fill_value
@@ -91,6 +96,7 @@ class GATConv(nn.Module):
         alpha = additive_softmax(arcs.adjacency, source, destination, edge, self.negative_slope)
         if self.training:
             alpha = Activation(dropout=self.dropout)(alpha)
+            wx_j = Activation(dropout=self.value_dropout)(wx_j)
         h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ wx_j, self.heads, self.concat)
 
         if self.res is not None and x_i is not None:
