@@ -19,4 +19,4 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
 def quoted(values: Iterable[object]) -> str:
     """The first few values, for a message. `repr` keeps control characters out of the terminal."""
     first = [repr(value) for value in islice(values, _MAX_LISTED + 1)]
-    return ", ".join(first if len(first) <= _MAX_LISTED else [*first[:-1], "..."])
+    return ", ".join(first if len(first) <= _MAX_LISTED else [*first[:-1], "and more"])

@@ -21,7 +21,7 @@ def date_order(table: Table, column: str) -> str | None:
     text = filled(values).drop_nulls()
     if text.is_empty() or text.str.contains(_DATE_SHAPE).sum() < 0.9 * len(text):
         return None
-    read = {order: _moments(text, order) for order in DATE_ORDERS}
+    read = {order: _moments(text, "ymd").fill_null(_moments(text, order)) for order in DATE_ORDERS}
     best = max(read, key=lambda order: read[order].count())
     if best == "dmy" and read[best].count() == read["mdy"].count():
         differ = _moments(values, "dmy") != _moments(values, "mdy")
