@@ -1,4 +1,4 @@
-"""The one error that bad input raises."""
+"""The error that bad input raises."""
 
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -8,6 +8,10 @@ _MAX_LISTED = 8
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and, where there is one, the remedy."""
+
+
+class ConvergenceError(InputError):
+    """An iteration stopped short of its tolerance."""
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

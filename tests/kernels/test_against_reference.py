@@ -74,6 +74,21 @@ def test_softmax(arcs, shape):
         check("additive_softmax_backward", csr, source, destination, edge, 0.2, alpha, grad)
 
 
+@pytest.mark.parametrize("lifted", [False, True])
+@pytest.mark.parametrize("shape", SHAPES[1:4], ids=str)
+def test_rectified_messages(arcs, shape, lifted):
+    x, at_destination, grad = arrays(arcs, *shape)
+    edge = torch.randn(arcs.num_arcs, 3 if lifted else x.shape[1], dtype=x.dtype)
+    # Quarters add exactly, so that both sides of a comparison fall on the same side of 0.
+    x, at_destination, edge = ((4 * each).round() / 4 for each in (x, at_destination, edge))
+    lift, weight = (x[:3], None) if lifted else (None, grad[:, :1])
+    check("rectified_sum", arcs.by_destination, weight, x, edge, lift)
+    check("rectified_sum_backward", arcs.by_source, weight, x, edge, lift, at_destination)
+    terms = x, at_destination, edge, lift, torch.randn(shape[:2], dtype=x.dtype), 0.2
+    check("rectified_dot", arcs.by_destination, *terms)
+    check("rectified_dot_backward", arcs.by_destination, arcs.by_source, *terms, grad)
+
+
 @pytest.mark.parametrize(("relu", "rate"), [(True, 0.0), (True, 0.3), (False, 0.6), (False, 1.0)])
 @pytest.mark.parametrize("shape", SHAPES[:3], ids=str)
 def test_activation(arcs, shape, relu, rate):

@@ -93,7 +93,15 @@ class Adjacency:
 
     @property
     def out_degree(self) -> Tensor:
-        return self.derive("out-degree", lambda: self.by_source.offsets.diff())
+        return self.derive("out-degree", lambda: self.sources.bincount(minlength=self.num_sources))
+
+    @property
+    def incidence(self) -> "Adjacency":
+        """An arc from each arc to its destination, for reductions over values on arcs."""
+        shape = self.num_destinations, self.num_arcs
+        return self.derive(
+            "incidence", lambda: Adjacency(self._arange(self.num_arcs), self.destinations, shape)
+        )
 
     def sorted(self) -> Derived:
         """The same arcs by destination, so that kernels read per-arc values in order."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
 from vicinal.graph.caching import TensorCache
-from vicinal.graph.graph import Graph, only_adjacency, plain_tensor, split_edge_index
+from vicinal.graph.graph import Graph, graph_sizes, only_adjacency, plain_tensor, split_edge_index
 
 # A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
 GraphLike: TypeAlias = Graph | Adjacency | Tensor
@@ -47,6 +47,11 @@ def resolve(
     if edge_weight is not None:
         check_per_arc("edge_weight", edge_weight, adjacency)
     return adjacency, edge_weight
+
+
+def sizes_of(graph: GraphLike, adjacency: Adjacency) -> Tensor:
+    """The number of nodes in each graph of the batch. Only a `Graph` can be more than one."""
+    return graph_sizes(graph) if isinstance(graph, Graph) else torch.tensor([adjacency.num_sources])
 
 
 def from_sparse_tensor(matrix: Tensor) -> tuple[Adjacency, Tensor]:

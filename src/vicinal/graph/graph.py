@@ -52,17 +52,16 @@ class Graph:
             if batch is not None:
                 raise InputError("A bipartite graph takes no `batch`.")
             columns, rows = map(operator.index, num_nodes)
-            sizes = {"source": torch.tensor([columns]), "destination": torch.tensor([rows])}
-            return cls(
-                sizes, {BIPARTITE: Adjacency.checked(sources, destinations, (rows, columns))}
-            )
+            sets = {"source": torch.tensor([columns]), "destination": torch.tensor([rows])}
+            return cls(sets, {BIPARTITE: Adjacency.checked(sources, destinations, (rows, columns))})
         if num_nodes is None and batch is not None:
             num_nodes = len(batch)
         elif num_nodes is None:
             num_nodes = int(max(sources.max(), destinations.max())) + 1 if len(sources) else 0
         num_nodes = operator.index(num_nodes)
         adjacency = Adjacency.checked(sources, destinations, (num_nodes, num_nodes))
-        return ordinary_graph(adjacency, None if batch is None else _graph_sizes(batch, adjacency))
+        sizes = None if batch is None else batch_sizes(batch, num_nodes, adjacency)
+        return ordinary_graph(adjacency, sizes)
 
     @classmethod
     def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
@@ -146,12 +145,14 @@ def split_edge_index(edge_index: Tensor) -> tuple[Tensor, Tensor]:
     return sources, destinations
 
 
-def _graph_sizes(batch: Tensor, adjacency: Adjacency) -> Tensor:
-    if batch.shape != (adjacency.num_sources,) or batch.is_floating_point():
-        raise InputError(f"`batch` must be {adjacency.num_sources} integers, one per node.")
+def batch_sizes(batch: Tensor, nodes: int, adjacency: Adjacency | None = None) -> Tensor:
+    """The number of nodes in each graph, from each node's graph."""
+    if batch.shape != (nodes,) or batch.is_floating_point():
+        raise InputError(f"`batch` must be {nodes} integers, one per node.")
     if bool((batch[:1] < 0).any() or (batch.diff() < 0).any()):
         raise InputError("`batch` must start at 0 or above, and never fall.")
-    crossing = (batch[adjacency.sources] != batch[adjacency.destinations]).nonzero()
-    if len(crossing):
-        raise InputError(f"Edge {int(crossing[0])} joins two different graphs of the batch.")
+    if adjacency is not None:
+        crossing = (batch[adjacency.sources] != batch[adjacency.destinations]).nonzero()
+        if len(crossing):
+            raise InputError(f"Edge {int(crossing[0])} joins two different graphs of the batch.")
     return torch.bincount(batch, minlength=1).cpu()

@@ -110,6 +110,72 @@ def additive_softmax_backward(
     return grad, _sum_rows(csr, _ends(csr)[0], grad)
 
 
+def rectified_sum(
+    csr: Csr, weight: Tensor | None, x: Tensor, edge: Tensor, lift: Tensor | None
+) -> Tensor:
+    """out[i] = Σ weight[arc] · relu(x[j] + edge[arc] @ lift). A `lift` of None is the identity."""
+    rows, neighbours = _ends(csr)
+    z = _plus_edge(x[neighbours], edge, lift)
+    return _sum_rows(csr, rows, _per_channel(weight, x) * z.relu())
+
+
+def rectified_sum_backward(
+    transpose: Csr,
+    weight: Tensor | None,
+    x: Tensor,
+    edge: Tensor,
+    lift: Tensor | None,
+    grad: Tensor,
+) -> tuple[Tensor | None, Tensor, Tensor | None]:
+    """Gradients for `weight`, for `x`, and for `lift` or, if there is none, `edge`."""
+    sources, destinations = _ends(transpose)
+    z = _plus_edge(x[sources], edge, lift)
+    upstream = torch.where(z > 0, grad[destinations], 0)
+    grad_z = _per_channel(weight, x) * upstream
+    grad_weight = None if weight is None else _sum_channels(z * upstream, 1)
+    return grad_weight, _sum_rows(transpose, sources, grad_z), _edge_gradient(grad_z, edge, lift)
+
+
+def rectified_dot(
+    csr: Csr,
+    source: Tensor,
+    destination: Tensor,
+    edge: Tensor | None,
+    lift: Tensor | None,
+    attention: Tensor,
+    slope: float,
+) -> Tensor:
+    """out[arc, head] = attention[head] · leaky_relu(source[j] + destination[i] + edge @ lift)."""
+    rows, neighbours = _ends(csr)
+    z = _plus_edge(source[neighbours] + destination[rows], edge, lift)
+    return _sum_channels(attention.flatten() * torch.where(z > 0, z, slope * z), len(attention))
+
+
+def rectified_dot_backward(
+    csr: Csr,
+    transpose: Csr,
+    source: Tensor,
+    destination: Tensor,
+    edge: Tensor | None,
+    lift: Tensor | None,
+    attention: Tensor,
+    slope: float,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
+    """Gradients for `source`, `destination`, `lift` or else `edge`, and `attention`."""
+    rows, neighbours = _ends(csr)
+    z = _plus_edge(source[neighbours] + destination[rows], edge, lift)
+    upstream = _per_channel(grad, source)
+    upstream = torch.where(z > 0, upstream, slope * upstream)
+    grad_z = attention.flatten() * upstream
+    return (
+        _sum_rows(transpose, neighbours, grad_z),
+        _sum_rows(csr, rows, grad_z),
+        _edge_gradient(grad_z, edge, lift),
+        (upstream * z).sum(0).view(attention.shape),
+    )
+
+
 def activate(
     x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int, out: Tensor
 ) -> Tensor:
@@ -125,6 +191,14 @@ def activate_backward(
     """Gradients for `x` and `bias`. `out` is read only under `relu`."""
     grad = _drop(torch.where(out > 0, grad, 0) if relu else grad, rate, seed)
     return grad, grad.sum(0)
+
+
+def _plus_edge(z: Tensor, edge: Tensor | None, lift: Tensor | None) -> Tensor:
+    return z if edge is None else z + (edge if lift is None else edge @ lift)
+
+
+def _edge_gradient(grad: Tensor, edge: Tensor | None, lift: Tensor | None) -> Tensor | None:
+    return None if edge is None else grad if lift is None else edge.T @ grad
 
 
 def _drop(x: Tensor, rate: float, seed: int) -> Tensor:

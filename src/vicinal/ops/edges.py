@@ -22,7 +22,7 @@ def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
         shapes = f"{list(source.shape)} and {list(destination.shape)}"
         raise InputError(f"Cannot take dot products of features of shapes {shapes}.")
     adjacency, _ = resolve(graph, len(source), len(destination))
-    _check_floats(adjacency, source, destination)
+    check_floats(adjacency, source, destination)
     heads = source.shape[1] if source.ndim == 3 else 1
     out = _EdgeDot.apply(adjacency, source.flatten(1), destination.flatten(1).to(source), heads)
     return out if source.ndim == 3 else out[:, 0]
@@ -32,7 +32,7 @@ def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
     """The softmax of [edges] or [edges, heads] scores over each node's incoming arcs."""
     adjacency, _ = resolve(graph)
     check_per_arc("scores", scores, adjacency)
-    _check_floats(adjacency, scores)
+    check_floats(adjacency, scores)
     return _Softmax.apply(adjacency.by_destination, per_head(scores)).view(scores.shape)
 
 
@@ -40,12 +40,12 @@ def additive_softmax(
     adjacency: Adjacency, source: Tensor, destination: Tensor, edge: Tensor | None, slope: float
 ) -> Tensor:
     """edge_softmax(leaky_relu(source[j] + destination[i] + edge)), all [rows, heads], fused."""
-    _check_floats(adjacency, source, destination)
+    check_floats(adjacency, source, destination)
     edge = None if edge is None else edge.to(source)
     return _AdditiveSoftmax.apply(adjacency, source, destination.to(source), edge, float(slope))
 
 
-def _check_floats(adjacency: Adjacency, *tensors: Tensor) -> None:
+def check_floats(adjacency: Adjacency, *tensors: Tensor) -> None:
     for tensor in tensors:
         check_device("The input", tensor, adjacency)
         if not tensor.is_floating_point() or tensor.layout != torch.strided:

@@ -63,25 +63,44 @@ def sum_with_self_matrix(
 
     def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
         looped, origin = arcs.with_added_loops()
-        return looped, _with_loops(values, origin, arcs, own)
+        loops = values.new_full((arcs.num_sources, values.shape[1]), own)
+        return looped, with_loops(values, origin, loops)
 
     return operator(("sum with self", own), recipe, adjacency, weight, dtype)
 
 
 def gcn_matrix(
-    adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype, loop_weight: float | None
+    adjacency: Adjacency,
+    weight: Tensor | None,
+    dtype: torch.dtype,
+    loop_weight: float | None,
+    powers: tuple[float, float] = (0.5, 0.5),
 ) -> SparseMatrix:
-    """D̃^-½ Ã D̃^-½, where Ã gives a loop of `loop_weight` to each node that has none."""
+    """D̃^-a Ã D̃^-b, where Ã gives a loop of `loop_weight` to each node that has none."""
 
     def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
-        require_square(arcs, "GCN's normalisation")
+        require_square(arcs, "Normalising by degree")
         if loop_weight is not None:
-            looped, origin = arcs.with_single_loops()
-            arcs, values = looped, _with_loops(values, origin, arcs, loop_weight)
-        scale = inverse_power(weighted_in_degree(arcs, values), 0.5)
-        return arcs, gather(scale, arcs, "destination") * values * gather(scale, arcs, "source")
+            arcs, origin = arcs.with_single_loops()
+            loops = values.new_full((arcs.num_sources, values.shape[1]), loop_weight)
+            values = with_loops(values, origin, loops)
+        degree = weighted_in_degree(arcs, values) if any(powers) else values
+        for power, end in zip(powers, ["destination", "source"], strict=True):
+            values = values * gather(inverse_power(degree, power), arcs, end) if power else values
+        return arcs, values
 
-    return operator(("gcn", loop_weight), recipe, adjacency, weight, dtype)
+    return operator(("gcn", loop_weight, powers), recipe, adjacency, weight, dtype)
+
+
+def check_non_negative(adjacency: Adjacency, weight: Tensor) -> None:
+    if weight.ndim != 1:
+        raise InputError(f"edge_weight must be a vector, not {list(weight.shape)}.")
+    if len(weight) and not (weight.min() >= 0 and weight.max() < torch.inf):
+        arc = int((~((weight >= 0) & weight.isfinite())).nonzero()[0])
+        raise InputError(
+            f"The edge {int(adjacency.sources[arc])} → {int(adjacency.destinations[arc])} has "
+            f"weight {float(weight.detach()[arc]):g}. Use finite weights of 0 or more."
+        )
 
 
 def weighted_in_degree(adjacency: Adjacency, values: Tensor) -> Tensor:
@@ -118,6 +137,6 @@ def require_square(adjacency: Adjacency, what: str) -> None:
         raise InputError(f"{what} needs one kind of node, not a bipartite graph.")
 
 
-def _with_loops(values: Tensor, origin: Tensor, adjacency: Adjacency, loop: float) -> Tensor:
-    loops = values.new_full((adjacency.num_sources, values.shape[1]), loop)
+def with_loops(values: Tensor, origin: Tensor, loops: Tensor) -> Tensor:
+    """The values on a `Derived` adjacency's arcs, given those of each node's new loop."""
     return torch.cat([values, loops]).index_select(0, origin)

@@ -61,6 +61,13 @@ class SparseMatrix:
         return TensorCache()
 
     @cached_property
+    def doubled(self) -> "SparseMatrix":
+        values = self.values
+        assert values is not None
+        twice = build_constant(lambda: 2 * values) if self.reused else 2 * values
+        return SparseMatrix(self.adjacency, twice, reused=self.reused)
+
+    @cached_property
     def rows(self) -> tuple[Csr, Tensor | None]:
         return self._layout(self.adjacency.by_destination)
 

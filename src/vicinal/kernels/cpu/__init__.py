@@ -9,6 +9,12 @@ from vicinal.kernels.cpu.aggregation import (
     weighted_sum_backward,
 )
 from vicinal.kernels.cpu.indexing import compress, fingerprint, group_by
+from vicinal.kernels.cpu.messages import (
+    rectified_dot,
+    rectified_dot_backward,
+    rectified_sum,
+    rectified_sum_backward,
+)
 from vicinal.kernels.cpu.softmax import (
     additive_softmax,
     additive_softmax_backward,
@@ -25,6 +31,10 @@ __all__ = [
     "edge_dot",
     "fingerprint",
     "group_by",
+    "rectified_dot",
+    "rectified_dot_backward",
+    "rectified_sum",
+    "rectified_sum_backward",
     "softmax",
     "softmax_backward",
     "weighted_max",

@@ -5,11 +5,18 @@ import math
 from torch import Tensor
 
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import ahead, arc_of, entries, launch_on, prefetch_arc
+from vicinal.kernels.cpu.launch import (
+    ahead,
+    arc_of,
+    entries,
+    launch_on,
+    per_arc,
+    prefetch_arc,
+    weighted,
+)
 from vicinal.kernels.cpu.vector import (
     Array,
     Tile,
-    Vector,
     fill,
     load,
     load_heads,
@@ -29,17 +36,6 @@ def _heads(weight: Tensor | None) -> int:
     return 1 if weight is None else weight.shape[1]
 
 
-def _per_arc(csr: Csr, heads: int, like: Tensor) -> Tensor:
-    """A buffer for sums over channels. With no channels, no kernel runs to fill it."""
-    out = empty(csr.num_arcs, heads, like)
-    return out if like.shape[1] else out.zero_()
-
-
-@helper
-def _weighted(weight: Array, arc: int, tile: Tile, values: Vector) -> Vector:
-    return values if weight is None else load_heads(weight, arc, tile) * values
-
-
 def weighted_sum(csr: Csr, weight: Tensor | None, x: Tensor, plus: Tensor | None) -> Tensor:
     out = empty(csr.num_rows, x.shape[1], x)
     launch_on(csr, _sum, x, _heads(weight), weight, x, plus, out)
@@ -56,14 +52,14 @@ def _sum(
         for entry in entries(offsets, row):
             prefetch(x, ahead(neighbours, entry), tile)
             prefetch_arc(weight, arcs, entry, tile)
-            total += _weighted(weight, arc_of(arcs, entry), tile, load(x, neighbours[entry], tile))
+            total += weighted(weight, arc_of(arcs, entry), tile, load(x, neighbours[entry], tile))
         store(out, row, tile, total)
 
 
 def weighted_sum_backward(
     transpose: Csr, weight: Tensor, x: Tensor, grad: Tensor
 ) -> tuple[Tensor, Tensor]:
-    grad_x, grad_weight = empty_like(x), _per_arc(transpose, weight.shape[1], x)
+    grad_x, grad_weight = empty_like(x), per_arc(transpose, weight.shape[1], x)
     launch_on(transpose, _sum_backward, x, weight.shape[1], weight, x, grad, grad_x, grad_weight)
     return grad_x, grad_weight
 
@@ -101,7 +97,7 @@ def _max(
         count = fill(tile, 0)
         for entry in entries(offsets, row):
             prefetch(x, ahead(neighbours, entry), tile)
-            message = _weighted(weight, arc_of(arcs, entry), tile, load(x, neighbours[entry], tile))
+            message = weighted(weight, arc_of(arcs, entry), tile, load(x, neighbours[entry], tile))
             count = where(message > best, 1, where(message == best, count + 1, count))
             is_nan = message != message
             best = where(is_nan, message, where(message > best, message, best))
@@ -113,7 +109,7 @@ def weighted_max_backward(
     transpose: Csr, weight: Tensor | None, x: Tensor, out: Tensor, share: Tensor
 ) -> tuple[Tensor, Tensor | None]:
     grad_x, heads = empty_like(x), _heads(weight)
-    grad_weight = None if weight is None else _per_arc(transpose, heads, x)
+    grad_weight = None if weight is None else per_arc(transpose, heads, x)
     launch_on(transpose, _max_backward, x, heads, weight, x, out, share, grad_x, grad_weight)
     return grad_x, grad_weight
 
@@ -129,16 +125,16 @@ def _max_backward(
             prefetch(out, ahead(neighbours, entry), tile)
             prefetch(share, ahead(neighbours, entry), tile)
             arc, destination = arc_of(arcs, entry), neighbours[entry]
-            attains = _weighted(weight, arc, tile, own) == load(out, destination, tile)
+            attains = weighted(weight, arc, tile, own) == load(out, destination, tile)
             owed = where(attains, load(share, destination, tile), 0)
-            total += _weighted(weight, arc, tile, owed)
+            total += weighted(weight, arc, tile, owed)
             if grad_weight is not None:
                 sum_into_heads(grad_weight, arc, tile, own * owed)
         store(grad_x, row, tile, total)
 
 
 def edge_dot(csr: Csr, at_row: Tensor, at_neighbour: Tensor, heads: int) -> Tensor:
-    out = _per_arc(csr, heads, at_row)
+    out = per_arc(csr, heads, at_row)
     launch_on(csr, _dot, at_row, heads, at_row, at_neighbour, out)
     return out
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdig
 
 # A function that only compiled code calls. It allocates nothing, so it need not count references.
 helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
+subroutine = register_jitable(_nrt=False, error_model="numpy")
 
 
 def compiled(
@@ -31,6 +34,16 @@ def compiled(
         return decorator(signature, cache=True, error_model="numpy", **options)(function)
     except (RuntimeError, OSError):  # no folder is writable, or the disk is full
         return decorator(signature, error_model="numpy", **options)(function)
+
+
+def lazily_compiled(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """A serial function of NumPy arrays, compiled when it is first called."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        machine_code = cache(lambda: compiled(function, signature, nogil=True))
+        return wraps(function)(lambda *arguments: machine_code()(*arguments))
+
+    return decorate
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

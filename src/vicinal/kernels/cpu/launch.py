@@ -14,8 +14,9 @@ from torch import Tensor
 from vicinal.kernels.cpu import threads
 from vicinal.kernels.cpu.jit import compiled, helper
 from vicinal.kernels.cpu.threads import Argument, unpack
-from vicinal.kernels.cpu.vector import Array, Tile, place, prefetch_heads
+from vicinal.kernels.cpu.vector import Array, Tile, Vector, load_heads, place, prefetch_heads
 from vicinal.kernels.csr import Csr
+from vicinal.kernels.memory import empty
 
 # Eight registers' worth, so that a row's accumulator never spills.
 _TILE_BYTES = 512 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 256
@@ -41,11 +42,22 @@ def ahead(index: Array, entry: int) -> int:
 
 
 @helper
-def prefetch_arc(per_arc: Array | None, arcs: Array | None, entry: int, tile: Tile) -> None:
+def prefetch_arc(values: Array | None, arcs: Array | None, entry: int, tile: Tile) -> None:
     """Fetch ahead in a per-arc array, unless it is read in order."""
-    if per_arc is not None:  # noqa: SIM102 (Numba prunes one test at a time)
+    if values is not None:  # noqa: SIM102 (Numba prunes one test at a time)
         if arcs is not None:
-            prefetch_heads(per_arc, ahead(arcs, entry), tile)
+            prefetch_heads(values, ahead(arcs, entry), tile)
+
+
+def per_arc(csr: Csr, heads: int, like: Tensor) -> Tensor:
+    """A buffer for sums over channels. With no channels, no kernel runs to fill it."""
+    out = empty(csr.num_arcs, heads, like)
+    return out if like.shape[1] else out.zero_()
+
+
+@helper
+def weighted(weight: Array, arc: int, tile: Tile, values: Vector) -> Vector:
+    return values if weight is None else load_heads(weight, arc, tile) * values
 
 
 def launch(kernel: Any, chunks: Array, like: Tensor, heads: int, *arguments: Argument) -> None:

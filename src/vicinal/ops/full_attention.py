@@ -1,0 +1,29 @@
+"""Attention among all the nodes of each graph."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from vicinal.errors import InputError
+
+_MAX_HELD_SCORES = 1 << 28
+
+
+def full_attention(q: Tensor, k: Tensor, v: Tensor, sizes: Tensor, dropout: float) -> Tensor:
+    """softmax(q kᵀ / √channels) v within runs of `sizes` rows. All are [nodes, heads, channels]."""
+    if dropout and q.is_cpu and int(sizes.square().sum()) * q.shape[1] > _MAX_HELD_SCORES:
+        raise InputError("Dropout would hold a score for each pair of nodes, too many here.")
+    sizes = sizes.to(q.device)
+    starts, out = sizes.cumsum(0) - sizes, torch.zeros_like(v)
+    # Graphs are padded only to others within a factor of two.
+    size_class = sizes.float().log2().ceil()
+    for chosen in (size_class == each for each in size_class[sizes > 0].unique()):
+        places = torch.arange(int(sizes[chosen].max()), device=q.device)
+        is_node = places < sizes[chosen, None]
+        rows = starts[chosen, None] + places * is_node
+        padded = (t.index_select(0, rows.flatten()).unflatten(0, rows.shape) for t in (q, k, v))
+        query, key, value = (t.transpose(1, 2) for t in padded)
+        mask = None if bool(is_node.all()) else is_node[:, None, None]
+        h = scaled_dot_product_attention(query, key, value, mask, dropout)
+        out.index_copy_(0, rows[is_node], h.transpose(1, 2)[is_node])
+    return out

@@ -1,0 +1,98 @@
+"""Messages and scores with a rectifier inside, fused so that none is held for every arc."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency
+from vicinal.graph.arguments import check_per_arc
+from vicinal.kernels import backend_for
+from vicinal.ops.edges import check_floats
+from vicinal.ops.operators import per_head
+from vicinal.ops.products import linear
+
+_MAX_FUSED_FEATURES = 32  # with more, a dense product is several times faster
+
+
+def rectified_sum(
+    adjacency: Adjacency, x: Tensor, edge: Tensor, lift: Tensor | None, weight: Tensor | None
+) -> Tensor:
+    """Σ_j w_ji · relu(x_j + lift · e_ji), where no `lift` is the identity."""
+    check_floats(adjacency, x)
+    if weight is not None and (weight := per_head(weight).to(x)).shape[1] != 1:
+        raise InputError(f"Expected one weight for each edge, not {weight.shape[1]}.")
+    return _RectifiedSum.apply(adjacency, weight, x, *_edge_term(adjacency, edge, lift, x))
+
+
+def rectified_dot(
+    adjacency: Adjacency,
+    source: Tensor,
+    destination: Tensor,
+    edge: Tensor | None,
+    lift: Tensor | None,
+    attention: Tensor,
+    slope: float,
+) -> Tensor:
+    """attention · leaky_relu(source_j + destination_i + lift · e_ji), as [arcs, heads]."""
+    check_floats(adjacency, source, destination)
+    if not source.shape[1] == destination.shape[1] == attention.numel():
+        raise InputError(f"Both ends of an arc need {attention.numel()} channels.")
+    term = (None, None) if edge is None else _edge_term(adjacency, edge, lift, source)
+    ends = source, destination.to(source)
+    return _RectifiedDot.apply(adjacency, *ends, *term, attention.to(source), float(slope))
+
+
+def _edge_term(
+    adjacency: Adjacency, edge: Tensor, lift: Tensor | None, like: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """The kernels' `edge` and `lift`. They give a gradient for only one of the two."""
+    check_per_arc("edge_attr", edge, adjacency)
+    edge, width = per_head(edge).to(like), like.shape[1]
+    wanted = (width, width) if lift is None else lift.shape
+    if (width, edge.shape[1]) != tuple(wanted):
+        raise InputError(
+            f"The nodes have {width} channels and the edges {edge.shape[1]}, but the layer takes "
+            f"{wanted[0]} and {wanted[1]}. Check its edge_dim."
+        )
+    if lift is None:
+        return edge, None
+    if edge.requires_grad or edge.shape[1] > _MAX_FUSED_FEATURES:
+        return linear(edge, lift).to(like), None
+    return edge, lift.T.to(like)
+
+
+class _RectifiedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, *terms: Any) -> Tensor:
+        ctx.adjacency = adjacency
+        ctx.save_for_backward(*terms)
+        return backend_for(terms[1]).rectified_sum(adjacency.by_destination, *terms)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        *_, lift = terms = ctx.saved_tensors
+        grad_weight, grad_x, last = backend_for(grad).rectified_sum_backward(
+            ctx.adjacency.by_source, *terms, grad
+        )
+        return None, grad_weight, grad_x, *((last, None) if lift is None else (None, last))
+
+
+class _RectifiedDot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, adjacency: Adjacency, *arguments: Any) -> Tensor:
+        ctx.adjacency, (*terms, ctx.slope) = adjacency, arguments
+        ctx.save_for_backward(*terms)
+        return backend_for(terms[0]).rectified_dot(adjacency.by_destination, *arguments)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        *_, lift, _ = terms = ctx.saved_tensors
+        *ends, last, grad_attention = backend_for(grad).rectified_dot_backward(
+            ctx.adjacency.by_destination, ctx.adjacency.by_source, *terms, ctx.slope, grad
+        )
+        return None, *ends, *((last, None) if lift is None else (None, last)), grad_attention, None
