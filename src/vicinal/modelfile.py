@@ -25,11 +25,16 @@ class SavedModel(NamedTuple):
 
 def write_model(model: SavedModel, file: BinaryIO) -> None:
     stamp = {"format": "vicinal", "format_version": FORMAT_VERSION, "written_by": __version__}
-    tensors = {
-        name: each.detach().cpu().contiguous().clone() for name, each in model.tensors.items()
-    }
+    tensors, aliases, first_names = {}, {}, dict[object, str]()
+    for name, each in model.tensors.items():  # layers may share an eigenbasis
+        first = first_names.setdefault((each.data_ptr(), each.shape, each.dtype), name)
+        if first == name:
+            tensors[name] = each.detach().cpu().contiguous().clone()
+        else:
+            aliases[name] = first
+    manifest = model.manifest | stamp | {"aliases": aliases}
     members = {
-        _MANIFEST: json.dumps(model.manifest | stamp, allow_nan=False).encode(),
+        _MANIFEST: json.dumps(manifest, allow_nan=False).encode(),
         _TENSORS: safetensors.torch.save(tensors),
     }
     with zipfile.ZipFile(file, "w") as archive:
@@ -48,7 +53,9 @@ def read_model(path: PathLike) -> SavedModel:
                     f"{path} is in model format {version}, and this Vicinal reads formats up to "
                     f"{FORMAT_VERSION}. Upgrade Vicinal."
                 )
-            return SavedModel(manifest, safetensors.torch.load(archive.read(_TENSORS)))
+            tensors = safetensors.torch.load(archive.read(_TENSORS))
+            shared = {name: tensors[first] for name, first in manifest["aliases"].items()}
+            return SavedModel(manifest, tensors | shared)
     except InputError:
         raise
     except OSError as error:

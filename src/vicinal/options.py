@@ -9,7 +9,20 @@ from typing import Any, TypeVar
 
 from vicinal.errors import InputError, check_choice
 
-NODE_MODELS = ("sage", "gcn", "gat", "gin", "mlp")
+NODE_MODELS = (
+    "sage",
+    "gcn",
+    "gat",
+    "gatv2",
+    "transformer",
+    "gin",
+    "gine",
+    "mpnn",
+    "cheb",
+    "spectral",
+    "fixed-point",
+    "mlp",
+)
 
 
 def option(
@@ -108,7 +121,25 @@ class Architecture(Options):
     jumping_knowledge: str = option(
         "none", "Predict from every layer's output.", choices=["none", "cat", "max"]
     )
-    aggr: str = option("mean", "GraphSAGE's aggregator.", choices=["mean", "sum", "max"])
+    aggr: str | None = option(
+        None,
+        "How sage and mpnn (by default mean) or gcn (symmetric) combine neighbours.",
+        choices=["mean", "sum", "max", "symmetric", "pool", "max-with-self"],
+    )
+    scope: str = option(
+        "neighbours", "What transformer attends to.", choices=["neighbours", "graph"]
+    )
+    order: int = option(2, "Hops that each cheb layer reaches.", within=(0, 1024))
+    frequencies: int = option(256, "The lowest eigenvectors that spectral keeps.", within=_COUNT)
+    knots: int = option(8, "Learnt gains along spectral's frequencies; 0 for all.", within=_AMOUNT)
+    modulus: float = option(
+        0.95, "fixed-point's contraction. Higher reaches further.", within=_RATE
+    )
+    unroll: int = option(
+        0,
+        "Run fixed-point for this many steps; 0 to converge, with implicit gradients.",
+        within=_AMOUNT,
+    )
     row_normalize: bool = option(False, "Scale each node's features to an absolute sum of 1.")
 
 

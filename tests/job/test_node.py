@@ -34,6 +34,14 @@ def test_each_model_gains_from_the_graph_and_survives_saving(model, tmp_path):
     assert_frame_equal(again, result.predictions.drop("split"))
 
 
+def test_a_spectral_model_takes_its_own_graph_in_any_order_and_no_other():
+    result = fit(model="spectral", epochs=5)
+    again = result.predictor.predict(nodes=NODES.reverse(), edges=EDGES.reverse())
+    assert_frame_equal(again.reverse(), result.predictions.drop("split"))
+    with pytest.raises(InputError, match="tied to the eigenbasis"):
+        result.predictor.predict(nodes=NODES, edges=EDGES[20:])
+
+
 def test_predictions_have_the_input_order_and_the_reported_score():
     result = fit()
     rows = result.predictions
@@ -131,6 +139,8 @@ def test_the_report_shows_text_as_text(tmp_path):
         ({"dropout": 1.5}, "--dropout must be a number"),
         ({"model": "gnn"}, "Choose from"),
         ({"model": "gat", "heads": 5}, "among 5 heads"),
+        ({"model": "spectral", "directed": True}, "Drop --directed"),
+        ({"model": "gine"}, "use gin"),
         ({"device": "abacus"}, "--device"),
         ({"split_column": "hobby"}, "is not train, val"),
     ],

@@ -13,12 +13,14 @@ OPTIONS = [
     {"residual": True, "norm": "layer", "input_linear": True, "output_linear": True},
     {"residual": "linear", "norm": "batch", "activation": "elu"},
     {"jumping_knowledge": "cat", "input_dropout": 0.1},
-    {"jumping_knowledge": "max", "aggr": "max"},
+    {"jumping_knowledge": "max"},
 ]
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-@pytest.mark.parametrize("conv", ["gcn", "sage", "gat", "gin", "mlp"])
+@pytest.mark.parametrize(
+    "conv", ["gcn", "sage", "gat", "transformer", "gin", "mpnn", "cheb", "mlp"]
+)
 def test_every_parameter_learns_and_graphs_in_a_batch_stay_apart(conv, options):
     model = GNN(conv, 4, 8, 3, **{"num_layers": 3, "dropout": 0.2, "heads": 2} | options)
     x, graph = torch.randn(23, 4), Graph.from_edge_index(messy_edges(), 23)

@@ -64,6 +64,16 @@ LAYERS = [
     ("GINConv", (perceptron(lambda: nn.BatchNorm1d(8), nn.ReLU),), {"train_eps": True}),
     ("GINConv", (lambda: pyg.MLP([6, 8, 3]),), {}),
     ("GINConv", (lambda: nn.Linear(6, 3),), {}),
+    ("ChebConv", (6, 3, 1), {}),
+    ("ChebConv", (6, 3, 4), {}),
+    ("ChebConv", (6, 8, 4), {"normalization": "rw", "bias": False}),
+    ("ChebConv", (6, 8, 2), {"normalization": None}),
+    ("GATv2Conv", (6, 3), {}),
+    ("GATv2Conv", (6, 4), {"heads": 2, "share_weights": True, "residual": True}),
+    ("GATv2Conv", (6, 4), {"heads": 2, "concat": False, "add_self_loops": False, "bias": False}),
+    ("TransformerConv", (6, 3), {}),
+    ("TransformerConv", (6, 4), {"heads": 2, "beta": True, "bias": False}),
+    ("TransformerConv", (6, 4), {"heads": 2, "concat": False, "root_weight": False}),
 ]
 
 
@@ -90,6 +100,28 @@ def test_gat_with_edge_features(options):
     assert_same(*layers, features(NODES, 6), messy_edges(), features(EDGES, 3))
 
 
+@pytest.mark.parametrize("learnt", [True, False])
+@pytest.mark.parametrize(
+    ("name", "arguments", "edge_dim"),
+    [
+        ("GATv2Conv", (6, 4, 2), 3),
+        ("TransformerConv", (6, 4, 2), 3),
+        ("GINEConv", (perceptron(nn.ReLU), 0.5, True), 3),
+        ("GINEConv", (perceptron(nn.ReLU),), 40),
+        ("GINEConv", (perceptron(nn.Tanh),), None),
+    ],
+)
+def test_edge_features(name, arguments, edge_dim, learnt):
+    layers, e = pair_of(name, *arguments, edge_dim=edge_dim), features(EDGES, edge_dim or 6, learnt)
+    assert_same(*layers, features(NODES, 6), messy_edges(), e)
+
+
+def test_cheb_with_weights_and_a_scale_for_each_graph():
+    edges, batch = torch.cat([messy_edges(), NODES + messy_edges()], 1), torch.arange(46) // NODES
+    weight, largest = torch.rand(2 * EDGES).double(), torch.tensor([1.5, 1.9]).double()
+    assert_same(*pair_of("ChebConv", 6, 3, 3), features(46, 6), edges, weight, batch, largest)
+
+
 @pytest.mark.parametrize("destinations", [11, 30])
 @pytest.mark.parametrize(
     ("name", "arguments", "width"),
@@ -97,6 +129,8 @@ def test_gat_with_edge_features(options):
         ("SAGEConv", ((6, 5), 3), 5),
         ("GATConv", ((6, 5), 4, 2), 5),
         ("GATConv", (6, 4, 2), 6),
+        ("GATv2Conv", ((6, 5), 4, 2), 5),
+        ("TransformerConv", ((6, 5), 4, 2), 5),
         ("GINConv", (perceptron(nn.ReLU),), 6),
     ],
 )
@@ -105,9 +139,10 @@ def test_bipartite(name, arguments, width, destinations):
     assert_same(*pair_of(name, *arguments), x, messy_edges(NODES, destinations))
 
 
-def test_attention_weights_come_in_the_same_order():
+@pytest.mark.parametrize("name", ["GATConv", "GATv2Conv", "TransformerConv"])
+def test_attention_weights_come_in_the_same_order(name):
     x, edges = features(NODES, 6), messy_edges()
-    ours, theirs = pair_of("GATConv", 6, 4, heads=2)
+    ours, theirs = pair_of(name, 6, 4, heads=2)
     assert_close(*(layer(x, edges, return_attention_weights=True) for layer in (ours, theirs)))
 
 
@@ -118,7 +153,7 @@ def test_sparse_adjacency(name, arguments, options):
     assert_same(*pair_of(name, *arguments, **options), features(NODES, 6), dense.to_sparse_csr())
 
 
-@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GATConv"])
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GATConv", "GATv2Conv", "TransformerConv"])
 def test_mostly_zero_features(name):
     x = features(500, 300, grad=False) * (torch.rand(500, 300) < 0.03)
     ours, theirs = pair_of(name, 300, 8)
@@ -127,7 +162,7 @@ def test_mostly_zero_features(name):
     assert_close(ours(x.to_sparse(), edges), theirs(x, edges))
 
 
-@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GATConv"])
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv", "GATConv", "GATv2Conv", "TransformerConv"])
 def test_deferred_width(name):
     x, edges = features(NODES, 6), messy_edges()
     _, theirs = pair_of(name, 6, 3)

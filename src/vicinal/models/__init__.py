@@ -1,5 +1,7 @@
 """Whole networks."""
 
+from vicinal.models.fixed_point import FixedPointGNN
 from vicinal.models.gnn import GNN
+from vicinal.models.patchy_san import PatchySan
 
-__all__ = ["GNN"]
+__all__ = ["GNN", "FixedPointGNN", "PatchySan"]

@@ -9,6 +9,7 @@ from vicinal.models.backbones import BACKBONES, LayerOptions
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.features import Features, as_features, drop, to_dense
+from vicinal.spectral import FourierBasis
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
@@ -18,7 +19,12 @@ class GNN(nn.Module):
 
     A hidden layer computes dropout(activation(norm(conv(x) + residual(x)))).
 
-    conv: "gcn", "sage", "gat", "gin", or "mlp", which ignores the graph.
+    conv: "gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn" (perceptrons as
+        messages), "cheb", "spectral", or "mlp", which ignores the graph.
+    aggr: for "gcn" its form, for "mpnn" its reduction, and for "sage" also "pool" or
+        "max-with-self".
+    order: the hops that a "cheb" layer reaches.
+    scope, basis, knots: as in `TransformerConv` and `SpectralConv`.
     heads: attention heads, which share `hidden_channels`. A layer that gives the output has one.
     residual: True adds a hidden layer's input where the widths match; "linear" a learnt map of it.
     norm: "batch" or "layer".
@@ -45,8 +51,12 @@ class GNN(nn.Module):
         input_linear: bool = False,
         output_linear: bool = False,
         jumping_knowledge: str | None = None,
-        aggr: str = "mean",
+        aggr: str | None = None,
         edge_dim: int | None = None,
+        scope: str = "neighbours",
+        order: int = 2,
+        basis: FourierBasis | None = None,
+        knots: int | None = None,
     ) -> None:
         super().__init__()
         check_choice("conv", conv, BACKBONES)
@@ -66,7 +76,9 @@ class GNN(nn.Module):
         self._num_hidden = num_layers if has_head else num_layers - 1
         widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
         build = BACKBONES[conv].build
-        options = LayerOptions(heads, attention_dropout, value_dropout, aggr, edge_dim)
+        options = LayerOptions(
+            heads, attention_dropout, value_dropout, scope, aggr, edge_dim, order, basis, knots
+        )
 
         self.input = Linear(in_channels, hidden) if input_linear else None
         self.convs = nn.ModuleList(build(width, hidden, options) for width in widths[:-1])
@@ -88,7 +100,7 @@ class GNN(nn.Module):
         *,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
-        """[nodes, out_channels]. Attention takes `edge_attr`, and the others `edge_weight`."""
+        """[nodes, out_channels]. Layers with an `edge_dim` take `edge_attr`; others, weights."""
         x = drop(as_features(x), self._input_dropout if self.training else 0)
         if isinstance(graph, Tensor) and graph.layout == torch.strided:
             graph, _ = resolve(graph, x.shape[0])  # check an edge list once, not in every layer

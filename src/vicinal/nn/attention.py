@@ -1,12 +1,15 @@
 """What attention layers share: their arcs, edge features and heads."""
 
+import warnings
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_per_arc
+from vicinal.nn.linear import Linear
 from vicinal.ops.aggregation import aggregate
 from vicinal.ops.operators import per_head
 
@@ -27,6 +30,20 @@ class AttendedArcs:
         if self.has_new_loops:
             edge_attr = torch.cat([edge_attr, self._loop_features(edge_attr, fill)])
         return edge_attr.index_select(0, self.origin)
+
+    def edge_term(
+        self, edge_attr: Tensor | None, lin: Linear | None, fill: float | Tensor | str
+    ) -> tuple[Tensor, Tensor] | tuple[None, None]:
+        """e and W_e, if the layer was given both."""
+        if edge_attr is None:
+            return None, None
+        if lin is None:
+            warnings.warn("The layer has no edge_dim, so it ignores edge_attr.", stacklevel=1)
+            return None, None
+        e = self.features(edge_attr, fill)
+        if (w := lin.weight_for(e.shape[1])).shape[1] != e.shape[1]:
+            raise InputError(f"edge_dim is {w.shape[1]}, but edge_attr has {e.shape[1]} channels.")
+        return e, w
 
     def _loop_features(self, edge_attr: Tensor, fill: float | Tensor | str) -> Tensor:
         given = self.given

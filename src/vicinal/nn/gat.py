@@ -88,10 +88,10 @@ class GATConv(nn.Module):
 
         wx_j = (self.lin or self.lin_src)(x_j)
         source, destination = self._node_scores(x_j, x_i, wx_j, adjacency.num_destinations)
+        e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
         edge = None
-        if edge_attr is not None and self.lin_edge is not None and self.att_edge is not None:
-            e = arcs.features(edge_attr, self.fill_value).to(wx_j.dtype)
-            edge = linear(e, fold(self.att_edge, self.lin_edge.weight_for(e.shape[1])))
+        if e is not None and w_e is not None and self.att_edge is not None:
+            edge = linear(e.to(wx_j.dtype), fold(self.att_edge, w_e))
 
         alpha = additive_softmax(arcs.adjacency, source, destination, edge, self.negative_slope)
         if self.training:

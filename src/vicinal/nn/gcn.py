@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from vicinal.errors import InputError
+from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike, resolve
 from vicinal.nn.linear import Linear, optional_bias
 from vicinal.ops.activation import IDENTITY, Activation
@@ -10,13 +10,16 @@ from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.operators import gcn_matrix, sum_matrix
 from vicinal.ops.products import propagate
 
+# The powers of 1 / D̃ on the left and the right.
+_FORMS = {"symmetric": (0.5, 0.5), "mean": (1.0, 0.0), "sum": (0.0, 0.0)}
+
 
 class GCNConv(nn.Module):
     """H = D̃^-½ Ã D̃^-½ X Wᵀ + b, where Ã = A + I and D̃ holds its weighted in-degrees.
 
-    A node that has a self-loop keeps it, and gets no second one. `improved` makes new loops weigh
-    2. Without `normalize`, H = A X Wᵀ + b. `cached` has no effect: each graph caches its own
-    matrix.
+    `form="mean"` uses D̃⁻¹Ã instead, and "sum" uses Ã. A node that has a self-loop keeps it, and
+    gets no second one. `improved` makes new loops weigh 2. Without `normalize`, H = A X Wᵀ + b.
+    `cached` has no effect: each graph caches its own matrix.
     """
 
     def __init__(
@@ -28,12 +31,15 @@ class GCNConv(nn.Module):
         add_self_loops: bool | None = None,
         normalize: bool = True,
         bias: bool = True,
+        *,
+        form: str = "symmetric",
     ) -> None:
         super().__init__()
-        if add_self_loops and not normalize:
-            raise InputError("GCNConv adds self-loops only with normalize=True.")
+        check_choice("form of GCN", form, _FORMS)
+        if (add_self_loops or form != "symmetric") and not normalize:
+            raise InputError("GCNConv takes add_self_loops and form only with normalize=True.")
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.normalize = normalize
+        self.normalize, self.form = normalize, form
         self._loop_weight = None if add_self_loops is False else 2.0 if improved else 1.0
         self.lin = Linear(in_channels, out_channels, bias=False, glorot=True)
         self.bias = optional_bias(out_channels, bias)
@@ -54,7 +60,7 @@ class GCNConv(nn.Module):
         x = as_features(x)
         adjacency, weight = resolve(edge_index, x.shape[0], None, edge_weight)
         if self.normalize:
-            a = gcn_matrix(adjacency, weight, dtype_of(x), self._loop_weight)
+            a = gcn_matrix(adjacency, weight, dtype_of(x), self._loop_weight, _FORMS[self.form])
         else:
             a = sum_matrix(adjacency, weight, dtype_of(x))
         return activation(propagate(a, x, self.lin.weight_for(x.shape[1])), self.bias, inplace=True)

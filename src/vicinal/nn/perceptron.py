@@ -11,17 +11,19 @@ from vicinal.ops.sparse import SparseMatrix
 
 
 def apply_to_product(
-    network: nn.Module, matrix: SparseMatrix, x: Features, activation: Activation
+    network: nn.Module, matrix: SparseMatrix | None, x: Features, activation: Activation
 ) -> Tensor:
-    """activation(network(matrix @ x))."""
+    """activation(network(matrix @ x)), where no matrix is the identity."""
     steps: list[Any] = list(network) if _is_plain(network, nn.Sequential) else [network]  # type: ignore[call-overload]
-    h = None if steps and _is_plain(steps[0], nn.Linear) else matrix @ to_dense(x)
+    h = to_dense(x) if matrix is None else None
+    if matrix is not None and not (steps and _is_plain(steps[0], nn.Linear)):
+        h = matrix @ to_dense(x)
     while steps:
         step = steps.pop(0)
         if not _is_plain(step, nn.Linear) or (h is not None and h.ndim != 2):
             h = step(h)
             continue
-        h = propagate(matrix, x, step.weight) if h is None else linear(h, step.weight)
+        h = propagate(matrix, x, step.weight) if h is None else linear(h, step.weight)  # type: ignore[arg-type]
         if not steps:
             return activation(h, step.bias, inplace=True)
         relu = _is_plain(steps[0], nn.ReLU)

@@ -12,7 +12,7 @@ from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.aggregation import aggregate, reduction_name
 from vicinal.ops.features import Features, dtype_of, to_dense
-from vicinal.ops.operators import LINEAR_REDUCTIONS
+from vicinal.ops.operators import LINEAR_REDUCTIONS, require_square, with_loops
 from vicinal.ops.products import linear, propagate
 
 
@@ -21,7 +21,9 @@ class SAGEConv(nn.Module):
 
     `aggr` is "mean", "sum", "max" or "min", or a list of them to concatenate. `project` passes
     neighbours through a linear map and ReLU first, and `normalize` scales h_i to length 1.
-    Self-loops are neither added nor removed. Edge weights multiply the messages.
+    Edge weights multiply the messages. Self-loops are as given, unless `include_self` gives each
+    node exactly one. The paper's pooling aggregator is "max" with `project`. The taught form,
+    W · max(x_i, max_j x_j), is "max" with `include_self` and no `root_weight`.
     """
 
     def __init__(
@@ -33,8 +35,11 @@ class SAGEConv(nn.Module):
         root_weight: bool = True,
         project: bool = False,
         bias: bool = True,
+        *,
+        include_self: bool = False,
     ) -> None:
         super().__init__()
+        self.include_self = include_self
         self.in_channels, self.out_channels, self.normalize = in_channels, out_channels, normalize
         self._reductions = [reduction_name(a) for a in ([aggr] if isinstance(aggr, str) else aggr)]
         source, destination = paired(in_channels)
@@ -57,6 +62,13 @@ class SAGEConv(nn.Module):
         activation: Activation = IDENTITY,
     ) -> Tensor:
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
+        if self.include_self:
+            require_square(adjacency, "include_self")
+            adjacency, origin = adjacency.with_single_loops()
+            if weight is not None:
+                weight = with_loops(
+                    weight, origin, weight.new_ones(x_j.shape[0], *weight.shape[1:])
+                )
         if self.lin is not None:
             x_j = self.lin(x_j, RELU)
         own = None if self.lin_r is None or x_i is None else self.lin_r(x_i)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from vicinal.errors import quoted
 from vicinal.notes import Notes, count
+from vicinal.ops.features import MAX_SPARSE_DENSITY, MIN_SPARSE_WIDTH
 from vicinal.tables.cells import (
     as_text,
     filled,
@@ -28,8 +29,6 @@ SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-_MAX_DENSITY = 0.1
-_MIN_SPARSE_WIDTH = 200
 _MIN_ROWS_TO_JUDGE = 20  # among fewer, distinct values do not make a column an identifier
 
 
@@ -83,7 +82,7 @@ class ColumnEncoders:
         blocks = [_compact(block) for each in self.encoders for block in each.encode(table)]
         width = sum(block.shape[1] for block in blocks)
         stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
-        if width >= _MIN_SPARSE_WIDTH and stored <= _MAX_DENSITY * width * len(table):
+        if width >= MIN_SPARSE_WIDTH and stored <= MAX_SPARSE_DENSITY * width * len(table):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
         return np.ascontiguousarray(np.hstack([np.empty((len(table), 0), np.float32), *dense]))
@@ -108,7 +107,7 @@ def _blanks(values: pl.Series) -> int:
 
 
 def _compact(block: Block) -> Block:
-    if sparse.issparse(block) or np.count_nonzero(block) >= _MAX_DENSITY * block.size:
+    if sparse.issparse(block) or np.count_nonzero(block) >= MAX_SPARSE_DENSITY * block.size:
         return block
     columns, rows = np.nonzero(block.T != 0)
     return sparse.csr_array((block[rows, columns], (rows, columns)), shape=block.shape)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from vicinal.errors import InputError, quoted
 from vicinal.graph import Adjacency
-from vicinal.models.backbones import BACKBONES
+from vicinal.models.backbones import FEATURES, WEIGHTS
+from vicinal.models.spec import edge_inputs
 from vicinal.notes import Notes
 from vicinal.ops.features import Features
 from vicinal.ops.sparse import SparseMatrix
@@ -21,6 +22,7 @@ from vicinal.tables.features import ColumnEncoders
 from vicinal.tables.network import Network
 from vicinal.tasks.structure import degree_profile, positions
 
+_SAGE_MEAN = "sage", "mean"
 _MAX_EDGE_VOCABULARY = 32  # edge features are dense, and edges are many
 
 
@@ -29,9 +31,11 @@ class GraphInputs(NamedTuple):
     adjacency: Adjacency
     edge_weight: Tensor | None
     edge_attr: Tensor | None
+    node_of_row: Tensor | None = None  # if the network numbers the nodes in its own way
 
     def through(self, network: torch.nn.Module) -> Tensor:
-        return network(self.x, self.adjacency, self.edge_weight, edge_attr=self.edge_attr)
+        outputs = network(self.x, self.adjacency, self.edge_weight, edge_attr=self.edge_attr)
+        return outputs if self.node_of_row is None else outputs[self.node_of_row]
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class GraphEncoder:
 
         roles = layout.source, layout.target, layout.weight
         columns = edges.without([*roles, *map(edges.find, meaning.ignore)])
-        if columns and BACKBONES[architecture.model].edge_input != "edge_attr":
+        if columns and FEATURES not in edge_inputs(architecture):
             notes.say(f"{edges.name}: {architecture.model} has no use for {quoted(columns)}.")
             columns = []
         edge_columns = ColumnEncoders.fit(
@@ -133,16 +137,24 @@ class GraphEncoder:
 
         weight = None if arcs.weights is None else arcs.weights / self.weight_scale
         attributes = self._edge_attributes(network, arcs, notes)
-        if BACKBONES[architecture.model].edge_input == "edge_attr" and weight is not None:
-            attributes, weight = [np.log1p(weight)[:, None], *attributes], None
-        elif architecture.model == "sage" and architecture.aggr == "mean" and weight is not None:
+        if weight is not None and WEIGHTS not in (usable := edge_inputs(architecture)):
+            attributes = [np.log1p(weight)[:, None], *attributes] if FEATURES in usable else []
+            weight = None
+        elif weight is not None and (architecture.model, architecture.aggr or "mean") == _SAGE_MEAN:
             total = np.bincount(arcs.destinations, weight) / np.bincount(arcs.destinations).clip(1)
             weight = weight / np.where(total > 0, total, 1)[arcs.destinations]  # a weighted mean
+        node_of_row = None
+        if architecture.model == "spectral":  # its basis must fit the same rows in any order
+            order = network.keys.arg_sort().to_numpy()
+            x, node_of_row = x[order], torch.from_numpy(np.argsort(order))
+            sources, destinations = node_of_row[adjacency.edge_index()]
+            adjacency = Adjacency(sources, destinations, adjacency.shape)
         return GraphInputs(
             as_torch(x, device),
             adjacency.to(device),
             None if weight is None else _floats(weight, device),
             _floats(np.hstack(attributes), device) if attributes else None,
+            node_of_row,
         )
 
     def _edge_attributes(self, network: Network, arcs: Arcs, notes: Notes) -> list[Block]:

@@ -16,6 +16,7 @@ from vicinal.modelfile import SavedModel
 from vicinal.models.spec import MODEL_DEFAULTS, build_network
 from vicinal.notes import Notes, count
 from vicinal.options import Architecture, Layout, Meaning, Training, take
+from vicinal.spectral.fourier import FourierBasis, blank_basis
 from vicinal.tables.arcs import merged_arcs
 from vicinal.tables.network import read_network
 from vicinal.tables.reading import Source
@@ -41,8 +42,10 @@ class NodeModel:
     def restore(cls, saved: SavedModel) -> "NodeModel":
         manifest = saved.manifest
         architecture = Architecture(**manifest["architecture"])
+        vectors = saved.tensors.get("convs.0.basis.eigenvectors")
+        basis = None if vectors is None else blank_basis(*vectors.shape)
         with seeded(0):  # loading draws nothing from the caller's generator
-            network = build_network(architecture, **manifest["channels"])
+            network = build_network(architecture, **manifest["channels"], basis=basis)
         network.load_state_dict(saved.tensors)
         targets = Targets.from_data(manifest["targets"])
         return cls(architecture, GraphEncoder.from_data(manifest), targets, network.eval())
@@ -87,8 +90,12 @@ class _Labelled:
             "out_channels": self.targets.width,
             "edge_channels": None if inputs.edge_attr is None else inputs.edge_attr.shape[1],
         }
+        basis = None
+        if architecture.model == "spectral":
+            k = architecture.frequencies
+            basis = FourierBasis(inputs.adjacency, inputs.edge_weight, k=k, normalization="sym")
         with seeded(training.seed):
-            network = build_network(architecture, **channels).to(self.device)
+            network = build_network(architecture, **channels, basis=basis).to(self.device)
             history = train(network, self, training, architecture.model)
         with torch.no_grad():
             return _Trained(network, channels, inputs.through(network).cpu(), history)
@@ -116,6 +123,9 @@ def fit_node(
     device = choose_device(training.device)
     if nodes is None:
         raise InputError("Predicting nodes needs --nodes, a table with their ids and the label.")
+
+    if architecture.model == "spectral" and meaning.directed:
+        raise InputError("An eigenbasis needs an undirected graph. Drop --directed, or use cheb.")
 
     tables = read_network(nodes, edges, take(Layout, options), notes, reserved=meaning.ignore)
     arcs = merged_arcs(tables, meaning.directed, notes)
@@ -157,6 +167,8 @@ def fit_node(
         kept = "degrees and positions" if encoder.structure.has_positions else "degrees alone"
         notes.say(f"Of the structural features, {kept} did best on validation.")
     _describe(best.history, architecture.model, training, notes)
+    if architecture.model == "fixed-point" and architecture.unroll:
+        notes.say(f"The state is that after {architecture.unroll} steps, converged or not.")
 
     constant = targets.constant_outputs(truth[split.train]).expand(tables.num_nodes, -1)
     baselines = {"constant": labelled.scores(constant)}

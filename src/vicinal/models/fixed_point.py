@@ -1,0 +1,68 @@
+"""The fixed-point network with its output function."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.graph import GraphLike
+from vicinal.nn import FixedPointConv
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import Activation, check_rate
+from vicinal.ops.features import Features, as_features, drop
+
+_FAINTEST = 1e-6
+
+
+class FixedPointGNN(nn.Module):
+    """g(h_v, x_v), where h is the state of a `FixedPointConv`, which takes the solver's options.
+
+    g is a two-layer network. It also sees the direction of h_v, since a signal fades with distance.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        *,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        edge_dim: int | None = None,
+        modulus: float = 0.95,
+        tolerance: float = 1e-3,
+        steps: int | None = None,
+        gradient: str = "implicit",
+    ) -> None:
+        super().__init__()
+        check_rate("dropout", dropout)
+        check_rate("input_dropout", input_dropout)
+        self._dropout, self._input_dropout = dropout, input_dropout
+        self.conv = FixedPointConv(
+            in_channels,
+            hidden_channels,
+            edge_dim=edge_dim,
+            modulus=modulus,
+            tolerance=tolerance,
+            steps=steps,
+            gradient=gradient,
+        )
+        self.from_features = Linear(in_channels, hidden_channels, bias=False)
+        self.from_state = Linear(2 * hidden_channels, hidden_channels)
+        self.output = Linear(hidden_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self,
+        x: Features,
+        graph: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+    ) -> Tensor:
+        x = drop(as_features(x), self._input_dropout * self.training)
+        h = self.conv(x, graph, edge_attr, edge_weight=edge_weight)
+        direction = nn.functional.normalize(h, eps=_FAINTEST)
+        state = torch.cat([(1 - self.conv.modulus) * h, direction], dim=1)
+        hidden = self.from_state(state) + self.from_features(x)
+        return self.output(Activation(relu=True, dropout=self._dropout * self.training)(hidden))

@@ -1,0 +1,95 @@
+"""PATCHY-SAN, of Niepert, Ahmed and Kutzkov (2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import Graph, resolve
+from vicinal.graph.arguments import check_per_arc
+from vicinal.nn.heads import NodeHead
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import RELU
+from vicinal.ops.features import Features, as_features, to_dense
+from vicinal.ops.operators import per_head
+from vicinal.wl import LabelledGraph, receptive_fields
+from vicinal.wl.fields import Fields, check_fields
+
+_SECOND_KERNEL = 10
+_DENSE_CHANNELS = 128
+
+
+class PatchySan(nn.Module):
+    """A 1-D CNN along each graph's sequence of `vicinal.wl.receptive_fields`.
+
+    The first convolution reads one field: its nodes' attributes in order and, with `edge_dim`,
+    those of the edges between them. The second reads ten fields, and a dense layer gives the
+    output. The paper sets `width` to the mean number of nodes.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        width: int,
+        size: int = 10,
+        stride: int = 1,
+        labelling: str = "wl",
+        edge_dim: int | None = None,
+        hidden_channels: int = 16,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__()
+        check_fields(width, size, stride, labelling)
+        self.width, self.size, self.stride, self.labelling = width, size, stride, labelling
+        kernel, second = min(_SECOND_KERNEL, width), max(hidden_channels // 2, 1)
+        self.first = Linear(size * in_channels + size**2 * (edge_dim or 0), hidden_channels)
+        self.second = nn.Conv1d(hidden_channels, second, kernel)
+        flat = second * (width - kernel + 1)
+        self.head = NodeHead(flat, out_channels, hidden_channels=_DENSE_CHANNELS, dropout=dropout)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self,
+        x: Features,
+        graph: Graph,
+        edge_attr: Tensor | None = None,
+        *,
+        node_labels: Tensor | None = None,
+    ) -> Tensor:
+        """[graphs, out_channels]. `node_labels` are the colours that the ranking starts from."""
+        x = to_dense(as_features(x))
+        arcs, _ = resolve(graph, len(x))
+        if edge_attr is not None:
+            check_per_arc("edge_attr", edge_attr, arcs)
+        key = "fields", self.width, self.size, self.stride, self.labelling
+        fields = arcs.derive(key, lambda: self._fields(graph, node_labels), using=node_labels)
+        return self._convolve(x, edge_attr, fields)
+
+    def _fields(self, graph: Graph, node_labels: Tensor | None) -> Fields:
+        return receptive_fields(
+            LabelledGraph(graph, node_labels),
+            width=self.width,
+            size=self.size,
+            stride=self.stride,
+            labelling=self.labelling,
+        )
+
+    def _convolve(self, x: Tensor, edge_attr: Tensor | None, fields: Fields) -> Tensor:
+        patches = _read(x, fields.nodes)
+        if edge_attr is not None:
+            patches = torch.cat([patches, _read(per_head(edge_attr).to(x), fields.arcs)], dim=1)
+        if patches.shape[1] != self.first.weight_for(patches.shape[1]).shape[1]:
+            raise InputError("The features' widths are not the model's in_channels and edge_dim.")
+        h = self.first(patches, RELU).unflatten(0, (-1, self.width))
+        return self.head(self.second(h.transpose(1, 2)).relu().flatten(1))
+
+
+def _read(rows: Tensor, index: Tensor) -> Tensor:
+    """A row for each field, with zeros for padding."""
+    padded = torch.cat([rows.new_zeros(1, rows.shape[1]), rows])
+    return padded.index_select(0, index.flatten().to(rows.device) + 1).view(
+        index.shape[:2].numel(), -1
+    )

@@ -1,0 +1,82 @@
+"""ChebNet, of Defferrard, Bresson and Vandergheynst (2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError, check_choice
+from vicinal.graph import GraphLike
+from vicinal.graph.graph import batch_sizes
+from vicinal.nn.linear import Linear, optional_bias, reset_all
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.chebyshev import chebyshev_sum, chebyshev_terms
+from vicinal.ops.features import Features, as_features, dtype_of
+from vicinal.ops.products import linear
+from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.laplacians import NORMALIZATIONS
+from vicinal.spectral.scaling import LambdaMax, scaled_laplacian
+from vicinal.spectral.weighted import Weighted
+
+
+class ChebConv(nn.Module):
+    """H = Σ_(k<K) T_k(L̃) X Θ_k + b, where L̃ = 2L / λ − I. It reaches K − 1 hops.
+
+    As in PyG, L ignores self-loops and uses out-degrees, and a normalised L has 1 all along its
+    diagonal. `lambda_max` is a number, one for each graph of a batch, or "exact" to compute each
+    graph's. By default it is twice each graph's largest diagonal entry, so 2 if normalised.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        K: int,
+        normalization: str | None = "sym",
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        check_choice("normalization", normalization, NORMALIZATIONS)
+        if K < 1:
+            raise InputError(f"K must be at least 1, not {K}.")
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.normalization = normalization
+        self.lins = nn.ModuleList(
+            Linear(in_channels, out_channels, bias=False, glorot=True) for _ in range(K)
+        )
+        self.bias = optional_bias(out_channels, bias)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        x: Features,
+        edge_index: GraphLike,
+        edge_weight: Tensor | None = None,
+        batch: Tensor | None = None,
+        lambda_max: LambdaMax = None,
+        *,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        x = as_features(x)
+        graph = Weighted.of(edge_index, edge_weight, x.shape[0])
+        if batch is not None:
+            graph = graph._replace(sizes=batch_sizes(batch, x.shape[0], graph.adjacency))
+        s = scaled_laplacian(graph, self.normalization, lambda_max, dtype_of(x))
+        thetas = [lin.weight_for(x.shape[1]) for lin in self.lins]  # type: ignore[operator]
+
+        if isinstance(x, SparseMatrix) or x.shape[1] > self.out_channels:  # the narrower side
+            h = chebyshev_sum(s, [linear(x, theta) for theta in thetas])
+        else:
+            h = linear(x, thetas[0])
+            for term, theta in zip(self._later_terms(s, x), thetas[1:], strict=True):
+                h = linear(term, theta, plus=h)
+        return activation(h, self.bias, inplace=True)
+
+    def _later_terms(self, s: SparseMatrix, x: Tensor) -> list[Tensor]:
+        def terms() -> list[Tensor]:
+            return list(chebyshev_terms(s, x, len(self.lins)))[1:]
+
+        training_on_constant = torch.is_grad_enabled() and s.reused and not x.requires_grad
+        return s.products.get(x, len(self.lins), terms) if training_on_constant else terms()

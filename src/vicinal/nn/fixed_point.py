@@ -1,0 +1,111 @@
+"""The recurrent graph network of Scarselli et al. (2009)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import GraphLike, resolve
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import IDENTITY, RELU, Activation
+from vicinal.ops.contraction import Solution, check_solver, fixed_point
+from vicinal.ops.features import Features, as_features, dtype_of
+from vicinal.ops.messages import rectified_sum
+from vicinal.ops.operators import check_non_negative, gcn_matrix
+from vicinal.ops.products import linear
+
+
+class FixedPointConv(nn.Module):
+    """The one state H with h_i = mean_j φ(h_j, x_i, e_ij, x_j), where
+
+    φ = relu(W h_j + B x_j + C e_ij) + A x_i.
+
+    Whatever the parameters, ‖W‖₂ ≤ `modulus` < 1. The rectifier and the (weighted) mean stretch
+    nothing, so the map contracts by `modulus` in the norm max_i ‖h_i‖₂. A node with no neighbours
+    has the state A x_i. There is no bias, since it would drown what arrives from far away.
+
+    A higher modulus reaches further, and takes more steps. `tolerance`, `steps` and `gradient` are
+    as in `vicinal.ops.fixed_point`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        edge_dim: int | None = None,
+        modulus: float = 0.95,
+        tolerance: float = 1e-4,
+        steps: int | None = None,
+        gradient: str = "implicit",
+    ) -> None:
+        super().__init__()
+        check_solver(modulus, tolerance, steps, gradient)
+        self.in_channels, self.out_channels, self.modulus = in_channels, out_channels, modulus
+        self.tolerance, self.steps, self.gradient = tolerance, steps, gradient
+        self.lin_own = Linear(in_channels, out_channels, bias=False, glorot=True)
+        self.lin_neighbour = Linear(in_channels, out_channels, bias=False, glorot=True)
+        self.lin_edge = None if edge_dim is None else Linear(edge_dim, out_channels, bias=False)
+        self.rotation = nn.Parameter(torch.empty(out_channels, out_channels))
+        self.leak = nn.Parameter(torch.empty(out_channels, out_channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """W starts diagonal, with channels that reach from one hop to as far as any can."""
+        reset_all(self)
+        with torch.no_grad():
+            self.rotation.zero_()
+            self.leak.copy_(torch.linspace(0, 1, self.out_channels).square().diag())
+
+    def recurrent_weight(self) -> Tensor:
+        """W = γ (I + S)⁻¹ (I − S), of norm at most γ since S + Sᵀ is positive semidefinite."""
+        s = (self.rotation - self.rotation.T) / self.out_channels + self.leak.T @ self.leak
+        identity = torch.eye(self.out_channels).to(s)
+        return self.modulus * torch.linalg.solve(identity + s, identity - s)
+
+    def solve(
+        self,
+        x: Features,
+        edge_index: GraphLike,
+        edge_attr: Tensor | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        start: Tensor | None = None,
+    ) -> Solution:
+        """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
+        x = as_features(x)
+        arcs, weight = resolve(edge_index, x.shape[0], x.shape[0], edge_weight)
+        if (edge_attr is None) != (self.lin_edge is None):
+            raise InputError("Give both edge_dim and edge_attr, or neither.")
+        if weight is not None:
+            check_non_negative(arcs, weight)
+        mean = gcn_matrix(arcs, weight, dtype_of(x), None, powers=(1, 0))
+        w, own, sent = self.recurrent_weight(), self.lin_own(x), self.lin_neighbour(x)
+
+        def step(h: Tensor) -> Tensor:
+            z = linear(h, w, plus=sent.clone())
+            if edge_attr is None or self.lin_edge is None:
+                return mean.times(RELU(z, inplace=True), plus=own)
+            c = self.lin_edge.weight_for(edge_attr[:1].numel())
+            return rectified_sum(arcs, z, edge_attr, c, mean.values) + own
+
+        if start is not None and start.shape != own.shape:
+            raise InputError(f"start must have shape {list(own.shape)}, not {list(start.shape)}.")
+        return fixed_point(
+            step,
+            torch.zeros_like(own) if start is None else start,
+            modulus=self.modulus,
+            tolerance=self.tolerance,
+            steps=self.steps,
+            gradient=self.gradient,
+        )
+
+    def forward(
+        self,
+        x: Features,
+        edge_index: GraphLike,
+        edge_attr: Tensor | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        return activation(self.solve(x, edge_index, edge_attr, edge_weight=edge_weight).state)

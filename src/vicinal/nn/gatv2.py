@@ -1,0 +1,96 @@
+"""GATv2, of Brody, Alon and Yahav (2022)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import GraphLike
+from vicinal.nn.attention import attended_arcs, listed, merge_heads
+from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
+from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
+from vicinal.ops.activation import IDENTITY, Activation, check_rate
+from vicinal.ops.edges import edge_softmax
+from vicinal.ops.messages import rectified_dot
+from vicinal.ops.products import linear
+from vicinal.ops.sparse import SparseMatrix
+
+
+class GATv2Conv(nn.Module):
+    """h_i = Σ_j α_ij W_l x_j + b for each head, where
+
+    α_ij = softmax_j(a · LeakyReLU(W_l x_j + W_r x_i + W_e e_ij)).
+
+    With `a` outside the rectifier, each node can rank its neighbours in its own order, which GAT
+    cannot. `share_weights` makes W_r be W_l. The other arguments are as in `GATConv`.
+    """
+
+    def __init__(
+        self,
+        in_channels: Widths,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        add_self_loops: bool = True,
+        edge_dim: int | None = None,
+        fill_value: float | Tensor | str = "mean",
+        bias: bool = True,
+        share_weights: bool = False,
+        residual: bool = False,
+    ) -> None:
+        super().__init__()
+        check_rate("dropout", dropout)
+        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
+        self.concat, self.negative_slope, self.dropout = concat, negative_slope, dropout
+        self.add_self_loops, self.fill_value = add_self_loops, fill_value
+
+        def per_head(width: int, bias: bool) -> Linear:
+            return Linear(width, heads * out_channels, bias=bias, glorot=True)
+
+        source, destination = paired(in_channels)
+        self.lin_l = per_head(source, bias)
+        self.lin_r = self.lin_l if share_weights else per_head(destination, bias)
+        self.att = nn.Parameter(torch.empty(1, heads, out_channels))
+        self.lin_edge = None if edge_dim is None else per_head(edge_dim, False)
+        width = heads * out_channels if concat else out_channels
+        self.res = Linear(destination, width, bias=False, glorot=True) if residual else None
+        self.bias = optional_bias(width, bias)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+        glorot_(self.att)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self,
+        x: NodeFeatures,
+        edge_index: GraphLike,
+        edge_attr: Tensor | None = None,
+        return_attention_weights: bool | None = None,
+        *,
+        activation: Activation = IDENTITY,
+    ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
+        """H, or on request (H, (edge_index, α)) with any added self-loops listed last."""
+        x_j, x_i, adjacency, _ = layer_inputs(x, edge_index)
+        if x_i is None:
+            raise InputError("GATv2Conv needs the destinations' features.")
+        arcs = attended_arcs(adjacency, self.add_self_loops)
+
+        left = self.lin_l(x_j)
+        right = left if self.lin_r is self.lin_l and x_i is x_j else self.lin_r(x_i)
+        e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
+        scores = rectified_dot(
+            arcs.adjacency, left, right, e, w_e, self.att[0], self.negative_slope
+        )
+        alpha = edge_softmax(scores, arcs.adjacency)
+        if self.training:
+            alpha = Activation(dropout=self.dropout)(alpha)
+        h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ left, self.heads, self.concat)
+
+        if self.res is not None:
+            h = linear(x_i, self.res.weight_for(x_i.shape[1]), plus=h)
+        h = activation(h, self.bias, inplace=True)
+        return (h, listed(arcs, alpha)) if return_attention_weights else h

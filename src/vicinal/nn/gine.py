@@ -1,0 +1,57 @@
+"""GIN with edge features, of Hu et al. (2020)."""
+
+from torch import Tensor
+from torch.nn import Module
+
+from vicinal.errors import InputError
+from vicinal.graph import GraphLike
+from vicinal.nn.gin import GINConv
+from vicinal.nn.inputs import NodeFeatures, layer_inputs
+from vicinal.nn.linear import Linear
+from vicinal.nn.perceptron import apply_to_product
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import to_dense
+from vicinal.ops.messages import rectified_sum
+
+
+class GINEConv(GINConv):
+    """h_i = nn((1 + ε) · x_i + Σ_j relu(x_j + W e_ij + b)).
+
+    Without `edge_dim`, edge features are added as they are, so they need the nodes' width.
+    """
+
+    def __init__(
+        self, nn: Module, eps: float = 0.0, train_eps: bool = False, edge_dim: int | None = None
+    ) -> None:
+        super().__init__(nn, eps, train_eps)
+        self.lin = None if edge_dim is None else Linear(edge_dim, _input_width(nn))
+
+    def forward(  # type: ignore[override]
+        self,
+        x: NodeFeatures,
+        edge_index: GraphLike,
+        edge_attr: Tensor | None = None,
+        size: tuple[int, int] | None = None,
+        *,
+        edge_weight: Tensor | None = None,
+        activation: Activation = IDENTITY,
+    ) -> Tensor:
+        if edge_attr is None:
+            raise InputError("GINE needs edge features. Without any, use GIN.")
+        x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
+        x_j, w = to_dense(x_j), None
+        if self.lin is not None:
+            if x_j.shape[1] != self.lin.out_channels:
+                raise InputError(f"nn takes {self.lin.out_channels} channels, not {x_j.shape[1]}.")
+            x_j, w = IDENTITY(x_j, self.lin.bias), self.lin.weight_for(edge_attr[:1].numel())
+        h = rectified_sum(adjacency, x_j, edge_attr, w, weight)
+        if x_i is not None:
+            h = h.addcmul_(1 + self.eps, to_dense(x_i))
+        return apply_to_product(self.nn, None, h, activation)
+
+
+def _input_width(network: Module) -> int:
+    for module in network.modules():
+        if (width := getattr(module, "in_features", getattr(module, "in_channels", 0))) > 0:
+            return width
+    raise InputError("With edge_dim, nn must begin with a layer of known input width.")

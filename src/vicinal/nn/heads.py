@@ -1,0 +1,121 @@
+"""From node states to outputs: logits for classes, or numbers."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError, check_choice
+from vicinal.graph import Graph, GraphLike, resolve
+from vicinal.graph.arguments import check_per_arc
+from vicinal.nn.linear import Linear, reset_all
+from vicinal.ops.activation import Activation, check_rate
+from vicinal.ops.aggregation import aggregate, segmentation
+from vicinal.ops.edges import edge_softmax
+from vicinal.ops.features import Features
+from vicinal.ops.operators import gather, per_head
+
+POOLS = ("sum", "mean", "max", "attention")
+
+
+class NodeHead(nn.Module):
+    """f(h_v): a linear map, or with `hidden_channels` two, with ReLU and `dropout` between."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        hidden_channels: int | None = None,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        check_rate("dropout", dropout)
+        self.dropout = dropout
+        self.hidden = Linear(in_channels, hidden_channels) if hidden_channels else None
+        self.output = Linear(hidden_channels or in_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(self, h: Features) -> Tensor:
+        if self.hidden is not None:
+            h = self.hidden(h, Activation(relu=True, dropout=self.dropout * self.training))
+        return self.output(h)
+
+
+class EdgeHead(nn.Module):
+    """f(h_u, h_v, h_u ⊙ h_v, e_uv) for each pair u → v, with f as in `NodeHead`.
+
+    If `symmetric`, f sees h_u + h_v in place of the first two, so v → u gets the same output.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        edge_dim: int = 0,
+        symmetric: bool = False,
+        hidden_channels: int | None = None,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.edge_dim, self.symmetric = edge_dim, symmetric
+        width = (2 if symmetric else 3) * in_channels + edge_dim
+        self.f = NodeHead(width, out_channels, hidden_channels=hidden_channels, dropout=dropout)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self, h: Tensor | tuple[Tensor, Tensor], pairs: GraphLike, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        """[pairs, out_channels]. The pairs need not be edges of the graph that gave `h`."""
+        sources, destinations = (h, h) if isinstance(h, Tensor) else h
+        arcs, _ = resolve(pairs, len(sources), len(destinations))
+        u, v = gather(sources, arcs, "source"), gather(destinations, arcs, "destination")
+        edge_attr = u[:, :0] if edge_attr is None else per_head(edge_attr).to(u)
+        check_per_arc("edge_attr", edge_attr, arcs)
+        if edge_attr.shape[1] != self.edge_dim:
+            raise InputError(
+                f"edge_dim is {self.edge_dim}, but edge_attr has {edge_attr.shape[1]}."
+            )
+        return self.f(
+            torch.cat([*([u + v] if self.symmetric else [u, v]), u * v, edge_attr], dim=1)
+        )
+
+
+class GraphHead(nn.Module):
+    """f(pool_v h_v) for each graph, with f as in `NodeHead`. An empty graph pools to 0.
+
+    `pool` is "sum", "mean", "max", or "attention": Σ softmax_v(a · h_v) h_v.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        pool: str = "sum",
+        hidden_channels: int | None = None,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        check_choice("pool", pool, POOLS)
+        self.pool = pool
+        self.gate = Linear(in_channels, 1, bias=False) if pool == "attention" else None
+        self.f = NodeHead(
+            in_channels, out_channels, hidden_channels=hidden_channels, dropout=dropout
+        )
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(self, h: Tensor, batch: Graph | Tensor) -> Tensor:
+        """[graphs, out_channels]. `batch` is the graph, or each node's graph number."""
+        return self.f(self._pooled(h, batch))
+
+    def _pooled(self, h: Tensor, batch: Graph | Tensor) -> Tensor:
+        members = segmentation(batch, None)
+        if self.gate is None:
+            return aggregate(h, members, self.pool)
+        return aggregate(h, members, edge_weight=edge_softmax(self.gate(h)[:, 0], members))

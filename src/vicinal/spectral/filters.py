@@ -1,0 +1,85 @@
+"""Filters without an eigendecomposition."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError, check_choice
+from vicinal.graph import Adjacency, GraphLike
+from vicinal.ops.aggregation import segment_reduce
+from vicinal.ops.chebyshev import chebyshev_terms
+from vicinal.ops.operators import gather, operator, weighted_in_degree
+from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.fourier import Response, gains
+from vicinal.spectral.laplacians import NORMALIZATIONS, laplacian_entries
+from vicinal.spectral.weighted import Weighted
+
+
+def chebyshev_filter(
+    x: Tensor,
+    graph: GraphLike,
+    response: Response,
+    edge_weight: Tensor | None = None,
+    *,
+    order: int = 30,
+    normalization: str | None = None,
+) -> Tensor:
+    """f(L) x ≈ Σ c_k T_k(2L / λ − I) x for k up to `order`, in O(order · edges) time.
+
+    `response` maps a tensor of eigenvalues to their gains, and the c_k interpolate it on [0, λ].
+    λ bounds each graph's spectrum: 2 if normalised, and else the largest d_u + d_v of an edge.
+    A sharper response, or a larger λ, needs a higher order. `x` is [nodes] or [nodes, channels].
+    """
+    check_choice("normalization", normalization, NORMALIZATIONS)
+    if x.ndim not in (1, 2) or not x.is_floating_point():
+        raise InputError(
+            f"A signal is a vector or matrix of floats, not {x.dtype} {list(x.shape)}."
+        )
+    if order < 0:
+        raise InputError(f"order must be at least 0, not {order}.")
+    weighted = Weighted.of(graph, edge_weight, len(x))
+    weighted.require_undirected("A spectral filter")
+    bound = _spectrum_bound(weighted, normalization)
+    coefficients = _coefficients(response, bound, order).to(x)
+
+    def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
+        looped, values = laplacian_entries(arcs, values, normalization)
+        is_diagonal = arcs.with_added_loops().origin[:, None] >= arcs.num_arcs
+        scale = (2 / bound).to(values)[weighted.graph_of_node(), None]
+        return looped, gather(scale, looped, "source") * values - is_diagonal.to(values)
+
+    key = "filter", normalization, len(bound)
+    s = operator(key, recipe, weighted.adjacency, weighted.weight, x.dtype)
+    rows = weighted.graph_of_node() if len(bound) > 1 else slice(None)
+    signal = x if x.ndim == 2 else x[:, None]
+    out = torch.zeros_like(signal)
+    for c, term in zip(coefficients, chebyshev_terms(s, signal, order + 1), strict=True):
+        out.addcmul_(c[rows, None], term)
+    return out.view_as(x)
+
+
+def _spectrum_bound(graph: Weighted, normalization: str | None) -> Tensor:
+    """Anderson and Morley's bound, for each graph."""
+    arcs, count = graph.adjacency, len(graph.sizes)
+    if normalization is not None:
+        return torch.full((count,), 2.0, dtype=torch.float64, device=arcs.device)
+
+    def build() -> Tensor:
+        ones = torch.ones(arcs.num_arcs, dtype=torch.float64, device=arcs.device)
+        weight = ones if graph.weight is None else ones * graph.weight
+        degree = weighted_in_degree(arcs, weight[:, None])
+        at_node = degree + SparseMatrix(arcs, None).max(degree)
+        bound = segment_reduce(at_node[:, 0], graph.graph_of_node(), "max", num_segments=count)
+        return torch.where(bound > 0, bound, 2)
+
+    return arcs.derive(("spectrum bound", count), build, using=graph.weight)
+
+
+def _coefficients(response: Response, bound: Tensor, order: int) -> Tensor:
+    """[order + 1, graphs]."""
+    k = torch.arange(order + 1).to(bound)
+    angles = math.pi * (k + 0.5) / (order + 1)
+    points = (angles.cos()[:, None] + 1) * bound / 2
+    samples = gains(response, points.flatten()).view_as(points)
+    return (2 - (k == 0).to(k))[:, None] / (order + 1) * ((k[:, None] * angles).cos() @ samples)

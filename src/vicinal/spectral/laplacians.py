@@ -1,0 +1,81 @@
+"""The matrices of a graph. Rows are destinations, and D holds the weighted in-degrees."""
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import check_choice
+from vicinal.graph import Adjacency, GraphLike
+from vicinal.ops.operators import (
+    gather,
+    gcn_matrix,
+    inverse_power,
+    operator,
+    weighted_in_degree,
+    with_loops,
+)
+from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.weighted import Weighted
+
+# The powers of 1 / D on the left and the right.
+NORMALIZATIONS = {None: (0, 0), "sym": (0.5, 0.5), "rw": (1, 0)}
+
+
+def laplacian(
+    graph: GraphLike,
+    edge_weight: Tensor | None = None,
+    *,
+    normalization: str | None = None,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """L = D − A as a sparse tensor; with "sym" I − D^-½ A D^-½, and with "rw" I − D⁻¹A.
+
+    An isolated node's row is zero, so eigenvalue 0 occurs once for each component.
+    """
+    weighted = Weighted.of(graph, edge_weight)
+    return _to_torch(laplacian_matrix(weighted, normalization, weighted.dtype(dtype)))
+
+
+def normalized_adjacency(
+    graph: GraphLike,
+    edge_weight: Tensor | None = None,
+    *,
+    alpha: float = 0.5,
+    add_self_loops: bool = False,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """D^-α A D^-α as a sparse tensor. With `add_self_loops` it is GCN's D̃^-½ Ã D̃^-½.
+
+    At α = ½ its spectrum lies in [−1, 1]. Some courses call that the normalised Laplacian.
+    """
+    weighted, loop = Weighted.of(graph, edge_weight), 1.0 if add_self_loops else None
+    adjacency, weight, _ = weighted
+    return _to_torch(gcn_matrix(adjacency, weight, weighted.dtype(dtype), loop, (alpha, alpha)))
+
+
+def laplacian_matrix(
+    graph: Weighted, normalization: str | None, dtype: torch.dtype
+) -> SparseMatrix:
+    check_choice("normalization", normalization, NORMALIZATIONS)
+
+    def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
+        return laplacian_entries(arcs, values, normalization)
+
+    return operator(("laplacian", normalization), recipe, graph.adjacency, graph.weight, dtype)
+
+
+def laplacian_entries(
+    arcs: Adjacency, values: Tensor, normalization: str | None
+) -> tuple[Adjacency, Tensor]:
+    degree = weighted_in_degree(arcs, values)
+    looped, origin = arcs.with_added_loops()
+    values = with_loops(-values, origin, degree)
+    if normalization is None:
+        return looped, values
+    left, right = (inverse_power(degree, power) for power in NORMALIZATIONS[normalization])
+    return looped, gather(left, looped, "destination") * values * gather(right, looped, "source")
+
+
+def _to_torch(matrix: SparseMatrix) -> Tensor:
+    assert matrix.values is not None
+    cells, values = matrix.adjacency.edge_index().flip(0), matrix.values[:, 0].clone()
+    return torch.sparse_coo_tensor(cells, values, matrix.shape, check_invariants=False).coalesce()

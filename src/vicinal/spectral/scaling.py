@@ -1,0 +1,82 @@
+"""ChebNet's scaled Laplacian."""
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency
+from vicinal.ops.aggregation import segment_reduce
+from vicinal.ops.operators import gather, inverse_power, operator, with_loops
+from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.weighted import Weighted, to_scipy
+
+LambdaMax = float | Tensor | str | None
+
+
+def scaled_laplacian(
+    graph: Weighted, normalization: str | None, lambda_max: LambdaMax, dtype: torch.dtype
+) -> SparseMatrix:
+    """2L / λ − I, as `ChebConv` describes it."""
+    count = len(graph.sizes)
+    given = None if lambda_max is None or lambda_max == "exact" else _checked(lambda_max, count)
+
+    def recipe(arcs: Adjacency, weights: Tensor) -> tuple[Adjacency, Tensor]:
+        looped, values, diagonal = _laplacian(arcs, weights, normalization)
+        owner = graph.graph_of_node()
+        if given is not None:
+            largest = given
+        elif lambda_max is not None:
+            largest = _largest_eigenvalues(graph, weights, normalization)
+        else:
+            largest = 2 * segment_reduce(diagonal[:, 0], owner, "max", num_segments=count)
+        scale = 2 * inverse_power(largest.to(values), 1)[owner, None]
+        is_loop = (looped.sources == looped.destinations)[:, None]
+        return looped, gather(scale, looped, "source") * values - is_loop.to(values)
+
+    if isinstance(lambda_max, Tensor):  # it may be learnt, or change in place
+        ones = torch.ones(graph.adjacency.num_arcs, dtype=dtype, device=graph.adjacency.device)
+        weights = ones if graph.weight is None else graph.weight.to(dtype)
+        return SparseMatrix(*recipe(graph.adjacency, weights[:, None]))
+    key = "scaled laplacian", normalization, lambda_max, graph.sizes.numpy().tobytes()
+    return operator(key, recipe, graph.adjacency, graph.weight, dtype)
+
+
+def _checked(lambda_max: float | Tensor | str, count: int) -> Tensor:
+    if not isinstance(lambda_max, str):
+        values = torch.as_tensor(lambda_max, dtype=torch.float64).flatten()
+        if len(values) in (1, count) and bool(((values > 0) & values.isfinite()).all()):
+            return values.expand(count)
+    raise InputError(
+        f"lambda_max must be 'exact', a positive number, or one for each of the {count} graphs."
+    )
+
+
+def _laplacian(
+    arcs: Adjacency, weights: Tensor, normalization: str | None
+) -> tuple[Adjacency, Tensor, Tensor]:
+    """Its arcs, their values, and its diagonal."""
+    weights = weights * (arcs.sources != arcs.destinations)[:, None]
+    degree = weights.new_zeros(arcs.num_sources, 1).index_add(0, arcs.sources, weights)
+    if normalization == "rw":
+        weights = weights * gather(inverse_power(degree, 1), arcs, "source")
+    elif normalization == "sym":
+        scale = inverse_power(degree, 0.5)
+        weights = gather(scale, arcs, "destination") * weights * gather(scale, arcs, "source")
+    diagonal = degree if normalization is None else torch.ones_like(degree)
+    looped, origin = arcs.with_single_loops()
+    is_loop = (looped.sources == looped.destinations)[:, None]
+    off_diagonal = with_loops(-weights, origin, torch.zeros_like(degree))
+    return looped, torch.where(is_loop, gather(diagonal, looped, "source"), off_diagonal), diagonal
+
+
+def _largest_eigenvalues(graph: Weighted, weights: Tensor, normalization: str | None) -> Tensor:
+    from vicinal.spectral.eigen import largest_eigenvalue
+
+    graph.require_undirected("lambda_max='exact'")
+    if weights.requires_grad:
+        raise InputError("lambda_max='exact' has no gradient, so the weights cannot be learnt.")
+    # The random-walk Laplacian has the symmetric one's eigenvalues.
+    looped, values, _ = _laplacian(graph.adjacency, weights.double(), normalization and "sym")
+    matrix, ends = to_scipy(SparseMatrix(looped, values)), graph.sizes.cumsum(0).tolist()
+    blocks = (matrix[a:b, a:b] for a, b in zip([0, *ends[:-1]], ends, strict=True))
+    return torch.tensor(list(map(largest_eigenvalue, blocks)), dtype=torch.float64)
