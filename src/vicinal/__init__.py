@@ -3,20 +3,37 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from vicinal.errors import InputError
+from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
-    from vicinal import models, nn, ops
-    from vicinal.api import Predictor, Result, fit, load
+    from vicinal import builders, models, nn, ops, spectral, wl
+    from vicinal.api import Comparison, Predictor, Result, compare, fit, load, rank
     from vicinal.graph import Graph
 
-__all__ = ["Graph", "InputError", "Predictor", "Result", "fit", "load", "models", "nn", "ops"]
+__all__ = [
+    "Comparison",
+    "ConvergenceError",
+    "Graph",
+    "InputError",
+    "Predictor",
+    "Result",
+    "builders",
+    "compare",
+    "fit",
+    "load",
+    "models",
+    "nn",
+    "ops",
+    "rank",
+    "spectral",
+    "wl",
+]
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` need not wait for PyTorch, nor layers for Polars."""
-    if name in ("models", "nn", "ops"):
+    if name in ("builders", "models", "nn", "ops", "spectral", "wl"):
         return import_module(f"vicinal.{name}")
     if name in __all__:
         return getattr(import_module("vicinal.graph" if name == "Graph" else "vicinal.api"), name)

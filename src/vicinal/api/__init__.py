@@ -1,6 +1,8 @@
-"""The jobs, as `vicinal.fit` and `vicinal.load`."""
+"""The jobs, as `vicinal.fit`, `vicinal.load` and so on."""
 
+from vicinal.api.comparing import Comparison, compare
 from vicinal.api.fitting import Result, fit
 from vicinal.api.predictor import Predictor, load
+from vicinal.api.ranking import rank
 
-__all__ = ["Predictor", "Result", "fit", "load"]
+__all__ = ["Comparison", "Predictor", "Result", "compare", "fit", "load", "rank"]

@@ -1,6 +1,7 @@
 """The commands and their arguments."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +25,8 @@ Edges = Annotated[Path, typer.Option(metavar="FILE", help="A CSV or Parquet tabl
 Nodes = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A CSV or Parquet table of nodes.")
 ]
+Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
+OneGraph = Annotated[str, typer.Argument(help="A file that holds one graph, or a SMILES string.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,9 +73,55 @@ def predict(
     **options: Any,
 ) -> None:
     """Apply a saved model to a graph, which may have new nodes."""
-    given = {name: value for name, value in options.items() if value is not None}
+    given = _given(options)
     rows = vicinal.load(model).predict(nodes=nodes, edges=edges, out=out, device=device, **given)
     print(f"Wrote {len(rows):,} predictions to {out}")
+
+
+@app.command()
+@with_flags(Layout)
+def rank(
+    edges: Edges,
+    nodes: Nodes = None,
+    directed: Directed = False,
+    damping: Annotated[float, typer.Option(help="The chance of following an edge.")] = 0.85,
+    personalize: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Restart at this node. Repeatable.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Only the K highest.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """PageRank, highest first."""
+    from vicinal.tables.writing import write_csv, write_table
+
+    walk: Any = {"directed": directed, "damping": damping, "personalize": personalize}
+    ranks = vicinal.rank(edges=edges, nodes=nodes, **walk, **_given(options))[:top]
+    write_csv(ranks, sys.stdout.buffer) if out is None else write_table(ranks, out)
+
+
+@app.command()
+def compare(
+    a: OneGraph,
+    b: OneGraph,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Ignore elements, bond types and weights.")
+    ] = False,
+    directed: Directed = False,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw each round as .png, .svg or .pdf.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="The encoding of text files.")] = "utf-8",
+) -> None:
+    """The Weisfeiler-Lehman test: can message passing tell two graphs apart?"""
+    reading: Any = {"unlabelled": unlabelled, "directed": directed, "encoding": encoding}
+    print(vicinal.compare(a, b, picture=picture, **reading))
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @app.command()

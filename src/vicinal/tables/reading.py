@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,13 +21,20 @@ Source: TypeAlias = Any
 def read_table(source: Source, role: str, encoding: str, notes: Notes) -> Table:
     is_file = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_file else f"The {role} frame"
-    try:
+    with reading(name, encoding):
         if not is_file:
             return Table(_plain_types(_frame(source, role)), name)
         if Path(name).suffix.lower() in (".parquet", ".pq"):
             with Path(name).open("rb") as file:  # given a name, Polars would take globs and URLs
                 return Table(_plain_types(pl.read_parquet(file)), name)
         return read_delimited(Path(name), encoding, notes)
+
+
+@contextmanager
+def reading(name: str, encoding: str = "utf-8") -> Iterator[None]:
+    """Turns whatever a parser raises into our own error."""
+    try:
+        yield
     except InputError:
         raise
     except UnicodeError as error:

@@ -1,0 +1,63 @@
+"""PageRank under the user's ids."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+
+from vicinal.errors import InputError, quoted
+from vicinal.notes import Notes
+from vicinal.options import Layout
+from vicinal.spectral import pagerank
+from vicinal.tables.arcs import merged_arcs
+from vicinal.tables.network import Network, node_numbers, read_network
+from vicinal.tables.reading import Source
+from vicinal.tasks.inputs import adjacency_of
+
+
+def rank(
+    *,
+    edges: Source,
+    nodes: Source | None = None,
+    directed: bool = False,
+    damping: float = 0.85,
+    personalize: Iterable[Any] | Mapping[Any, float] | None = None,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    encoding: str = "utf-8",
+) -> pl.DataFrame:
+    """Columns `id` and `pagerank`, highest first. `nodes` adds those that have no edge.
+
+    `personalize` is the ids to restart at, or a weight for each of them.
+    """
+    notes = Notes()
+    layout = Layout(id=id, source=source, target=target, weight=weight, encoding=encoding)
+    network = read_network(nodes, edges, layout, notes)
+    arcs = merged_arcs(network, directed, notes)
+    if not directed:
+        notes.say("Edges are followed both ways. For links or citations, give --directed.")
+    ranks = pagerank(
+        adjacency_of(arcs, network),
+        None if arcs.weights is None else torch.from_numpy(arcs.weights),
+        damping=damping,
+        personalization=None if personalize is None else _restarts(network, personalize),
+    )
+    frame = pl.DataFrame({"id": network.ids, "pagerank": ranks.numpy()})
+    return frame.sort("pagerank", descending=True, maintain_order=True)
+
+
+def _restarts(network: Network, chosen: Iterable[Any] | Mapping[Any, float]) -> torch.Tensor:
+    if not isinstance(chosen, Mapping):
+        chosen = dict.fromkeys([chosen] if isinstance(chosen, str | int) else chosen, 1.0)
+    names = pl.Series([str(name).strip() for name in chosen], dtype=pl.String)
+    numbers = node_numbers(names, network.keys)
+    if numbers.has_nulls():
+        raise InputError(
+            f"--personalize: there is no node {quoted(names.filter(numbers.is_null()))}."
+        )
+    weights = np.bincount(numbers.to_numpy(), list(chosen.values()), network.num_nodes)
+    return torch.from_numpy(weights)
