@@ -24,6 +24,7 @@ GAT |= {"value_dropout": 0.6, "lr": 0.005, "epochs": 2000, "patience": 100, "row
 PUBLISHED = [
     Published("gcn", {"cora": 81.5, "citeseer": 70.3}, GCN),
     Published("gat", {"cora": 83.0, "citeseer": 72.5}, GAT),
+    Published("cheb", {"cora": 81.2, "citeseer": 69.6}, GCN | {"order": 2}),
 ]
 
 

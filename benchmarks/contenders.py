@@ -11,7 +11,7 @@ from torch import Tensor, nn
 import vicinal
 from benchmarks.workloads import DROPOUT, HEADS, Workload
 
-MODELS = ("gcn", "sage", "gat", "gin")
+MODELS = ("gcn", "sage", "gat", "gin", "cheb", "gatv2", "transformer")
 
 
 class Stack(nn.Module):
@@ -39,8 +39,12 @@ def pyg(model: str, work: Workload, csr: bool) -> tuple[nn.Module, Any]:
         if model == "gin":
             return layers.GINConv(conv.nn)
         widths = conv.in_channels, conv.out_channels
-        if model == "gat":
-            return layers.GATConv(*widths, conv.heads, add_self_loops=False)
+        if model in ("gat", "gatv2"):
+            return getattr(layers, type(conv).__name__)(*widths, conv.heads, add_self_loops=False)
+        if model == "transformer":
+            return layers.TransformerConv(*widths, conv.heads)
+        if model == "cheb":
+            return layers.ChebConv(*widths, len(conv.lins))
         return layers.GCNConv(*widths, cached=True) if model == "gcn" else layers.SAGEConv(*widths)
 
     stack = Stack(
@@ -48,7 +52,7 @@ def pyg(model: str, work: Workload, csr: bool) -> tuple[nn.Module, Any]:
     )
     stack.load_state_dict(_network(model, work).state_dict())
     nodes, edges = len(work.x), work.edge_index
-    if model == "gat":  # once, and not in every call
+    if model in ("gat", "gatv2"):  # once, and not in every call
         edges, _ = add_self_loops(edges, num_nodes=nodes)
     return stack, to_torch_csr_tensor(edges.flip(0), size=nodes) if csr else edges
 
@@ -68,6 +72,17 @@ def dgl(model: str, work: Workload) -> tuple[nn.Module, Any]:
         elif model == "sage":
             layer, weights = layers.SAGEConv(*widths, "mean"), {"fc_self.bias": conv.lin_l.bias}
             weights |= {"fc_neigh.weight": conv.lin_l.weight, "fc_self.weight": conv.lin_r.weight}
+        elif model == "cheb":
+            layer = layers.ChebConv(*widths, len(conv.lins), activation=None)
+            weights = {"linear.weight": torch.cat([lin.weight for lin in conv.lins], dim=1)}
+            weights["linear.bias"] = conv.bias
+        elif model == "gatv2":
+            layer, weights = layers.GATv2Conv(*widths, conv.heads), {"attn": conv.att}
+            weights |= conv.lin_l.state_dict(prefix="fc_src.") | conv.lin_r.state_dict(
+                prefix="fc_dst."
+            )
+        elif model == "transformer":
+            return DGLTransformer(conv)
         else:
             layer, weights = layers.GATConv(*widths, conv.heads), {"fc.weight": conv.lin.weight}
             weights |= {"attn_l": conv.att_src, "attn_r": conv.att_dst, "bias": conv.bias}
@@ -75,10 +90,29 @@ def dgl(model: str, work: Workload) -> tuple[nn.Module, Any]:
         return layer
 
     graph = dgl.graph(tuple(work.edge_index), num_nodes=len(work.x), idtype=torch.int32)
-    graph = graph.add_self_loop() if model in ("gcn", "gat") else graph
+    graph = graph.add_self_loop() if model in ("gcn", "gat", "gatv2") else graph
     graph.create_formats_()
     convs = [convert(conv) for conv in _network(model, work).convs]
-    return Stack(convs, lambda f, x, graph: f(graph, x).flatten(1)), graph
+    extra = {"lambda_max": [2]} if model == "cheb" else {}
+    return Stack(convs, lambda f, x, graph: f(graph, x, **extra).flatten(1)), graph
+
+
+class DGLTransformer(nn.Module):
+    """DGL has no such layer, so this is the usual way to write one with its fused operations."""
+
+    def __init__(self, conv: Any) -> None:
+        super().__init__()
+        self.heads, self.maps = conv.heads, nn.ModuleList()
+        for each in conv.lin_query, conv.lin_key, conv.lin_value, conv.lin_skip:
+            self.maps.append(nn.Linear(conv.in_channels, each.out_channels))
+            self.maps[-1].load_state_dict(each.state_dict())
+
+    def forward(self, graph: Any, x: Tensor) -> Tensor:
+        from dgl import ops
+
+        q, k, v, own = (f(x).unflatten(1, (self.heads, -1)) for f in self.maps)
+        alpha = ops.edge_softmax(graph, ops.u_dot_v(graph, k, q) / q.shape[2] ** 0.5)
+        return own + ops.u_mul_e_sum(graph, v, alpha)
 
 
 def _network(model: str, work: Workload) -> Any:
@@ -95,3 +129,4 @@ CONTENDERS = {
     "PyG CSR": partial(pyg, csr=True),
     "DGL": dgl,
 }
+UNSUPPORTED = {("PyG CSR", "cheb")}

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from benchmarks.contenders import CONTENDERS, MODELS
+from benchmarks.contenders import CONTENDERS, MODELS, UNSUPPORTED
 from benchmarks.workloads import WORKLOADS, Workload
 
 SECONDS_PER_TIMING = 1.5
@@ -88,17 +88,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS[:4])
     options = parser.parse_args()
 
     order = " / ".join(CONTENDERS)
-    print(f"Each cell: {order}. Ratios are against the fastest peer.\n")
+    print(f"Each cell: {order}.")
+    print("PyG has no CSR form of cheb. Ratios are against the fastest peer.\n")
     print("| Graph | Model | Step, ms | Ratio | Inference, ms | Ratio | Peak memory, MB |")
     print("|---|---|---|---|---|---|---|")
     ratios = []
     for graph in options.graphs:
         for model in options.models:
-            runs = [in_new_process(name, model, graph, options.data) for name in CONTENDERS]
+            able = [name for name in CONTENDERS if (name, model) not in UNSUPPORTED]
+            runs = [in_new_process(name, model, graph, options.data) for name in able]
             steps, passes, peaks, logits = zip(*runs, strict=True)
             for theirs in logits[1:]:  # the same work gives the same answer
                 np.testing.assert_allclose(theirs, logits[0], atol=1e-3 * abs(theirs).max())

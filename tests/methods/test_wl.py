@@ -40,6 +40,8 @@ def plain_refinement(graph, nodes, edges, rounds):
 @st.composite
 def labelled_graphs(draw, most=8):
     graph, top = draw(small_graphs(most)), draw(st.integers(0, 1))
+    if top == 0 and draw(st.booleans()):
+        graph = undirected(graph.edge_index.T.contiguous(), graph.num_nodes)
     sizes = graph.num_nodes, graph.num_edges
     return LabelledGraph(
         graph, *(draw(st.lists(st.integers(0, top), min_size=n, max_size=n)) for n in sizes)

@@ -82,6 +82,12 @@ class SparseMatrix:
         return build_constant(lambda: csr.lay_out(values))
 
 
+def from_scipy(matrix: Any, device: torch.device | str = "cpu") -> SparseMatrix:
+    cells = matrix.tocoo()
+    pattern = Adjacency.checked(torch.tensor(cells.col), torch.tensor(cells.row), matrix.shape)
+    return SparseMatrix(pattern.to(device), torch.tensor(cells.data, device=device), reused=True)
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(

@@ -14,7 +14,7 @@ from vicinal.models.backbones import FEATURES, WEIGHTS
 from vicinal.models.spec import edge_inputs
 from vicinal.notes import Notes
 from vicinal.ops.features import Features
-from vicinal.ops.sparse import SparseMatrix
+from vicinal.ops.sparse import from_scipy
 from vicinal.options import Architecture, Layout, Meaning
 from vicinal.tables.arcs import Arcs
 from vicinal.tables.encoders import Block, Rows
@@ -207,11 +207,7 @@ def adjacency_of(arcs: Arcs, network: Network) -> Adjacency:
 
 
 def as_torch(x: Block, device: torch.device) -> Features:
-    if not sparse.issparse(x):
-        return _floats(x, device)
-    cells = x.tocoo()
-    pattern = Adjacency.checked(torch.tensor(cells.col), torch.tensor(cells.row), x.shape)
-    return SparseMatrix(pattern.to(device), _floats(cells.data, device), reused=True)
+    return from_scipy(x.astype(np.float32), device) if sparse.issparse(x) else _floats(x, device)
 
 
 def _floats(values: Any, device: torch.device) -> Tensor:

@@ -48,7 +48,9 @@ class Partition:
 
     def __init__(self, graphs: Packed) -> None:
         colour, nodes = graphs.nodes.codes.copy(), len(graphs.nodes.codes)
-        rows = np.concatenate([2 * graphs.destinations, 2 * graphs.sources + 1])
+        rows = 2 * graphs.destinations
+        if not _is_undirected(graphs):  # or the outgoing lists would only repeat the incoming
+            rows = np.concatenate([rows, 2 * graphs.sources + 1])
         offsets, entries = _group_by(rows, 2 * nodes)
         neighbours = np.concatenate([graphs.sources, graphs.destinations])[entries]
         self._arcs = offsets, neighbours, np.tile(graphs.edges.codes, 2)[entries]
@@ -76,6 +78,14 @@ class Partition:
         yield self.colours()
         while len(self.advance(1)._changed):
             yield self.colours()
+
+
+def _is_undirected(graphs: Packed) -> bool:
+    a, b, nodes = graphs.sources, graphs.destinations, len(graphs.nodes.codes)
+    if nodes**2 * len(graphs.edges.values) >= 2**63:
+        return False
+    label = graphs.edges.codes * nodes**2
+    return np.array_equal(np.sort(label + a * nodes + b), np.sort(label + b * nodes + a))
 
 
 def _group_by(index: Ints, size: int) -> tuple[Ints, Ints]:

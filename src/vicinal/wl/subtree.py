@@ -3,16 +3,19 @@
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from vicinal.ops.sparse import from_scipy
 from vicinal.wl.labelled import Graphs, Packed, as_list, pack
 from vicinal.wl.refinement import Partition, check_rounds
 
 # Counts of a colour that this share of all pairs have in common are multiplied as dense.
-_DENSE_SHARE = 1 / 500
+_DENSE_SHARE = 1 / 20_000
+_GRAPHS_AT_ONCE = 64  # so that their counts stay in the cache
 
 
 class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -62,7 +65,11 @@ def gram(a: Any, b: Any) -> NDArray[np.float64]:
     """a bᵀ. A few colours are in most graphs, and most colours are in very few."""
     pairs = np.bincount(a.indices, None, a.shape[1]) * np.bincount(b.indices, None, b.shape[1])
     common = pairs > _DENSE_SHARE * a.shape[0] * b.shape[0]
-    out = a[:, common].toarray() @ b[:, common].toarray().T
+    left, right, out = from_scipy(a[:, common]), b[:, common], np.empty((a.shape[0], b.shape[0]))
+    for start in range(0, b.shape[0], _GRAPHS_AT_ONCE):
+        block = slice(start, start + _GRAPHS_AT_ONCE)
+        product = left @ torch.from_numpy(right[block].T.toarray(order="C"))
+        torch.from_numpy(out)[:, block] = product
     rare = (a[:, ~common] @ b[:, ~common].T).tocoo()
     out[rare.row, rare.col] += rare.data
     return out

@@ -124,6 +124,8 @@ def store(e: Emitter) -> None:
 def prefetch(e: Emitter) -> None:
     """Start fetching what `load` will read."""
     tile, fields = e.types[2], e.struct(2)
+    if tile.heads * tile.lanes == 1:  # the loop is so short that the processor looks ahead itself
+        return
     last = e.ir.add(e.ir.mul(fields.channels, I64(tile.heads - 1)), e.ir.sub(_live(e), I64(1)))
     start = _head_starts(e)[0]
     for offset in range(0, tile.heads * tile.lanes, _CACHE_LINE // _item_size(e)):
