@@ -7,7 +7,7 @@ from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
     from vicinal import builders, models, nn, ops, spectral, wl
-    from vicinal.api import Comparison, Predictor, Result, compare, fit, load, rank
+    from vicinal.api import Comparison, Predictor, Result, compare, embed, fit, load, rank
     from vicinal.graph import Graph
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Result",
     "builders",
     "compare",
+    "embed",
     "fit",
     "load",
     "models",

@@ -1,15 +1,20 @@
-"""Writes files whole or not at all."""
+"""Opens text, and writes files whole or not at all."""
 
+import gzip
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, TextIO, TypeAlias
 
 from vicinal.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def open_text(path: Path, encoding: str) -> TextIO:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding)
 
 
 @contextmanager

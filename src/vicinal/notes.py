@@ -8,16 +8,20 @@ log = logging.getLogger("vicinal")
 class Notes:
     """Logs each note as it is made, and keeps it for the report."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, quiet: bool = False) -> None:
         self.lines: list[str] = []
+        self._quiet = quiet
 
     def say(self, text: str) -> None:
-        log.info(text)
-        self.lines.append(text)
+        self._add(logging.INFO, text, text)
 
     def warn(self, text: str) -> None:
-        log.warning(text)
-        self.lines.append(f"Warning: {text}")
+        self._add(logging.WARNING, text, f"Warning: {text}")
+
+    def _add(self, level: int, text: str, line: str) -> None:
+        if not self._quiet and line not in self.lines:
+            log.log(level, text)
+            self.lines.append(line)
 
 
 def count(number: int, noun: str) -> str:

@@ -2,27 +2,22 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from vicinal.errors import InputError, check_choice
 
-NODE_MODELS = (
-    "sage",
-    "gcn",
-    "gat",
-    "gatv2",
-    "transformer",
-    "gin",
-    "gine",
-    "mpnn",
-    "cheb",
-    "spectral",
-    "fixed-point",
-    "mlp",
-)
+_STACKS = "sage", "gcn", "gat", "gatv2", "transformer", "gin", "gine", "mpnn", "cheb"
+_BACKBONES = *_STACKS, "fixed-point", "mlp"
+MODELS = {
+    "node": (*_BACKBONES, "spectral"),
+    "edge": _BACKBONES,
+    "link": (*_BACKBONES, "gae", "vgae"),
+    "graph": (*_BACKBONES, "patchy-san", "wl"),
+}
+_EVERY_MODEL = tuple(dict.fromkeys(name for names in MODELS.values() for name in names))
 
 
 def option(
@@ -31,8 +26,11 @@ def option(
     *,
     choices: Collection[str] = (),
     within: tuple[float, float] | None = None,
+    tasks: str = "",
 ) -> Any:
-    return field(default=default, metadata={"help": text, "choices": choices, "within": within})
+    """`tasks` names those that take the option, if not all do."""
+    facts = {"help": text, "choices": choices, "within": within, "tasks": tasks.split()}
+    return field(default=default, metadata=facts)
 
 
 def flag(name: str) -> str:
@@ -50,8 +48,10 @@ class Options:
             if each.metadata["choices"]:
                 check_choice(flag(each.name), value, each.metadata["choices"])
             elif each.metadata["within"]:
-                value = _number(each.name, value, each.type is int, *each.metadata["within"])
-            elif each.type is bool:
+                value = _number(
+                    each.name, value, each.type in (int, int | None), *each.metadata["within"]
+                )
+            elif each.type in (bool, bool | None):
                 check_choice(flag(each.name), value, [True, False])
                 value = bool(value)
             elif each.default == ():
@@ -83,6 +83,8 @@ class Layout(Options):
     source: str | None = option(None, "The column where each edge starts.")
     target: str | None = option(None, "The column where each edge ends.")
     weight: str | None = option(None, "The column of edge weights.")
+    smiles: str | None = option(None, "The column of SMILES.", tasks="graph")
+    graph_id: str | None = option(None, "The column that names each row's graph.", tasks="graph")
     encoding: str = option("utf-8", "The encoding of text files.")
 
 
@@ -91,19 +93,52 @@ class Meaning(Options):
     """What the tables mean."""
 
     label_type: str | None = option(
-        None, "What the labels are, if not as inferred.", choices=["class", "number"]
+        None,
+        "What the labels are, if not as inferred.",
+        choices=["class", "number"],
+        tasks="node edge graph",
     )
-    split_column: str | None = option(None, "A column of train, val or validation, and test.")
     ignore: tuple[str, ...] = option((), "A column to leave out. Repeat for several.")
     categorical: tuple[str, ...] = option((), "A column to read as categories. Repeat for several.")
-    directed: bool = option(False, "Pass messages from source to target only.")
+    feature: tuple[str, ...] = option(
+        (), "A column of the graphs' table to use as a feature. Repeat for several.", tasks="graph"
+    )
+    directed: bool = option(False, "Edges run from source to target only.")
+    bipartite: bool = option(
+        False, "Sources and targets are different things.", tasks="node edge link"
+    )
+    relation: str | None = option(
+        None, "Whose links to predict, if not the first edge table's.", tasks="link"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splitting(Options):
+    """Which rows train, validate and test."""
+
+    split_column: str | None = option(None, "A column of train, val or validation, and test.")
+    split: str | None = option(
+        None,
+        "How to split. By default at random, or by the column given.",
+        choices=["random", "group", "time", "scaffold"],
+    )
+    group_column: str | None = option(None, "Rows that share its value stay on one side.")
+    time_column: str | None = option(None, "The latest rows are held out.")
+    val_fraction: float = option(0.2, "The share of rows that chooses the model.", within=_RATE)
+    test_fraction: float = option(0.2, "The share of rows that judges it.", within=_RATE)
+    folds: int | None = option(
+        None,
+        "Cross-validate, with each of this many parts as the test.",
+        within=(2, 1001),
+        tasks="graph",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Options):
     """The network."""
 
-    model: str = option("sage", "The kind of network.", choices=NODE_MODELS)
+    model: str = option("sage", "The kind of network.", choices=_EVERY_MODEL)
     hidden: int = option(64, "Channels in each hidden layer.", within=(1, 65536))
     layers: int = option(2, "Graph layers.", within=(1, 1024))
     heads: int = option(4, "Attention heads, which share the hidden channels.", within=_COUNT)
@@ -130,8 +165,12 @@ class Architecture(Options):
         "neighbours", "What transformer attends to.", choices=["neighbours", "graph"]
     )
     order: int = option(2, "Hops that each cheb layer reaches.", within=(0, 1024))
-    frequencies: int = option(256, "The lowest eigenvectors that spectral keeps.", within=_COUNT)
-    knots: int = option(8, "Learnt gains along spectral's frequencies; 0 for all.", within=_AMOUNT)
+    frequencies: int = option(
+        256, "The lowest eigenvectors that spectral keeps.", within=_COUNT, tasks="node"
+    )
+    knots: int = option(
+        8, "Learnt gains along spectral's frequencies; 0 for all.", within=_AMOUNT, tasks="node"
+    )
     modulus: float = option(
         0.95, "fixed-point's contraction. Higher reaches further.", within=_RATE
     )
@@ -140,7 +179,47 @@ class Architecture(Options):
         "Run fixed-point for this many steps; 0 to converge, with implicit gradients.",
         within=_AMOUNT,
     )
-    row_normalize: bool = option(False, "Scale each node's features to an absolute sum of 1.")
+    row_normalize: bool = option(
+        False, "Scale each node's features to an absolute sum of 1.", tasks="node edge link"
+    )
+    id_embeddings: str = option(
+        "featureless",
+        "Which nodes get a learnt vector of their own.",
+        choices=["featureless", "all", "none"],
+        tasks="edge link",
+    )
+    decoder: str = option("mlp", "What scores a pair.", choices=["mlp", "dot"], tasks="link")
+    pair_features: bool = option(
+        True, "Show the decoder common neighbours and the like.", tasks="link"
+    )
+    latent: int = option(16, "The width of gae's and vgae's Z.", within=(1, 65536), tasks="link")
+    loss: str = option(
+        "cross-entropy", "gae's and vgae's.", choices=["cross-entropy", "squared"], tasks="link"
+    )
+    sampled: bool | None = option(
+        None, "Sample that loss's pairs. By default, above 100 million.", tasks="link"
+    )
+    pool: str = option(
+        "sum",
+        "From nodes to their graph.",
+        choices=["sum", "mean", "max", "attention"],
+        tasks="graph",
+    )
+    field_size: int = option(
+        10, "Nodes in each of patchy-san's fields.", within=(1, 101), tasks="graph"
+    )
+    labelling: str = option(
+        "wl",
+        "What patchy-san ranks nodes by.",
+        choices=["wl", "degree", "betweenness"],
+        tasks="graph",
+    )
+    rounds: int | None = option(
+        None,
+        "Of wl's refinement. By default, chosen on validation.",
+        within=(0, 101),
+        tasks="graph",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +232,11 @@ class Training(Options):
     )
     lr: float = option(0.01, "Adam's learning rate.", within=_AMOUNT)
     weight_decay: float = option(5e-4, "Adam's L2 penalty.", within=_AMOUNT)
+    batch_size: int = option(64, "Graphs in each step.", within=(2, math.inf), tasks="graph")
+    averaging: float = option(
+        0.0, "Keep a running mean of the weights, which decays so each epoch.", within=_RATE
+    )
+    baselines: bool = option(True, "Fit and score the baselines too.")
     seed: int = option(0, "For the split, the initial weights and dropout.", within=(0, 2**32))
     time_budget: float | None = option(None, "The most seconds to train for.", within=_AMOUNT)
     device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
@@ -164,16 +248,32 @@ Group = TypeVar("Group", bound=Options)
 def take(group: type[Group], given: Mapping[str, Any], **defaults: Any) -> Group:
     """One group's options from those given. None stands for an option that was not."""
     chosen = defaults | {name: value for name, value in given.items() if value is not None}
-    return group(**{name: chosen[name] for name in names(group) if name in chosen})
+    return group(**{name: chosen[name] for name in _names(group) if name in chosen})
 
 
-def names(*groups: type[Options]) -> list[str]:
-    return [each.name for group in groups for each in fields(group)]  # type: ignore[arg-type]
+def _names(group: type[Options]) -> list[str]:
+    return [each.name for each in fields(group)]  # type: ignore[arg-type]
 
 
-def refuse_unknown(given: Collection[str], *groups: type[Options]) -> None:
-    known = names(*groups)
+JOB = Layout, Meaning, Splitting, Architecture, Training
+
+
+def fields_for(task: str | None, group: type[Options]) -> list[Field[Any]]:
+    """Those that the task takes. No task takes all."""
+    every = fields(group)  # type: ignore[arg-type]
+    return [each for each in every if not task or task in (each.metadata["tasks"] or [task])]
+
+
+def refuse_unknown_columns(given: Collection[str]) -> None:
+    for name in given:
+        check_choice("option", name, _names(Layout))
+
+
+def refuse_unknown(given: Mapping[str, Any], task: str) -> None:
+    known = [each.name for group in JOB for each in fields_for(task, group)]
     for name in given:
         if name not in known:
             hints = [f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1)]
-            raise InputError(f"Unknown option {name!r}.{''.join(hints)}")
+            raise InputError(f"The {task} task has no option {name!r}.{''.join(hints)}")
+    if given.get("model") is not None:
+        check_choice("--model", given["model"], MODELS[task])

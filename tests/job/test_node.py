@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.job.towns import TOWNS, towns
 from vicinal import InputError
-from vicinal.options import NODE_MODELS
+from vicinal.options import MODELS
 
 NODES, EDGES = towns()
 LABELS = ["town", "rent", "coastal"]
@@ -21,7 +21,7 @@ def fit(label="town", nodes=NODES, edges=EDGES, **options):
     return vicinal.fit("node", nodes=nodes, edges=edges, label=label, **options)
 
 
-@pytest.mark.parametrize("model", sorted(set(NODE_MODELS) - {"mlp"}))
+@pytest.mark.parametrize("model", sorted(set(MODELS["node"]) - {"mlp"}))
 def test_each_model_gains_from_the_graph_and_survives_saving(model, tmp_path):
     edges = EDGES.with_columns(
         weight=np.linspace(1, 2, len(EDGES)), kind=pl.col("source").str.tail(1)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from vicinal import InputError
+from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.arcs import merged_arcs
@@ -30,8 +31,15 @@ def read(tmp_path):
 
 
 def pairs(network):
-    ends = (network.ids.gather(end) for end in (network.sources, network.targets))
-    return list(zip(*ends, strict=True))
+    edges = network.edges[ORDINARY]
+    return [
+        (ids(network)[a], ids(network)[b])
+        for a, b in zip(edges.sources, edges.targets, strict=True)
+    ]
+
+
+def ids(network):
+    return network.nodes["node"].ids.to_list()
 
 
 @pytest.mark.parametrize(
@@ -49,7 +57,7 @@ def pairs(network):
 )
 def test_one_edge_list_written_many_ways(read, text):
     network = read(text)
-    assert (pairs(network), network.num_nodes) == ([(3, 4), (7, 3), (9, 12)], 5)
+    assert (pairs(network), len(ids(network))) == ([(3, 4), (7, 3), (9, 12)], 5)
 
 
 def test_gzip_and_parquet(read, tmp_path):
@@ -60,7 +68,7 @@ def test_gzip_and_parquet(read, tmp_path):
 
 def test_ids_stay_as_written(read):
     network = read("source,target\n007,7\nalice,NA\n1e3,99999999999999999999\n")
-    assert network.ids.to_list() == ["007", "7", "alice", "NA", "1e3", "99999999999999999999"]
+    assert ids(network) == ["007", "7", "alice", "NA", "1e3", "99999999999999999999"]
 
 
 def test_a_headerless_list_of_names_keeps_its_first_edge(read):
@@ -70,11 +78,11 @@ def test_a_headerless_list_of_names_keeps_its_first_edge(read):
 def test_ids_match_across_types_and_a_pandas_index(read):
     nodes = pd.DataFrame({"x": [1, 2]}, index=pd.Index([20, 10], name="key"))
     network = read(pd.DataFrame({"u": [10.0], "v": ["20"]}), nodes)
-    assert (network.ids.to_list(), pairs(network)) == ([20, 10], [(10, 20)])
+    assert (ids(network), pairs(network)) == ([20, 10], [(10, 20)])
 
 
 def test_nodes_that_only_edges_name_come_last(read, caplog):
-    assert read("source,target\na,z\nb,a\n", "id,x\nb,1\na,2\n").ids.to_list() == ["b", "a", "z"]
+    assert ids(read("source,target\na,z\nb,a\n", "id,x\nb,1\na,2\n")) == ["b", "a", "z"]
     assert "1 node with no row" in caplog.text
 
 
@@ -96,7 +104,7 @@ def test_other_encodings_must_be_named(read):
         ("source,target,weight\n1,2,-2\n", None, "row 1, column 'weight': '-2'"),
         ("source,target,weight\n1,2,heavy\n", None, "'heavy' is not a number"),
         ("source,target,weight\n1,2,\n", None, "a blank is not a weight"),
-        ("source,target\n1,2\n", "id,x\n1,0\n2,0\n1,0\n", "row 3, column 'id': '1' is a repeated"),
+        ("source,target\n1,2\n", "id,x\n1,0\n2,0\n1,5\n", "row 3, column 'id': '1' is a repeated"),
         ("source,target\n1,2\n", "id,x,x\n1,0,0\n", "several columns named 'x'"),
         ("source,target\n1,2\n", "id,x\na,0\nb,0\n", "the edges use others"),
         ("source,target\n1,2\n", "id,new_id\n1,1\n55,2\n", "Give --id new_id"),
@@ -110,7 +118,7 @@ def test_bad_tables(read, edges, nodes, message):
 
 def arcs(network, directed):
     notes = Notes()
-    found = merged_arcs(network, directed, notes)
+    found = merged_arcs(network, ORDINARY, directed, notes)
     weights = [None] * len(found.sources) if found.weights is None else found.weights
     return list(zip(found.sources, found.destinations, weights, strict=True)), notes.lines
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,17 @@ from vicinal.errors import InputError, check_choice
 from vicinal.files import PathLike, check_folder, replacing
 from vicinal.modelfile import write_model
 from vicinal.notes import Notes
-from vicinal.options import Architecture, Layout, Meaning, Training, refuse_unknown
+from vicinal.options import refuse_unknown
 from vicinal.report import render_page, render_summary
 from vicinal.tables.reading import Source
 from vicinal.tables.writing import write_csv
+from vicinal.tasks.edge import fit_edge
+from vicinal.tasks.graph import fit_graph
+from vicinal.tasks.job import Job, Outcome, Sources
+from vicinal.tasks.link import fit_link
 from vicinal.tasks.node import fit_node
-from vicinal.tasks.outcome import Outcome
+
+_TASKS = {"node": fit_node, "edge": fit_edge, "link": fit_link, "graph": fit_graph}
 
 
 class Result:
@@ -51,30 +57,44 @@ class Result:
 def fit(
     task: str,
     *,
-    edges: Source,
+    edges: Source | None = None,
     nodes: Source | None = None,
+    graphs: Source | None = None,
+    labels: Source | None = None,
     label: str | Sequence[str] = (),
     out: PathLike | None = None,
     **options: Any,
 ) -> Result:
     """Train a model, score it beside its baselines, and predict every row.
 
-    task: "node".
-    edges, nodes: CSV or Parquet paths, or Polars or pandas frames.
+    task: "node", "edge", "link" or "graph".
+    edges, nodes: paths, or Polars or pandas frames. With types, maps such as `{"user": users}` and
+        `{("user", "rated", "movie"): ratings}`.
+    graphs: a table with SMILES, or the path of an SDF, TU or graph6 file.
+    labels: more columns for `graphs`, with a row for each in order.
     label: the column or columns to predict. A blank cell is a row to predict.
     out: a folder for `Result.save`.
-    options: those of `vicinal fit node --help` with underscores, such as `model="gcn"`,
+    options: those of `vicinal fit TASK --help` with underscores, such as `model="gcn"`,
         `split_column="split"` or `ignore=["name"]`.
     """
-    check_choice("task", task, ["node"])
-    refuse_unknown(options, Layout, Meaning, Architecture, Training)
-    labels = [str(name) for name in ([label] if isinstance(label, str | int) else label or [])]
-    if not labels:
-        raise InputError("Name the column to predict with --label.")
+    check_choice("task", task, _TASKS)
+    refuse_unknown(options, task)
+    if task != "graph" and (graphs is not None or labels is not None):
+        raise InputError(f"The {task} task takes edges and nodes, not graphs or labels.")
+    names = [str(name) for name in ([label] if isinstance(label, str | int) else label or [])]
     if out is not None:
         check_folder(out)
-    notes = Notes()
-    result = Result(fit_node(nodes, edges, labels, options, notes), notes)
+    job = Job(task, Sources(nodes, edges, graphs, labels), names, options, Notes())
+    result = Result(_TASKS[task](job), job.notes)
     if out is not None:
         result.save(out)
     return result
+
+
+def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.DataFrame:
+    """A vector for each node, from a GAE trained on every edge. Options are those of `fit link`."""
+    settings = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False} | options
+    refuse_unknown(settings, "link")
+    job = Job("link", Sources(nodes, edges), [], settings, Notes(quiet=True))
+    predictor, columns = Predictor(fit_link(job).model), asdict(job.layout)
+    return predictor.embed(edges=edges, nodes=nodes, device=job.training.device, **columns)

@@ -1,49 +1,101 @@
 """A trained model, ready for new tables."""
 
-import polars as pl
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
 
+import polars as pl
+import torch
+
+from vicinal.errors import InputError
 from vicinal.files import PathLike, replacing
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
 from vicinal.notes import Notes
-from vicinal.options import Layout
+from vicinal.options import Layout, refuse_unknown_columns, take
 from vicinal.tables.reading import Source
 from vicinal.tables.writing import write_table
+from vicinal.tasks.edge_model import EdgeModel
+from vicinal.tasks.graph_model import GraphModel
+from vicinal.tasks.job import Model, Query, Sources
+from vicinal.tasks.link_model import LinkModel
 from vicinal.tasks.node import NodeModel
-from vicinal.training import choose_device
+from vicinal.training import choose_device, seeded
 
-_MODELS = {"node": NodeModel}
+_MODELS: dict[str, Any] = {
+    "node": NodeModel,
+    "edge": EdgeModel,
+    "link": LinkModel,
+    "graph": GraphModel,
+}
 
 
 class Predictor:
-    """Get one from `Result.predictor` or `vicinal.load`; the constructor is internal."""
+    """Get one from `Result.predictor` or `vicinal.load`; the constructor is internal.
+
+    Tables are given as for `fit`. Columns are found by the names they had in training, unless
+    `columns` names them: `id`, `source`, `target`, `weight`, `smiles`, `graph_id`, and `encoding`.
+    """
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._model = _MODELS[saved.manifest["task"]].restore(saved)
+        with seeded(0):  # loading draws nothing from the caller's generator
+            self._model: Model = _MODELS[saved.manifest["task"]](saved)
 
     def predict(
         self,
         *,
-        edges: Source,
+        edges: Source | None = None,
         nodes: Source | None = None,
+        graphs: Source | None = None,
+        pairs: Source | None = None,
+        top: int | None = None,
         out: PathLike | None = None,
-        id: str | None = None,
-        source: str | None = None,
-        target: str | None = None,
-        weight: str | None = None,
-        encoding: str = "utf-8",
         device: str = "cpu",
+        **columns: str | None,
     ) -> pl.DataFrame:
-        """A row for each node. The graph may differ from the one trained on, and have new nodes.
+        """A row for each node, edge or graph, which may all be new. `out` is a file to write.
 
-        Columns are found by the names they had in training, unless named here. `out` is a CSV or
-        `.parquet` file to write.
+        A link model scores the edges, or else `pairs`, or finds each node's `top` missing links.
         """
-        layout = Layout(id=id, source=source, target=target, weight=weight, encoding=encoding)
-        predictions = self._model.predict(nodes, edges, layout, choose_device(device), Notes())
-        if out is not None:
-            write_table(predictions, out)
-        return predictions
+        tables = {"edges": edges, "nodes": nodes, "graphs": graphs, "pairs": pairs}
+        return _whole(self.stream(**tables, top=top, device=device, **columns), out)  # type: ignore[arg-type]
+
+    def embed(
+        self,
+        *,
+        edges: Source | None = None,
+        nodes: Source | None = None,
+        graphs: Source | None = None,
+        out: PathLike | None = None,
+        device: str = "cpu",
+        **columns: str | None,
+    ) -> pl.DataFrame:
+        """A vector for each node, or from a graph model for each graph."""
+        tables = {"edges": edges, "nodes": nodes, "graphs": graphs}
+        return _whole(self.stream(**tables, embeddings=True, device=device, **columns), out)  # type: ignore[arg-type]
+
+    @torch.no_grad()
+    def stream(
+        self,
+        *,
+        edges: Source | None = None,
+        nodes: Source | None = None,
+        graphs: Source | None = None,
+        pairs: Source | None = None,
+        top: int | None = None,
+        embeddings: bool = False,
+        device: str = "cpu",
+        **columns: str | None,
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of `predict` or `embed` in parts. Molecules and `top` need flat memory so."""
+        refuse_unknown_columns(columns)
+        if (pairs is not None or top is not None) and not isinstance(self._model, LinkModel):
+            raise InputError("--pairs and --top need a model from `fit link`.")
+        if top is not None and (pairs is not None or not isinstance(top, Integral) or top < 1):
+            raise InputError("--top takes a whole number of at least 1, and no --pairs.")
+        sources, layout = Sources(nodes, edges, graphs), take(Layout, columns)
+        query = Query(sources, layout, choose_device(device), Notes(), pairs, top)
+        yield from (self._model.embed if embeddings else self._model.predict)(query)
 
     def save(self, path: PathLike) -> None:
         with replacing(path) as file:
@@ -52,6 +104,13 @@ class Predictor:
     def __repr__(self) -> str:
         manifest = self._saved.manifest
         return f"Predictor(task={manifest['task']!r}, model={manifest['architecture']['model']!r})"
+
+
+def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:
+    rows = pl.concat(parts)
+    if out is not None:
+        write_table(rows, out)
+    return rows
 
 
 def load(path: PathLike) -> Predictor:

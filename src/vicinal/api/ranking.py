@@ -8,13 +8,15 @@ import polars as pl
 import torch
 
 from vicinal.errors import InputError, quoted
+from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.spectral import pagerank
 from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.network import Network, node_numbers, read_network
+from vicinal.tables.network import read_network
+from vicinal.tables.nodes import NodeSet
 from vicinal.tables.reading import Source
-from vicinal.tasks.inputs import adjacency_of
+from vicinal.tasks.wiring import adjacency_of
 
 
 def rank(
@@ -37,27 +39,29 @@ def rank(
     notes = Notes()
     layout = Layout(id=id, source=source, target=target, weight=weight, encoding=encoding)
     network = read_network(nodes, edges, layout, notes)
-    arcs = merged_arcs(network, directed, notes)
+    if list(network.edges) != [ORDINARY]:
+        raise InputError("PageRank takes one table of edges, without types.")
+    arcs, ranked = merged_arcs(network, ORDINARY, directed, notes), network.nodes["node"]
     if not directed:
         notes.say("Edges are followed both ways. For links or citations, give --directed.")
     ranks = pagerank(
-        adjacency_of(arcs, network),
+        adjacency_of(arcs.sources, arcs.destinations, (len(ranked), len(ranked))),
         None if arcs.weights is None else torch.from_numpy(arcs.weights),
         damping=damping,
-        personalization=None if personalize is None else _restarts(network, personalize),
+        personalization=None if personalize is None else _restarts(ranked, personalize),
     )
-    frame = pl.DataFrame({"id": network.ids, "pagerank": ranks.numpy()})
+    frame = pl.DataFrame({"id": ranked.ids, "pagerank": ranks.numpy()})
     return frame.sort("pagerank", descending=True, maintain_order=True)
 
 
-def _restarts(network: Network, chosen: Iterable[Any] | Mapping[Any, float]) -> torch.Tensor:
+def _restarts(nodes: NodeSet, chosen: Iterable[Any] | Mapping[Any, float]) -> torch.Tensor:
     if not isinstance(chosen, Mapping):
         chosen = dict.fromkeys([chosen] if isinstance(chosen, str | int) else chosen, 1.0)
     names = pl.Series([str(name).strip() for name in chosen], dtype=pl.String)
-    numbers = node_numbers(names, network.keys)
+    numbers = nodes.numbers(names)
     if numbers.has_nulls():
         raise InputError(
             f"--personalize: there is no node {quoted(names.filter(numbers.is_null()))}."
         )
-    weights = np.bincount(numbers.to_numpy(), list(chosen.values()), network.num_nodes)
+    weights = np.bincount(numbers.to_numpy(), list(chosen.values()), len(nodes))
     return torch.from_numpy(weights)

@@ -9,7 +9,8 @@ import typer
 
 import vicinal
 from vicinal.cli.flags import with_flags
-from vicinal.options import Architecture, Layout, Meaning, Training
+from vicinal.errors import InputError, check_choice
+from vicinal.options import JOB, MODELS, Layout
 
 # Plain help, since drawing it with Rich would take longer than all the rest of `--help`.
 app = typer.Typer(
@@ -21,10 +22,25 @@ app = typer.Typer(
 fit_app = typer.Typer(no_args_is_help=True, help="Train a model, score it and predict.")
 app.add_typer(fit_app, name="fit")
 
-Edges = Annotated[Path, typer.Option(metavar="FILE", help="A CSV or Parquet table of edges.")]
-Nodes = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A CSV or Parquet table of nodes.")
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+Edges = Annotated[
+    list[str] | None,
+    _option("FILE", "A table of edges. With types, repeat it: user:rated:movie=FILE."),
 ]
+Nodes = Annotated[
+    list[str] | None, _option("FILE", "A table of nodes. With types, repeat it: user=FILE.")
+]
+Graphs = Annotated[
+    Path | None, _option("FILE", "A table with SMILES, SDF, a TU folder or zip, or graph6.")
+]
+Label = Annotated[list[str] | None, _option("COLUMN", "What to predict. Repeat for several.")]
+Folder = Annotated[Path, _option("DIR", "The folder for the results.")]
+Output = Annotated[Path, _option("FILE", "The CSV or .parquet file to write.")]
+Device = Annotated[str, typer.Option(help="A PyTorch device, such as cuda, or auto.")]
 Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
 OneGraph = Annotated[str, typer.Argument(help="A file that holds one graph, or a SMILES string.")]
 
@@ -44,20 +60,49 @@ def _root(
     """Predictions from tables of things and their connections, with graph neural networks."""
 
 
+def _fit(task: str, out: Path, **options: Any) -> None:
+    print(vicinal.fit(task, out=out, **options))
+    print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
+
+
 @fit_app.command("node")
-@with_flags(Layout, Meaning, Architecture, Training)
-def fit_node(
-    edges: Edges,
-    label: Annotated[
-        list[str], typer.Option(metavar="COLUMN", help="What to predict. Repeat for several.")
-    ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    nodes: Nodes = None,
+@with_flags(*JOB, task="node")
+def fit_node(edges: Edges, label: Label, out: Folder, nodes: Nodes = None, **options: Any) -> None:
+    """Predict a column of the node table. Rows where it is blank are predicted too."""
+    _fit("node", out, nodes=nodes, edges=edges, label=label, **options)
+
+
+@fit_app.command("edge")
+@with_flags(*JOB, task="edge")
+def fit_edge(edges: Edges, label: Label, out: Folder, nodes: Nodes = None, **options: Any) -> None:
+    """Predict a column of the edge table, such as a rating."""
+    _fit("edge", out, nodes=nodes, edges=edges, label=label, **options)
+
+
+@fit_app.command("link")
+@with_flags(*JOB, task="link")
+def fit_link(edges: Edges, out: Folder, nodes: Nodes = None, **options: Any) -> None:
+    """Learn which links are missing. Then use predict with --pairs or --top."""
+    _fit("link", out, nodes=nodes, edges=edges, **options)
+
+
+@fit_app.command("graph")
+@with_flags(*JOB, task="graph")
+def fit_graph(
+    out: Folder,
+    graphs: Graphs = None,
+    label: Label = None,
+    nodes: Annotated[Path | None, _option("FILE", "The nodes of all graphs.")] = None,
+    edges: Annotated[Path | None, _option("FILE", "The edges of all graphs.")] = None,
+    labels: Annotated[
+        Path | None, _option("FILE", "More columns, with a row for each graph in order.")
+    ] = None,
     **options: Any,
 ) -> None:
-    """Predict a column of the node table. Rows where it is blank are predicted too."""
-    print(vicinal.fit("node", nodes=nodes, edges=edges, label=label, out=out, **options))
-    print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
+    """Predict a property of molecules, or of other whole graphs."""
+    _fit(
+        "graph", out, graphs=graphs, nodes=nodes, edges=edges, labels=labels, label=label, **options
+    )
 
 
 @app.command()
@@ -66,20 +111,71 @@ def predict(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="The model.vicinal that fit wrote.")
     ],
-    edges: Edges,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV or .parquet file to write.")],
+    out: Output,
+    edges: Edges = None,
     nodes: Nodes = None,
-    device: Annotated[str, typer.Option(help="A PyTorch device, such as cuda, or auto.")] = "cpu",
+    graphs: Graphs = None,
+    pairs: Annotated[
+        Path | None, _option("FILE", "Pairs of nodes for a link model to score.")
+    ] = None,
+    top: Annotated[int | None, _option("K", "Recommend K new links for each node.")] = None,
+    device: Device = "cpu",
     **options: Any,
 ) -> None:
-    """Apply a saved model to a graph, which may have new nodes."""
-    given = _given(options)
-    rows = vicinal.load(model).predict(nodes=nodes, edges=edges, out=out, device=device, **given)
-    print(f"Wrote {len(rows):,} predictions to {out}")
+    """Apply a saved model to new nodes, edges, pairs or graphs."""
+    from vicinal.tables.writing import write_parts
+
+    tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
+    parts = vicinal.load(model).stream(**tables, top=top, device=device, **options)
+    print(f"Wrote {write_parts(parts, out):,} predictions to {out}")
 
 
 @app.command()
 @with_flags(Layout)
+def embed(
+    out: Output,
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="Without one, a GAE is trained.")
+    ] = None,
+    edges: Edges = None,
+    nodes: Nodes = None,
+    graphs: Graphs = None,
+    dimensions: Annotated[int | None, _option("N", "The GAE's width; 16 by default.")] = None,
+    ignore: Annotated[list[str] | None, _option("COLUMN", "One for the GAE to leave out.")] = None,
+    bipartite: Annotated[
+        bool | None, typer.Option("--bipartite", help="For the GAE, sources are not targets.")
+    ] = None,
+    epochs: Annotated[int | None, _option("N", "The GAE's; 200 by default.")] = None,
+    seed: Annotated[int | None, _option("N", "The GAE's.")] = None,
+    device: Device = "cpu",
+    **options: Any,
+) -> None:
+    """Write a vector for each node or graph."""
+    from vicinal.tables.writing import write_parts
+
+    training = _given(
+        {
+            "latent": dimensions,
+            "ignore": ignore or None,
+            "bipartite": bipartite,
+            "epochs": epochs,
+            "seed": seed,
+        }
+    )
+    if model is None and graphs is not None:
+        raise InputError("Embedding whole graphs needs a MODEL, from `vicinal fit graph`.")
+    if model is not None and training:
+        raise InputError("--dimensions and the other options for a GAE have no use with a MODEL.")
+    common: Any = {"edges": edges, "nodes": nodes, "device": device} | _given(options)
+    if model is None:
+        parts: Any = [vicinal.embed(**common, **training)]
+    else:
+        parts = vicinal.load(model).stream(**common, graphs=graphs, embeddings=True)
+    print(f"Wrote {write_parts(parts, out):,} embeddings to {out}")
+
+
+@app.command()
+@with_flags(Layout, task="node")
 def rank(
     edges: Edges,
     nodes: Nodes = None,
@@ -126,13 +222,15 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 @app.command()
 def demo(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder for the tables and results.")
-    ] = Path("vicinal-demo"),
+    task: Annotated[str, typer.Argument(help="node, edge, link or graph.")] = "node",
+    out: Annotated[Path, _option("DIR", "The folder for the tables and results.")] = Path(
+        "vicinal-demo"
+    ),
 ) -> None:
     """Write example tables, and run `fit` on them. Needs no download."""
-    from vicinal.cli.demo import write_digits
+    from vicinal.cli.demo import DEMOS
 
-    arguments = write_digits(out)
+    check_choice("task", task, MODELS)
+    arguments = ["fit", task, *map(str, DEMOS[task](out)), "--out", str(out / "run")]
     print(f"$ vicinal {shlex.join(arguments)}\n", flush=True)
     app(arguments, standalone_mode=False)

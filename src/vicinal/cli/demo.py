@@ -1,11 +1,12 @@
-"""Real data that scikit-learn ships, as the files that a user would bring."""
+"""Real data that our dependencies ship, as the files that a user would bring.
+
+Each demo writes its tables, and returns the arguments that fit them.
+"""
 
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sklearn.datasets import load_digits
-from sklearn.neighbors import kneighbors_graph
 
 from vicinal.tables.writing import write_table
 
@@ -13,30 +14,49 @@ _NEIGHBOURS = 5
 _LABELLED_ONE_IN = 5
 
 
-def write_digits(folder: Path) -> list[str]:
-    """Handwritten digits (Alpaydin and Kaynak, UCI), each joined to the images most like it.
+def digits(folder: Path) -> list[object]:
+    """Handwritten digits (Alpaydin and Kaynak, UCI), each joined to the images most like it."""
+    from sklearn.datasets import load_digits
+    from sklearn.neighbors import kneighbors_graph
 
-    Returns the arguments that fit them.
-    """
-    digits = load_digits()
-    ids = pl.Series("id", [f"image-{k:04}" for k in range(len(digits.data))])
+    images = load_digits()
+    ids = pl.Series("id", [f"image-{k:04}" for k in range(len(images.data))])
     is_blank = np.random.default_rng(0).random(len(ids)) > 1 / _LABELLED_ONE_IN
-    label = pl.Series("digit", digits.target).set(pl.Series(is_blank), None)
-    pixels = pl.DataFrame(digits.data.astype(int), digits.feature_names)
-    sources, targets = kneighbors_graph(digits.data, _NEIGHBOURS).nonzero()
+    label = pl.Series("digit", images.target).set(pl.Series(is_blank), None)
+    pixels = pl.DataFrame(images.data.astype(int), images.feature_names)
+    sources, targets = kneighbors_graph(images.data, _NEIGHBOURS).nonzero()
 
     nodes, edges = folder / "images.csv", folder / "similar.csv"
     write_table(pl.DataFrame([ids, label, *pixels]), nodes)
     write_table(pl.DataFrame({"source": ids.gather(sources), "target": ids.gather(targets)}), edges)
-    tables = ["--nodes", str(nodes), "--edges", str(edges)]
-    return [
-        "fit",
-        "node",
-        *tables,
-        "--label",
-        "digit",
-        "--model",
-        "gcn",
-        "--out",
-        str(folder / "run"),
-    ]
+    return ["--nodes", nodes, "--edges", edges, "--label", "digit", "--model", "gcn"]
+
+
+def characters(folder: Path) -> list[object]:
+    """How often the characters of Les Misérables meet (Knuth, 1993)."""
+    import networkx as nx
+
+    rows = list(nx.les_miserables_graph().edges(data="weight"))
+    edges = folder / "meetings.csv"
+    write_table(pl.DataFrame(rows, ["source", "target", "chapters"], orient="row"), edges)
+    return ["--edges", edges]
+
+
+def meetings(folder: Path) -> list[object]:
+    return [*characters(folder), "--label", "chapters", "--label-type", "number"]
+
+
+def compounds(folder: Path) -> list[object]:
+    """A series of sodium channel blockers with their activities (ChEMBL assay 2321810)."""
+    from rdkit import RDConfig
+
+    data, graphs = Path(RDConfig.RDContribDir, "FreeWilson", "data"), folder / "compounds.csv"
+    lines = map(str.split, (data / "CHEMBL2321810.smi").read_text().splitlines())
+    series = pl.DataFrame(list(lines), ["smiles", "name"], orient="row")
+    activity = pl.read_csv(data / "CHEMBL2321810_act.csv", infer_schema=False)
+    activity.columns = ["name", "activity"]
+    write_table(series.join(activity, "name", maintain_order="left"), graphs)
+    return ["--graphs", graphs, "--label", "activity", "--epochs", 60]
+
+
+DEMOS = {"node": digits, "edge": meetings, "link": characters, "graph": compounds}

@@ -2,22 +2,23 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from vicinal.options import Options, flag
+from vicinal.defaults import FOR_TASK
+from vicinal.options import MODELS, Options, fields_for, flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def with_flags(*groups: type[Options]) -> Callable[[Command], Command]:
+def with_flags(*groups: type[Options], task: str | None = None) -> Callable[[Command], Command]:
     """Give a command a flag for each field. Its `**options` get None for those left out."""
 
     def decorate(command: Command) -> Command:
         *own, _options = inspect.signature(command).parameters.values()
-        added = [_parameter(each, group) for group in groups for each in fields(group)]  # type: ignore[arg-type]
+        added = [_parameter(each, task) for group in groups for each in fields_for(task, group)]
         command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
         return command
@@ -25,16 +26,17 @@ def with_flags(*groups: type[Options]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _parameter(field: Field[Any], group: type[Options]) -> inspect.Parameter:
+def _parameter(field: Field[Any], task: str | None) -> inspect.Parameter:
     text, name = field.metadata["help"], flag(field.name)
-    if choices := field.metadata["choices"]:
+    default = FOR_TASK.get(task or "", {}).get(field.name, field.default)
+    if choices := MODELS[task] if task and field.name == "model" else field.metadata["choices"]:
         text += f" One of: {', '.join(choices)}."
     kind: Any = list[str] if get_origin(field.type) is tuple else field.type
+    is_switch = kind in (bool, bool | None)
     option = typer.Option(
-        f"{name}/--no-{name[2:]}" if kind is bool else name,
+        f"{name}/--no-{name[2:]}" if is_switch else name,
         help=text,
-        show_default=False if field.default in (None, ()) or kind is bool else str(field.default),
-        rich_help_panel=str(group.__doc__).rstrip("."),
+        show_default=False if default in (None, ()) or default is False else str(default),
     )
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(

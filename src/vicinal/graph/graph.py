@@ -25,7 +25,7 @@ class Graph:
     """Immutable topology: named node sets, and relations between them.
 
     An ordinary graph has one of each, and a batch of graphs is a graph. It caches what layers
-    derive from it, so build it once. Use `from_edge_index` or `batch`; the constructor is internal.
+    derive from it, so build it once. Use its class methods; the constructor is internal.
     """
 
     def __init__(
@@ -62,6 +62,23 @@ class Graph:
         adjacency = Adjacency.checked(sources, destinations, (num_nodes, num_nodes))
         sizes = None if batch is None else batch_sizes(batch, num_nodes, adjacency)
         return ordinary_graph(adjacency, sizes)
+
+    @classmethod
+    def from_relations(
+        cls, edges: Mapping[tuple[str, str, str], Tensor], num_nodes: Mapping[str, int]
+    ) -> "Graph":
+        """A typed graph: an edge list for each (source type, name, destination type).
+
+        Nodes are numbered within their type.
+        """
+        relations = {}
+        for (source, name, destination), edge_index in edges.items():
+            for unknown in {source, destination} - num_nodes.keys():
+                raise InputError(f"num_nodes does not count the type {unknown!r}.")
+            shape = operator.index(num_nodes[destination]), operator.index(num_nodes[source])
+            arcs = Adjacency.checked(*split_edge_index(edge_index), shape)
+            relations[Relation(source, name, destination)] = arcs
+        return typed_graph(num_nodes, relations)
 
     @classmethod
     def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
@@ -108,7 +125,25 @@ def ordinary_graph(adjacency: Adjacency, sizes: Tensor | None = None) -> Graph:
     return Graph({ORDINARY.source: sizes}, {ORDINARY: adjacency})
 
 
+def typed_graph(counts: Mapping[str, int], relations: Mapping[Relation, Adjacency]) -> Graph:
+    return Graph({name: torch.tensor([count]) for name, count in counts.items()}, relations)
+
+
+def node_counts(graph: Graph) -> dict[str, int]:
+    if not isinstance(graph, Graph):
+        raise InputError("Typed layers need a graph from Graph.from_relations.")
+    return {name: int(sizes.sum()) for name, sizes in graph._node_sets.items()}
+
+
+def relation_adjacency(graph: Graph, relation: Relation) -> Adjacency:
+    if relation not in graph._relations:
+        raise InputError(f"The graph has no relation {tuple(relation)}.")
+    return graph._relations[relation]
+
+
 def only_adjacency(graph: Graph) -> Adjacency:
+    if len(graph._relations) != 1:
+        raise InputError("This needs a graph with one relation. For several, use RelationalConv.")
     (adjacency,) = graph._relations.values()
     return adjacency
 

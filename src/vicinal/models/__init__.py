@@ -1,7 +1,8 @@
 """Whole networks."""
 
+from vicinal.models.autoencoders import GAE, VGAE
 from vicinal.models.fixed_point import FixedPointGNN
 from vicinal.models.gnn import GNN
 from vicinal.models.patchy_san import PatchySan
 
-__all__ = ["GNN", "FixedPointGNN", "PatchySan"]
+__all__ = ["GAE", "GNN", "VGAE", "FixedPointGNN", "PatchySan"]

@@ -1,6 +1,6 @@
 """The layers that `GNN` can stack, by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from vicinal.nn import (
     GINConv,
     GINEConv,
     MessageConv,
+    RelationalConv,
     SAGEConv,
     SpectralConv,
     TransformerConv,
@@ -38,10 +39,14 @@ class LayerOptions(NamedTuple):
     order: int
     basis: FourierBasis | None
     knots: int | None
+    is_typed: bool = False
+
+
+Builder = Callable[[int, int, LayerOptions], nn.Module]
 
 
 class Backbone(NamedTuple):
-    build: Callable[[int, int, LayerOptions], nn.Module]
+    build: Builder
     edge_input: str | None  # the keyword under which its layers take values on edges
 
 
@@ -64,7 +69,7 @@ def _sage(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
     return SAGEConv(width_in, width_out, **_SAGE_FORMS[options.aggr or "mean"])
 
 
-def _attention(kind: type[nn.Module], *own: str) -> Callable[[int, int, LayerOptions], nn.Module]:
+def _attention(kind: type[nn.Module], *own: str) -> Builder:
     def build(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
         heads = options.heads
         if heads < 1 or width_out % heads:
@@ -81,6 +86,8 @@ def _perceptron(width_in: int, width_out: int) -> nn.Module:
 
 
 def _gine(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+    if options.is_typed and options.edge_dim is None:  # only other relations have features
+        return GINConv(_perceptron(width_in, width_out))
     return GINEConv(_perceptron(width_in, width_out), edge_dim=options.edge_dim)
 
 
@@ -96,6 +103,16 @@ def _spectral(width_in: int, width_out: int, options: LayerOptions) -> nn.Module
     if options.basis is None:
         raise InputError("Spectral layers need basis=, the graph's vicinal.spectral.FourierBasis.")
     return SpectralConv(width_in, width_out, options.basis, knots=options.knots)
+
+
+def typed(build: Builder, edge_dims: Mapping[tuple[str, str, str], int | None]) -> Builder:
+    """A layer for each relation, in one `RelationalConv`."""
+
+    def build_typed(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+        own = {r: options._replace(edge_dim=dim, is_typed=True) for r, dim in edge_dims.items()}
+        return RelationalConv({r: build(width_in, width_out, each) for r, each in own.items()})
+
+    return build_typed
 
 
 BACKBONES = {

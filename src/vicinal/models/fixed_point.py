@@ -60,9 +60,20 @@ class FixedPointGNN(nn.Module):
         *,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
+        return self.output(self.embed(x, graph, edge_weight, edge_attr=edge_attr))
+
+    def embed(
+        self,
+        x: Features,
+        graph: GraphLike,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+    ) -> Tensor:
+        """The hidden layer of g."""
         x = drop(as_features(x), self._input_dropout * self.training)
         h = self.conv(x, graph, edge_attr, edge_weight=edge_weight)
         direction = nn.functional.normalize(h, eps=_FAINTEST)
         state = torch.cat([(1 - self.conv.modulus) * h, direction], dim=1)
         hidden = self.from_state(state) + self.from_features(x)
-        return self.output(Activation(relu=True, dropout=self._dropout * self.training)(hidden))
+        return Activation(relu=True, dropout=self._dropout * self.training)(hidden)

@@ -1,11 +1,14 @@
 """A stack of graph layers."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike, resolve
-from vicinal.models.backbones import BACKBONES, LayerOptions
+from vicinal.models.backbones import BACKBONES, LayerOptions, typed
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.features import Features, as_features, drop, to_dense
@@ -30,6 +33,8 @@ class GNN(nn.Module):
     norm: "batch" or "layer".
     input_linear, output_linear: a linear map before the first graph layer, or after the last.
     jumping_knowledge: "cat" or "max" gives all layers' outputs to the output map, and implies it.
+    relations: those of a typed graph, which each get their own layers. `x` then stacks the node
+        types in the graph's order, and `edge_dim` and the values on edges are maps by relation.
     """
 
     def __init__(
@@ -52,11 +57,12 @@ class GNN(nn.Module):
         output_linear: bool = False,
         jumping_knowledge: str | None = None,
         aggr: str | None = None,
-        edge_dim: int | None = None,
+        edge_dim: int | Mapping[Any, int | None] | None = None,
         scope: str = "neighbours",
         order: int = 2,
         basis: FourierBasis | None = None,
         knots: int | None = None,
+        relations: Sequence[tuple[str, str, str]] | None = None,
     ) -> None:
         super().__init__()
         check_choice("conv", conv, BACKBONES)
@@ -76,6 +82,11 @@ class GNN(nn.Module):
         self._num_hidden = num_layers if has_head else num_layers - 1
         widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
         build = BACKBONES[conv].build
+        by_relation, edge_dim = (
+            (edge_dim, None) if isinstance(edge_dim, Mapping) else ({}, edge_dim)
+        )
+        if relations is not None:
+            build = typed(build, {each: by_relation.get(each, edge_dim) for each in relations})
         options = LayerOptions(
             heads, attention_dropout, value_dropout, scope, aggr, edge_dim, order, basis, knots
         )
@@ -93,18 +104,25 @@ class GNN(nn.Module):
         reset_all(self)
 
     def forward(
-        self,
-        x: Features,
-        graph: GraphLike,
-        edge_weight: Tensor | None = None,
-        *,
-        edge_attr: Tensor | None = None,
+        self, x: Features, graph: GraphLike, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
         """[nodes, out_channels]. Layers with an `edge_dim` take `edge_attr`; others, weights."""
-        x = drop(as_features(x), self._input_dropout if self.training else 0)
+        x = as_features(x)
         if isinstance(graph, Tensor) and graph.layout == torch.strided:
-            graph, _ = resolve(graph, x.shape[0])  # check an edge list once, not in every layer
+            graph, _ = resolve(graph, x.shape[0])  # check an edge list only once
         edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        h = self._hidden(x, graph, edges)
+        return self.convs[-1](h, graph, **edges) if self.output is None else self.output(h)
+
+    def embed(
+        self, x: Features, graph: GraphLike, edge_weight: Any = None, *, edge_attr: Any = None
+    ) -> Tensor:
+        """What the last layer is given."""
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        return to_dense(self._hidden(as_features(x), graph, edges))
+
+    def _hidden(self, x: Features, graph: GraphLike, edges: dict[str, Tensor]) -> Features:
+        x = drop(x, self._input_dropout if self.training else 0)
         if self.input is not None:
             x = self._activate(self.input(x))
         outputs = []
@@ -112,13 +130,9 @@ class GNN(nn.Module):
             x = self._hidden_layer(layer, x, graph, edges)
             if self._jumping_knowledge:
                 outputs.append(x)
-        if self.output is None:
-            return self.convs[-1](x, graph, **edges)
         if self._jumping_knowledge == "cat":
-            x = torch.cat(outputs, dim=1)
-        elif self._jumping_knowledge == "max":
-            x = torch.stack(outputs).amax(dim=0)
-        return self.output(x)
+            return torch.cat(outputs, dim=1)
+        return torch.stack(outputs).amax(dim=0) if self._jumping_knowledge == "max" else x
 
     def _hidden_layer(
         self, layer: int, x: Features, graph: GraphLike, edges: dict[str, Tensor]

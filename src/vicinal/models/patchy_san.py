@@ -66,7 +66,7 @@ class PatchySan(nn.Module):
             check_per_arc("edge_attr", edge_attr, arcs)
         key = "fields", self.width, self.size, self.stride, self.labelling
         fields = arcs.derive(key, lambda: self._fields(graph, node_labels), using=node_labels)
-        return self._convolve(x, edge_attr, fields)
+        return self.head(self._convolve(x, edge_attr, fields))
 
     def _fields(self, graph: Graph, node_labels: Tensor | None) -> Fields:
         return receptive_fields(
@@ -84,7 +84,7 @@ class PatchySan(nn.Module):
         if patches.shape[1] != self.first.weight_for(patches.shape[1]).shape[1]:
             raise InputError("The features' widths are not the model's in_channels and edge_dim.")
         h = self.first(patches, RELU).unflatten(0, (-1, self.width))
-        return self.head(self.second(h.transpose(1, 2)).relu().flatten(1))
+        return self.second(h.transpose(1, 2)).relu().flatten(1)
 
 
 def _read(rows: Tensor, index: Tensor) -> Tensor:

@@ -1,8 +1,6 @@
-"""From a job's options to its network."""
+"""From a job's options to its backbone."""
 
 from typing import Any
-
-from torch import nn
 
 from vicinal.errors import InputError
 from vicinal.models.backbones import BACKBONES, FEATURES, WEIGHTS
@@ -11,34 +9,30 @@ from vicinal.models.gnn import GNN
 from vicinal.options import Architecture
 from vicinal.spectral import FourierBasis
 
-# Where a model needs other defaults than `Architecture`'s.
-_SUMS = {"norm": "batch", "output_linear": True}  # sums grow with the degree
-MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
-    "gin": _SUMS,
-    "gine": _SUMS | {"input_linear": True},
-    "mpnn": {"input_linear": True, "output_linear": True},  # narrow messages
-    # Gains for every feature would be too many, and the residual keeps the high frequencies.
-    "spectral": {"input_linear": True, "output_linear": True, "residual": "plain"},
-    "fixed-point": {"hidden": 32},
-}
+# These see one graph, with no types.
+UNTYPED = ("spectral", "fixed-point", "gae", "vgae", "mlp")
 
 
 def edge_inputs(options: Architecture) -> set[str]:
     """What the network can use of the values on edges."""
-    if options.model == "fixed-point":
-        return {WEIGHTS, FEATURES}
     if options.model == "transformer" and options.scope == "graph":
         return set()
-    return set(filter(None, [BACKBONES[options.model].edge_input]))
+    if options.model in BACKBONES:
+        return set(filter(None, [BACKBONES[options.model].edge_input]))
+    if options.model == "fixed-point":
+        return {WEIGHTS, FEATURES}
+    return {WEIGHTS} if options.model in ("gae", "vgae") else {FEATURES}
 
 
-def build_network(
+def build_backbone(
     options: Architecture,
     in_channels: int,
     out_channels: int,
-    edge_channels: int | None,
+    edge_channels: int | list[Any] | None,
     basis: FourierBasis | None = None,
-) -> nn.Module:
+) -> GNN | FixedPointGNN:
+    """In a typed graph, `edge_channels` lists each relation's three names and its width."""
+
     def unless_none(choice: str) -> str | None:
         return None if choice == "none" else choice
 
@@ -50,14 +44,14 @@ def build_network(
         "input_dropout": options.input_dropout or 0.0,
         "edge_dim": edge_channels,
     }
+    if isinstance(edge_channels, list):
+        by_relation = {tuple(names): width for *names, width in edge_channels}
+        shared |= {"relations": list(by_relation), "edge_dim": by_relation}
     if options.model == "fixed-point":
         gradient = "unrolled" if options.unroll else "implicit"
+        steps = options.unroll or None
         return FixedPointGNN(
-            *widths,
-            **shared,
-            modulus=options.modulus,
-            steps=options.unroll or None,
-            gradient=gradient,
+            *widths, **shared, modulus=options.modulus, steps=steps, gradient=gradient
         )
     residuals: dict[str, bool | str] = {"none": False, "plain": True, "linear": "linear"}
     return GNN(

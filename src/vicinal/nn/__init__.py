@@ -9,6 +9,7 @@ from vicinal.nn.gin import GINConv
 from vicinal.nn.gine import GINEConv
 from vicinal.nn.heads import EdgeHead, GraphHead, NodeHead
 from vicinal.nn.message import MessageConv
+from vicinal.nn.relational import RelationalConv
 from vicinal.nn.sage import SAGEConv
 from vicinal.nn.spectral import SpectralConv
 from vicinal.nn.transformer import TransformerConv
@@ -25,6 +26,7 @@ __all__ = [
     "GraphHead",
     "MessageConv",
     "NodeHead",
+    "RelationalConv",
     "SAGEConv",
     "SpectralConv",
     "TransformerConv",

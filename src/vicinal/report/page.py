@@ -24,7 +24,7 @@ def render_page(metrics: dict[str, Any], history: History, notes: list[str]) -> 
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
         comparison=compare(metrics),
-        chart=_learning_curves(history),
+        chart=_learning_curves(history) if history.training else None,
         history=history,
         notes=notes,
         width=_WIDTH,

@@ -2,12 +2,21 @@
 
 from typing import Any, NamedTuple
 
-_BASELINE_NAMES = {"no_graph": "without the graph", "constant": "constant guess"}
+_BASELINE_NAMES = {
+    "no_graph": "without the graph",
+    "constant": "constant guess",
+    "biases": "source and target biases",
+    "adamic_adar": "Adamic-Adar",
+    "forest": "random forest",
+}
 # In order of preference for the headline.
 _SHOWN = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
+    "average_precision": "AP",
+    "hits_at_20": "Hits@20",
+    "mrr": "MRR",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
@@ -29,6 +38,8 @@ def compare(metrics: dict[str, Any]) -> Comparison:
     contenders |= {_BASELINE_NAMES.get(k, k): v for k, v in metrics["baselines"].items()}
     rows = [[who, *(_figure(s[part][name]) for name in names)] for who, s in contenders.items()]
     title = f"Scores on {metrics['rows'][part]:,} {part} rows"
+    if "folds" in metrics:
+        title = f"Mean scores over {len(metrics['folds'])} {part} folds"
     return Comparison(title, ["", *(_SHOWN[name] for name in names)], rows)
 
 

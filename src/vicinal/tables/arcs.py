@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vicinal.graph.graph import Relation
 from vicinal.notes import Notes, count
 from vicinal.tables.network import Network
 
@@ -19,26 +20,40 @@ class Arcs(NamedTuple):
     edge_of_row: NDArray[np.intp]
 
 
-def merged_arcs(network: Network, directed: bool, notes: Notes) -> Arcs:
+def merged_arcs(network: Network, relation: Relation, directed: bool, notes: Notes) -> Arcs:
+    """Between two node types, arcs run from source to target only."""
+    edges, nodes = network.edges[relation], max(network.sizes.values())
+    one_way = directed or relation.source != relation.destination
+    ends = edges.sources, edges.targets
+    return merge_arcs(*ends, edges.weights, nodes, one_way, edges.table.name, notes)
+
+
+def merge_arcs(
+    a: NDArray[np.int64],
+    b: NDArray[np.int64],
+    weights: NDArray[np.float64] | None,
+    n: int,
+    directed: bool,
+    name: str,
+    notes: Notes,
+) -> Arcs:
     """One arc for each distinct edge, or one each way.
 
     Repeated rows add their weights. An undirected edge that is listed both ways round gets the
     mean of the two.
     """
-    n, a, b = network.num_nodes, network.sources, network.targets
     ordered, ordered_of_row = np.unique(b * n + a, return_inverse=True)
     b, a = np.divmod(ordered, n)
-    weights = network.weights
     if weights is not None:
         weights = np.bincount(ordered_of_row, weights, len(ordered)).astype(float)
     if repeats := len(ordered_of_row) - len(ordered):
-        notes.say(f"{network.edges.name}: merged {count(repeats, 'duplicate edge')}.")
+        notes.say(f"{name}: merged {count(repeats, 'duplicate edge')}.")
     if directed:
         return Arcs(a, b, weights, np.arange(len(a)), ordered_of_row)
 
     pairs, pair_of = np.unique(np.minimum(a, b) * n + np.maximum(a, b), return_inverse=True)
     if both_ways := len(ordered) - len(pairs):
-        notes.say(f"{network.edges.name}: {count(both_ways, 'edge')} listed both ways round.")
+        notes.say(f"{name}: {count(both_ways, 'edge')} listed both ways round.")
     low, high = np.divmod(pairs, n)
     edge = np.concatenate([np.arange(len(pairs)), np.flatnonzero(low != high)])
     keys = np.concatenate([pairs, (high * n + low)[low != high]])

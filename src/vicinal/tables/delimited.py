@@ -1,15 +1,16 @@
 """Delimited text. Every cell stays a string, so that no id or label changes on the way in."""
 
 import csv
-import gzip
 import re
 from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from vicinal.errors import InputError, quoted
+from vicinal.files import open_text
 from vicinal.notes import Notes, count
 from vicinal.tables.table import Table
 
@@ -19,32 +20,68 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _COMMENTS = re.compile(r"(?:(?:[#%].*|\s*)\n)*")
 
 
-def read_delimited(path: Path, encoding: str, notes: Notes) -> Table:
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as file:
-        text = file.read().removeprefix("\ufeff")
-    if "\0" in text:
-        raise UnicodeError
-    text = _without_comments(text)
+def read_delimited(
+    path: Path,
+    encoding: str,
+    notes: Notes,
+    rows: int | None,
+    is_datum: Callable[[str], bool] | None,
+) -> Iterator[Table]:
+    parts = _texts(path, encoding, rows)
+    text = _without_comments(next(parts).removeprefix("\ufeff"))
     if not text.strip():
         raise InputError(f"{path} is empty.")
     separator, width = _separator(text)
-    if separator == " ":
-        text = re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]{2,}|\t", " ", text))
+    text = _single_spaced(text, separator)
     if title := _title_lines(text, separator, width):
         notes.say(f"{path}: skipped {count(title, 'line')} above the header.")
         text = text.split("\n", title)[-1]
-    cells = _cells(text, separator, path)
+    cells = _cells(text, separator, path, 0, is_datum is not None)
 
     header = [(cell or "").strip() for cell in cells.row(0)]
-    if _is_data(header, cells):
+    if _is_data(header, cells) or (is_datum and any(map(is_datum, header))):
         notes.say(f"{path} has no header, so its columns are column_1, column_2 and so on.")
-        return Table(
-            cells.rename(dict(zip(cells.columns, numbered(cells), strict=True))), str(path), True
-        )
-    header = [name or default for name, default in zip(header, numbered(cells), strict=True)]
+        header = numbered(cells)
+    else:
+        header = [name or default for name, default in zip(header, numbered(cells), strict=True)]
+        cells = cells[1:]
     if repeated := [name for name, times in Counter(header).items() if times > 1]:
         raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
-    return Table(cells[1:].rename(dict(zip(cells.columns, header, strict=True))), str(path), True)
+    cells.columns = header
+    yield Table(cells, str(path), True)
+
+    done, first_line = len(cells), separator.join("x" * len(header)) + "\n"
+    for text in filter(str.strip, parts):
+        cells = _cells(first_line + _single_spaced(text, separator), separator, path, done, True)[
+            1:
+        ]
+        cells.columns = header
+        yield Table(cells, str(path), True, done)
+        done += len(cells)
+
+
+def _texts(path: Path, encoding: str, rows: int | None) -> Iterator[str]:
+    """The whole file, or pieces of about `rows` lines that end outside quotes and on a cell."""
+    with open_text(path, encoding) as file:
+        while True:
+            text = "".join(islice(file, rows)) if rows else file.read()
+            while (
+                rows
+                and (text.count('"') % 2 or text.endswith("\n\n"))
+                and (more := file.readline())
+            ):
+                text += more + "".join(islice(file, rows))
+            if "\0" in text:
+                raise UnicodeError
+            yield text
+            if not rows or not text:
+                return
+
+
+def _single_spaced(text: str, separator: str) -> str:
+    if separator != " ":
+        return text
+    return re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]{2,}|\t", " ", text))
 
 
 def numbered(frame: pl.DataFrame) -> list[str]:
@@ -97,21 +134,24 @@ def _title_lines(text: str, separator: str, width: int) -> int:
     return 0
 
 
-def _cells(text: str, separator: str, path: Path) -> pl.DataFrame:
+def _cells(text: str, separator: str, path: Path, done: int, keep_gaps: bool) -> pl.DataFrame:
+    """Blank rows are dropped, unless `keep_gaps` and there is one column: then they are cells."""
     try:
         cells = pl.read_csv(
-            text.encode(), has_header=False, separator=separator, infer_schema=False
+            text.rstrip("\n").encode(), has_header=False, separator=separator, infer_schema=False
         )
     except pl.exceptions.PolarsError as error:
         rows = csv.reader(text.splitlines(), delimiter=separator)
         width = len(next(rows))
-        for number, row in enumerate(rows, 1):
+        for number, row in enumerate(rows, done + 1):
             if len(row) > width:
                 raise InputError(
                     f"{path}, row {number}: {len(row)} cells, but the first line has {width}. "
                     f"Put cells that hold {separator!r} in double quotes."
                 ) from error
         raise InputError(f"{path} has a stray or unclosed double quote.") from error
+    if keep_gaps and cells.width == 1:
+        return cells
     if cells.to_series().str.strip_chars().fill_null("").eq("").any():
         cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != ""))
     if cells.is_empty():

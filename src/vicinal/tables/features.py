@@ -79,13 +79,8 @@ class ColumnEncoders:
     def encode(self, table: Table, notes: Notes) -> Block:
         """A dense matrix, or a CSR one where that is wide and mostly zeros."""
         self._count_gaps(table, notes)
-        blocks = [_compact(block) for each in self.encoders for block in each.encode(table)]
-        width = sum(block.shape[1] for block in blocks)
-        stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
-        if width >= MIN_SPARSE_WIDTH and stored <= MAX_SPARSE_DENSITY * width * len(table):
-            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
-        dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-        return np.ascontiguousarray(np.hstack([np.empty((len(table), 0), np.float32), *dense]))
+        blocks = (_compact(block) for each in self.encoders for block in each.encode(table))
+        return side_by_side([np.empty((len(table), 0), np.float32), *blocks])
 
     def _count_gaps(self, table: Table, notes: Notes) -> None:
         for encoder in self.encoders:
@@ -100,6 +95,18 @@ class ColumnEncoders:
                 if blanks:
                     cells = count(sum(blanks.values()), "blank cell")
                     notes.say(f"{table.name}: training means fill {cells} in {quoted(blanks)}.")
+
+
+def side_by_side(blocks: list[Block]) -> Block:
+    width = sum(block.shape[1] for block in blocks)
+    stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
+    if width >= MIN_SPARSE_WIDTH and stored <= MAX_SPARSE_DENSITY * width * blocks[0].shape[0]:
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.ascontiguousarray(np.hstack(list(map(dense, blocks))))
+
+
+def dense(block: Block) -> Block:
+    return block.toarray() if sparse.issparse(block) else block
 
 
 def _blanks(values: pl.Series) -> int:

@@ -1,106 +1,210 @@
-"""A node table and an edge table as one graph, under the user's ids."""
+"""Node tables and edge tables as one graph, under the user's ids."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from vicinal.errors import InputError, quoted
+from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.notes import Notes, count
-from vicinal.options import Layout
-from vicinal.tables.cells import as_numbers, as_text, narrowed
-from vicinal.tables.reading import Source, read_table
-from vicinal.tables.roles import edge_ends, id_column, weight_column, with_first_row_restored
+from vicinal.options import Layout, flag
+from vicinal.tables.cells import as_numbers
+from vicinal.tables.nodes import NodeSet, joined, keys_of, listed_nodes, named_nodes
+from vicinal.tables.reading import read_table
+from vicinal.tables.roles import (
+    NODE_IDS,
+    edge_ends,
+    id_column,
+    side_of,
+    weight_column,
+    with_first_row_restored,
+)
+from vicinal.tables.sources import edge_sources, node_sources
 from vicinal.tables.table import Table
+
+TWO_SIDED = Relation("source", "edge", "target")
+
+
+@dataclass(frozen=True)
+class EdgeSet:
+    """The rows of one relation. Ends are numbered within their own node types."""
+
+    table: Table
+    layout: Layout  # the columns that were used
+    sources: NDArray[np.int64]
+    targets: NDArray[np.int64]
+    weights: NDArray[np.float64] | None
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def take(self, rows: NDArray[np.intp]) -> "EdgeSet":
+        table = self.table.with_frame(self.table.frame[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return EdgeSet(table, self.layout, self.sources[rows], self.targets[rows], weights)
+
+
+class Schema(NamedTuple):
+    """The columns that a model was trained with."""
+
+    ids: dict[str, str | None]
+    edges: dict[Relation, Layout]
 
 
 @dataclass(frozen=True)
 class Network:
-    """Nodes are numbered by their row. Those that only the edges name come last, with blanks."""
+    """An ordinary graph has one node set and one relation."""
 
-    ids: pl.Series  # as the user gave them
-    keys: pl.Series  # the same as stripped text, which is how ids are matched
-    nodes: Table
-    edges: Table
-    layout: Layout  # the columns that were used
-    sources: NDArray[np.int64]  # these three have an entry for each edge row
-    targets: NDArray[np.int64]
-    weights: NDArray[np.float64] | None
+    nodes: dict[str, NodeSet]
+    edges: dict[Relation, EdgeSet]
 
     @property
-    def num_nodes(self) -> int:
-        return len(self.ids)
+    def sizes(self) -> dict[str, int]:
+        return {name: len(each) for name, each in self.nodes.items()}
+
+    @property
+    def tables(self) -> list[Table]:
+        return [each.table for each in (*self.nodes.values(), *self.edges.values())]  # type: ignore[attr-defined]
+
+    def with_edges(self, relation: Relation, edges: EdgeSet) -> "Network":
+        return replace(self, edges=self.edges | {relation: edges})
+
+    def including(self, name: str, keys: pl.Series) -> "Network":
+        return replace(self, nodes=self.nodes | {name: self.nodes[name].including(keys)})
 
 
 def read_network(
-    nodes: Source | None,
-    edges: Source,
+    nodes: Any,
+    edges: Any,
     layout: Layout,
     notes: Notes,
     *,
-    known: Layout | None = None,
+    known: Schema | None = None,
+    bipartite: bool = False,
     reserved: Collection[str] = (),
 ) -> Network:
-    """`layout` is what the user stated, and `known` what a model was trained with.
+    """`layout` is what the user stated. `reserved` columns are never taken for weights."""
+    trained = list(known.edges) if known else [TWO_SIDED if bipartite else ORDINARY]
+    sources = edge_sources(edges, trained[0] if len(trained) == 1 else None)
+    if known and set(sources) != set(trained):
+        wanted = " ".join(f"--edges {':'.join(relation)}=FILE" for relation in trained)
+        raise InputError(f"The model was trained on other relations. Give {wanted}.")
+    node_tables = {
+        name: [read_table(source, "nodes", layout.encoding, notes) for source in each]
+        for name, each in node_sources(nodes).items()
+    }
+    edge_tables = {
+        relation: read_table(sources[relation], "edges", layout.encoding, notes)
+        for relation in (trained if known else sources)
+    }
+    listed = [table for each in node_tables.values() for table in each if table.columns]
+    ids, read = [t[t.find(layout.id, *NODE_IDS) or t.columns[0]] for t in listed], {}
+    for relation, table in edge_tables.items():
+        stated = _stated_for(
+            table, list(edge_tables.values()), layout, "source", "target", "weight"
+        )
+        table = with_first_row_restored(table, ids, stated, notes)
+        before = known.edges[relation] if known else None
+        read[relation] = _read_ends(table, relation, stated, before, reserved, notes)
 
-    `reserved` columns are never taken for weights.
-    """
-    node_table = None if nodes is None else read_table(nodes, "nodes", layout.encoding, notes)
-    edge_table = read_table(edges, "edges", layout.encoding, notes)
-    edge_table = with_first_row_restored(edge_table, node_table, layout, notes)
-    source, target = edge_ends(edge_table, layout, known)
-    weight = weight_column(edge_table, layout, known, [source, target, *reserved])
+    ends: dict[str, list[_End]] = {}
+    for relation, (_, _, start, end) in read.items():
+        ends.setdefault(relation.source, []).append(start)
+        ends.setdefault(relation.destination, []).append(end)
+    node_sets = _node_sets(node_tables, ends, layout, known, notes)
+
+    edge_sets = {}
+    for relation, (table, used, start, end) in read.items():
+        a = node_sets[relation.source].numbers(start.keys).to_numpy()
+        b = node_sets[relation.destination].numbers(end.keys).to_numpy()
+        edge_sets[relation] = EdgeSet(table, used, a, b, read_weights(table, used.weight))
+    return Network(node_sets, edge_sets)
+
+
+class _End(NamedTuple):
+    table: Table
+    column: str
+    keys: pl.Series
+
+
+def _stated_for(table: Table, tables: list[Table], layout: Layout, *roles: str) -> Layout:
+    """Among several tables, a stated column counts in those that have it."""
+    for role in roles:
+        name = getattr(layout, role)
+        if name and not table.find(name):
+            if not any(each.find(name) for each in tables):
+                table.require(name, flag(role))
+            layout = replace(layout, **{role: None})  # type: ignore[arg-type]
+    return layout
+
+
+def _read_ends(
+    table: Table,
+    relation: Relation,
+    stated: Layout,
+    known: Layout | None,
+    reserved: Collection[str],
+    notes: Notes,
+) -> tuple[Table, Layout, _End, _End]:
+    source, target = edge_ends(table, stated, known, (relation.source, relation.destination))
+    weight = weight_column(table, stated, known, [source, target, *reserved])
     weighted = f", weighted by {weight!r}" if weight else ""
-    notes.say(f"{edge_table.name}: edges run from {source!r} to {target!r}{weighted}.")
-
-    starts, ends = (_keys(edge_table, column) for column in (source, target))
-    order = np.arange(2 * len(starts)).reshape(2, -1).T.ravel()  # as they appear in the file
-    named = pl.concat([starts, ends]).gather(order).unique(maintain_order=True)
-    if node_table is None:
-        id_name, keys = None, named
-        node_table = Table(pl.DataFrame({"id": keys}), edge_table.name)
-        ids = _as_given(keys, edge_table, source)
-    else:
-        id_name = id_column(node_table, layout, known, named)
-        notes.say(f"{node_table.name}: ids are in {id_name!r}.")
-        keys = _keys(node_table, id_name)
-        node_table.refuse(id_name, ~keys.is_first_distinct(), "is a repeated id. Keep one row.")
-        given = node_table[id_name]
-        if len(absent := named.filter(~named.is_in(keys.implode()))):
-            notes.warn(
-                f"{edge_table.name} names {count(len(absent), 'node')} with no row in "
-                f"{node_table.name}, added with blank columns: {quoted(absent)}."
-            )
-            keys = pl.concat([keys, absent])
-            blanks = node_table.frame.clear(len(absent))
-            node_table = node_table.with_frame(pl.concat([node_table.frame, blanks]))
-        ids = _as_given(keys, node_table, id_name) if len(absent) or node_table.is_text else given
-    if keys.is_empty():
-        raise InputError(f"{node_table.name} has no rows.")
-
-    used = Layout(id=id_name, source=source, target=target, weight=weight)
-    a, b = (node_numbers(column, keys).to_numpy() for column in (starts, ends))
-    return Network(ids, keys, node_table, edge_table, used, a, b, _weights(edge_table, weight))
+    notes.say(f"{table.name}: edges run from {source!r} to {target!r}{weighted}.")
+    start, end = (_End(table, column, keys_of(table, column)) for column in (source, target))
+    return table, Layout(source=source, target=target, weight=weight), start, end
 
 
-def node_numbers(names: pl.Series, keys: pl.Series) -> pl.Series:
-    """Each name's position among the keys, or null."""
-    return names.cast(pl.Enum(keys), strict=False).to_physical().cast(pl.Int64)
+def _node_sets(
+    tables: dict[str | None, list[Table]],
+    ends: dict[str, list[_End]],
+    layout: Layout,
+    known: Schema | None,
+    notes: Notes,
+) -> dict[str, NodeSet]:
+    every = [table for each in tables.values() for table in each]
+    named = {name: _in_order_of_appearance(each) for name, each in ends.items()}
+    usual = {name: [f"{name}_id", *(end.column for end in each)] for name, each in ends.items()}
+    for table in tables.pop(None, []):
+        tables.setdefault(side_of(table, usual, named), []).append(table)
+    if unused := tables.keys() - ends.keys():
+        raise InputError(f"No edges have the type {quoted(unused)}. They have {quoted(ends)}.")
+
+    node_sets = {}
+    for name, (first, *_) in ends.items():
+        names = [known.ids[name] if known else None, *(usual[name] if len(ends) > 1 else [])]
+        parts = []
+        for table in tables.get(name, []):
+            stated = _stated_for(table, every, layout, "id").id
+            parts.append(listed_nodes(table, id_column(table, stated, names, named[name]), notes))
+        if parts:
+            listed = reduce(lambda a, b: joined(a, b, notes), parts)
+            node_sets[name] = listed.including(named[name])
+            if absent := node_sets[name].keys[len(listed) :].to_list():
+                notes.warn(
+                    f"{first.table.name} names {count(len(absent), 'node')} with no row in "
+                    f"{listed.table.name}, added with blank columns: {quoted(absent)}."
+                )
+        else:
+            may_be_numbers = first.table.is_text or first.table[first.column].dtype.is_numeric()
+            node_sets[name] = named_nodes(named[name], first.table.name, may_be_numbers)
+        if len(node_sets[name]) == 0:
+            raise InputError(f"{node_sets[name].table.name} has no rows.")
+    return node_sets
 
 
-def _keys(table: Table, column: str) -> pl.Series:
-    keys = as_text(table[column])
-    table.refuse(column, keys.is_null(), "is not an id. Fill it in or remove the row.")
-    return keys
+def _in_order_of_appearance(ends: list[_End]) -> pl.Series:
+    keys = pl.concat([end.keys for end in ends])
+    if len(ends) == 2 and ends[0].table is ends[1].table:
+        keys = keys.gather(np.arange(len(keys)).reshape(2, -1).T.ravel())
+    return keys.unique(maintain_order=True)
 
 
-def _as_given(keys: pl.Series, table: Table, column: str) -> pl.Series:
-    return narrowed(keys) if table.is_text or table[column].dtype.is_numeric() else keys
-
-
-def _weights(edges: Table, column: str | None) -> NDArray[np.float64] | None:
+def read_weights(edges: Table, column: str | None) -> NDArray[np.float64] | None:
     if column is None:
         return None
     remedy = "Correct it, or --ignore the column."

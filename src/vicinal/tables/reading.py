@@ -1,8 +1,11 @@
 """Files and frames as tables."""
 
+import csv
 import os
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,17 +20,57 @@ from vicinal.tables.table import Table
 # A path, or a Polars or pandas frame.
 Source: TypeAlias = Any
 
+_PARSER_ERRORS = (
+    *(pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error, csv.Error),
+    *(EOFError, LookupError, TypeError, ValueError),
+)
+
+
+def suffix_of(source: Source) -> str:
+    """In lower case, without any .gz. A frame has none."""
+    is_file = isinstance(source, str | os.PathLike)
+    return Path(os.fspath(source).lower().removesuffix(".gz")).suffix if is_file else ""
+
 
 def read_table(source: Source, role: str, encoding: str, notes: Notes) -> Table:
+    (table,) = table_parts(source, role, encoding, notes)
+    return table
+
+
+def table_parts(
+    source: Source,
+    role: str,
+    encoding: str,
+    notes: Notes,
+    rows: int | None = None,
+    is_datum: Callable[[str], bool] | None = None,
+) -> Iterator[Table]:
+    """The table in parts of about `rows`, or whole. A line with an `is_datum` cell is no header."""
     is_file = isinstance(source, str | os.PathLike)
-    name = os.fspath(source) if is_file else f"The {role} frame"
+    name, done = os.fspath(source) if is_file else f"The {role} frame", 0
     with reading(name, encoding):
         if not is_file:
-            return Table(_plain_types(_frame(source, role)), name)
-        if Path(name).suffix.lower() in (".parquet", ".pq"):
-            with Path(name).open("rb") as file:  # given a name, Polars would take globs and URLs
-                return Table(_plain_types(pl.read_parquet(file)), name)
-        return read_delimited(Path(name), encoding, notes)
+            frame = _frame(source, role)
+            frames = frame.iter_slices(rows) if rows and len(frame) else [frame]
+        elif suffix_of(name) in (".parquet", ".pq"):
+            frames = _parquet(Path(name), rows)
+        else:
+            yield from read_delimited(Path(name), encoding, notes, rows, is_datum)
+            return
+        for frame in frames:
+            yield Table(_plain_types(frame), name, rows_before=done)
+            done += len(frame)
+
+
+def _parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
+    with path.open("rb") as file:  # given a name, Polars would take globs and URLs
+        if rows:
+            from pyarrow.parquet import ParquetFile
+
+            if (parquet := ParquetFile(file)).metadata.num_rows:
+                yield from map(pl.DataFrame, parquet.iter_batches(rows))
+                return
+        yield pl.read_parquet(file)
 
 
 @contextmanager
@@ -44,8 +87,9 @@ def reading(name: str, encoding: str = "utf-8") -> Iterator[None]:
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except (pl.exceptions.PolarsError, EOFError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{name} cannot be read: {str(error).splitlines()[0]}") from error
+    except _PARSER_ERRORS as error:
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{name} cannot be read: {reason}") from error
 
 
 def _frame(source: Any, role: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Which columns hold ids, edge ends and weights."""
 
 from collections.abc import Collection
+from functools import cache
 
 import polars as pl
 
@@ -9,10 +10,11 @@ from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.cells import as_text
 from vicinal.tables.delimited import numbered
+from vicinal.tables.nodes import as_keys
 from vicinal.tables.table import Table
 
 # Letter case, spaces and punctuation do not count.
-_IDS = ["id", "node_id", "node", "vertex", "key", "name", "index"]
+NODE_IDS = ["id", "node_id", "node", "vertex", "key", "name", "index"]
 _STEMS = [
     ("source", "target"),
     ("source", "destination"),
@@ -34,11 +36,14 @@ _WEIGHTS = ["weight", "edge_weight", "weights"]
 _MAX_ID_CANDIDATES = 20
 
 
-def edge_ends(edges: Table, layout: Layout, known: Layout | None) -> tuple[str, str]:
+def edge_ends(
+    edges: Table, layout: Layout, known: Layout | None, types: tuple[str, str] = ("", "")
+) -> tuple[str, str]:
     source = layout.source and edges.require(layout.source, "--source")
     target = layout.target and edges.require(layout.target, "--target")
-    usual = _usual_ends(edges, known) or ()
-    free = [name for name in [*usual, *_named_columns(edges)] if name not in (source, target)]
+    by_type = [edges.find(name, f"{name}_id") for name in types if name]
+    usual = _usual_ends(edges, known) or (by_type if len({*by_type} - {None}) == 2 else [])
+    free = [n for n in [*usual, *_named_columns(edges)] if n and n not in (source, target)]
     free = list(dict.fromkeys(free))
     if len(free) < (source is None) + (target is None):
         raise InputError(
@@ -69,15 +74,13 @@ def _usual_ends(edges: Table, known: Layout | None) -> tuple[str, str] | None:
 
 
 def with_first_row_restored(
-    edges: Table, nodes: Table | None, layout: Layout, notes: Notes
+    edges: Table, ids: list[pl.Series], layout: Layout, notes: Notes
 ) -> Table:
     """A "header" that names nodes is the first edge of a file that has none."""
     header = edges.columns
     if not edges.is_text or len(header) < 2 or layout.source or _usual_ends(edges, None):
         return edges
-    places = [edges[name] for name in header[:2]]
-    if nodes is not None and nodes.columns:
-        places.append(nodes[nodes.find(layout.id, *_IDS) or nodes.columns[0]])
+    places = [edges[header[0]], edges[header[1]], *ids]
     if not any(as_text(place).is_in(header[:2]).any() for place in places):
         return edges
     notes.say(f"{edges.name} has no header, so its first line is an edge.")
@@ -100,21 +103,35 @@ def weight_column(
     return None if usual in map(edges.find, taken) else usual
 
 
-def id_column(nodes: Table, layout: Layout, known: Layout | None, named: pl.Series) -> str:
+def side_of(nodes: Table, usual: dict[str, list[str]], named: dict[str, pl.Series]) -> str:
+    """The type of a node table that was given without one."""
+    fitting = [name for name in usual if len(usual) == 1 or nodes.find(*usual[name])]
+    if not fitting and nodes.columns:
+        column = nodes.find(*NODE_IDS) or nodes.columns[0]
+        fitting = [name for name in usual if _share(nodes[column], named[name]) > 0.5]
+    if len(fitting) != 1:
+        choices = " or ".join(f"--nodes {name}=FILE" for name in usual)
+        raise InputError(f"Say which nodes {nodes.name} describes: {choices}.")
+    return fitting[0]
+
+
+def _share(values: pl.Series, named: pl.Series) -> float:
+    if values.dtype.is_nested() or named.is_empty():
+        return float(named.is_empty())
+    return int(named.is_in(as_keys(values).implode()).sum()) / len(named)
+
+
+def id_column(nodes: Table, stated: str | None, usual: list[str | None], named: pl.Series) -> str:
     """The column of the node table that holds the ids that the edges name."""
 
+    @cache
     def share(column: str) -> float:
-        if nodes[column].dtype.is_nested() or named.is_empty():
-            return float(named.is_empty())
-        return int(named.is_in(as_text(nodes[column]).implode()).sum()) / len(named)
+        return _share(nodes[column], named)
 
     def holds_ids(column: str) -> bool:
         return share(column) > 0.5 and nodes[column].n_unique() > 0.9 * len(nodes)
 
-    if layout.id:
-        chosen: str | None = nodes.require(layout.id, "--id")
-    else:
-        chosen = nodes.find(known.id if known else None, *_IDS)
+    chosen = nodes.require(stated, "--id") if stated else nodes.find(*usual, *NODE_IDS)
     if chosen and (share(chosen) > 0.9 or len(nodes) == 0):
         return chosen
     best = max(filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES]), key=share, default=None)
@@ -126,7 +143,7 @@ def id_column(nodes: Table, layout: Layout, known: Layout | None, named: pl.Seri
             f"{quoted(named[:3])}. Name it with --id."
         )
     found = f"only {share(chosen):.0%} of the nodes in the edges are in column {chosen!r}"
-    if best and not layout.id and share(best) > share(chosen) + 0.1:
+    if best and not stated and share(best) > share(chosen) + 0.1:
         raise InputError(f"{nodes.name}: {found}, but {best!r} fits. Give --id {best}.")
     if share(chosen) == 0:
         raise InputError(

@@ -9,12 +9,14 @@ import torch
 
 from vicinal.errors import InputError
 from vicinal.graph import Graph
+from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.arcs import merged_arcs
 from vicinal.tables.graph6 import GRAPH6_SUFFIXES, read_graph6
+from vicinal.tables.graph_sets import SDF_SUFFIXES
 from vicinal.tables.network import read_network
-from vicinal.tables.reading import Source
+from vicinal.tables.reading import Source, reading, suffix_of
 from vicinal.wl import LabelledGraph
 
 
@@ -28,14 +30,21 @@ def read_single_graph(source: Source, directed: bool, encoding: str, notes: Note
             raise InputError(f"{source!r} is neither a file nor a molecule ({molecule}).")
         return _molecule(molecule)
 
-    suffix = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
-    if suffix in GRAPH6_SUFFIXES:
+    if suffix_of(source) in SDF_SUFFIXES:
+        from vicinal.tables.molecules import read_sdf
+
+        with reading(str(source), encoding):
+            molecule, _ = _only(list(read_sdf(Path(source), encoding)), source)
+        if isinstance(molecule, str):
+            raise InputError(f"{source}: {molecule}.")
+        return _molecule(molecule)
+    if suffix_of(source) in GRAPH6_SUFFIXES:
         nodes, edges = _only(read_graph6(Path(source)), source)
         return LabelledGraph(_both_ways(edges, nodes))
     network = read_network(None, source, Layout(encoding=encoding), notes)
-    arcs = merged_arcs(network, directed, notes)
+    arcs = merged_arcs(network, ORDINARY, directed, notes)
     ends = torch.from_numpy(np.stack([arcs.sources, arcs.destinations]))
-    return LabelledGraph(Graph.from_edge_index(ends, network.num_nodes), None, arcs.weights)
+    return LabelledGraph(Graph.from_edge_index(ends, network.sizes["node"]), None, arcs.weights)
 
 
 def _only(graphs: list[Any], source: Source) -> Any:

@@ -15,6 +15,7 @@ class Table:
     frame: pl.DataFrame
     name: str
     is_text: bool = False  # every cell was read as a string, so its type is ours to infer
+    rows_before: int = 0  # in the same file
 
     def __len__(self) -> int:
         return self.frame.height
@@ -59,9 +60,8 @@ class Table:
             value = self[column][rows[0]]
             shown = "a blank" if value in (None, "") else repr(value)[:80]
             others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            raise InputError(
-                f"{self.name}, row {rows[0] + 1}{others}, column {column!r}: {shown} {problem}"
-            )
+            place = f"row {self.rows_before + rows[0] + 1}{others}, column {column!r}"
+            raise InputError(f"{self.name}, {place}: {shown} {problem}")
 
 
 def _plain(name: str) -> str:

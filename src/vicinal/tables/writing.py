@@ -1,5 +1,7 @@
 """Result tables as CSV or Parquet."""
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,15 +14,31 @@ _NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
-    with replacing(path) as file:
-        frame.write_parquet(file) if Path(path).suffix == ".parquet" else write_csv(frame, file)
+    write_parts([frame], path)
 
 
-def write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:
+def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> int:
+    """One table, of which only a part is held at a time. Returns the number of rows."""
+    rows, parquet = 0, None
+    with replacing(path) as file, ExitStack() as writers:
+        for number, frame in enumerate(frames):
+            rows += len(frame)
+            if Path(path).suffix.lower() != ".parquet":
+                write_csv(frame, file, header=number == 0)
+                continue
+            from pyarrow.parquet import ParquetWriter
+
+            part = frame.to_arrow()
+            parquet = parquet or writers.enter_context(ParquetWriter(file, part.schema))
+            parquet.write_table(part)
+    return rows
+
+
+def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_NUMBER)
     frame.with_columns(
         pl.when(is_formula).then("'" + text).otherwise(text).name.keep(),
         pl.col(pl.Boolean).cast(pl.String).str.to_titlecase(),
-    ).write_csv(file)
+    ).write_csv(file, include_header=header)

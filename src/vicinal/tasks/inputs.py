@@ -1,214 +1,186 @@
 """From a user's tables to a network's inputs, in the same way for training and for prediction."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 from scipy import sparse
-from torch import Tensor
 
-from vicinal.errors import InputError, quoted
-from vicinal.graph import Adjacency
-from vicinal.models.backbones import FEATURES, WEIGHTS
-from vicinal.models.spec import edge_inputs
-from vicinal.notes import Notes
-from vicinal.ops.features import Features
+from vicinal.errors import InputError
+from vicinal.graph.graph import Relation
+from vicinal.models.spec import UNTYPED
+from vicinal.notes import Notes, count
 from vicinal.ops.sparse import from_scipy
-from vicinal.options import Architecture, Layout, Meaning
-from vicinal.tables.arcs import Arcs
+from vicinal.options import Architecture
 from vicinal.tables.encoders import Block, Rows
-from vicinal.tables.features import ColumnEncoders
-from vicinal.tables.network import Network
-from vicinal.tasks.structure import degree_profile, positions
-
-_SAGE_MEAN = "sage", "mean"
-_MAX_EDGE_VOCABULARY = 32  # edge features are dense, and edges are many
-
-
-class GraphInputs(NamedTuple):
-    x: Features
-    adjacency: Adjacency
-    edge_weight: Tensor | None
-    edge_attr: Tensor | None
-    node_of_row: Tensor | None = None  # if the network numbers the nodes in its own way
-
-    def through(self, network: torch.nn.Module) -> Tensor:
-        outputs = network(self.x, self.adjacency, self.edge_weight, edge_attr=self.edge_attr)
-        return outputs if self.node_of_row is None else outputs[self.node_of_row]
+from vicinal.tables.features import ColumnEncoders, side_by_side
+from vicinal.tables.network import Network, Schema, read_network
+from vicinal.tables.nodes import NodeSet
+from vicinal.tasks.job import Job, Query, embedding_columns
+from vicinal.tasks.relations import RelationEncoder
+from vicinal.tasks.structure import Structure
+from vicinal.tasks.wiring import GraphInputs, Wiring, floats
 
 
 @dataclass(frozen=True)
-class Structure:
-    """The structural features that stand in for a node's own."""
+class NodeEncoder:
+    name: str
+    id_column: str | None
+    columns: ColumnEncoders
+    structure: Structure | None = None
+    ids: list[str] | None = None  # each has a channel, so the first layer learns it a vector
 
-    centre: list[float]
-    scale: list[float]
-    has_positions: bool
-
-    @classmethod
-    def fit(cls, adjacency: Adjacency, rows: Rows) -> "Structure":
-        profile = degree_profile(adjacency)[rows]
-        scale = profile.std(0, correction=0).clamp(min=0.1)
-        return cls(profile.mean(0).tolist(), scale.tolist(), has_positions=False)
-
-    def encode(self, adjacency: Adjacency, network: Network) -> Tensor:
-        x = (degree_profile(adjacency) - torch.tensor(self.centre)) / torch.tensor(self.scale)
-        return (
-            torch.cat([x / 8, positions(adjacency, network.keys)], 1) if self.has_positions else x
-        )
+    def blocks(self, nodes: NodeSet, normalise: bool, notes: Notes) -> list[Block]:
+        if self.columns.encoders and nodes.id_column is None:
+            raise InputError("The model was trained on node features. Give their table as --nodes.")
+        x = self.columns.encode(nodes.table, notes)
+        if normalise:
+            total = abs(x).sum(1)
+            x = sparse.diags_array(1 / np.where(total > 0, total, 1)) @ x
+        if self.ids is None:
+            return [x]
+        rows = nodes.numbers(pl.Series(self.ids, dtype=pl.String))
+        if unseen := len(nodes) - rows.count():
+            notes.say(f"{count(unseen, 'node')} of type {self.name!r} had no edge in training.")
+        cells = rows.drop_nulls().to_numpy(), rows.is_not_null().arg_true().to_numpy()
+        return [x, sparse.csr_array((np.ones(rows.count()), cells), shape=(len(nodes), len(rows)))]
 
 
 @dataclass(frozen=True)
 class GraphEncoder:
-    layout: Layout
-    directed: bool
-    node_columns: ColumnEncoders
-    structure: Structure | None
-    edge_columns: ColumnEncoders
-    weight_scale: float  # the mean weight, so that a self-loop of 1 counts as a typical edge
+    nodes: list[NodeEncoder]
+    relations: list[RelationEncoder]
 
     @classmethod
-    def fit(
-        cls,
-        network: Network,
-        arcs: Arcs,
-        rows: Rows,
-        taken: list[str],
-        meaning: Meaning,
-        architecture: Architecture,
-        notes: Notes,
+    def fit(cls, network: Network, rows: Mapping[str, Rows], job: Job) -> "GraphEncoder":
+        """`rows` are each type's training nodes."""
+        nodes, mode = [], job.architecture.id_embeddings
+        for name, each in network.nodes.items():
+            table = each.table
+            columns = table.without([each.id_column or "id", *map(table.find, job.set_aside)])
+            encoders = ColumnEncoders.fit(
+                table, columns, rows[name], job.notes, categorical=job.meaning.categorical
+            )
+            wants_ids = mode == "all" or (mode == "featureless" and not encoders.encoders)
+            ids = (
+                each.keys.gather(rows[name]).to_list() if wants_ids and job.task != "node" else None
+            )
+            nodes.append(NodeEncoder(name, each.id_column, encoders, ids=ids))
+        return cls(nodes, [RelationEncoder.fit(network, each, job) for each in network.edges])
+
+    def with_structure(
+        self, inputs: GraphInputs, rows: Mapping[str, Rows], positions: bool
     ) -> "GraphEncoder":
-        """`rows` are the training nodes, and `taken` the node columns that are not features."""
-        nodes, edges, layout = network.nodes, network.edges, network.layout
-        for name in *meaning.ignore, *meaning.categorical:
-            if not edges.find(name):
-                nodes.require(name, "--ignore" if name in meaning.ignore else "--categorical")
+        """For the node types that have no features."""
 
-        columns = nodes.without([layout.id, *taken, *map(nodes.find, meaning.ignore)])
-        node_columns = ColumnEncoders.fit(
-            nodes, columns, rows, notes, categorical=meaning.categorical
-        )
-        structure = None
-        if not node_columns.encoders:
-            notes.say("The nodes have no features, so structural ones are used.")
-            structure = Structure.fit(adjacency_of(arcs, network), rows)
+        def fitted(node: NodeEncoder) -> NodeEncoder:
+            training = inputs.starts[node.name] + rows[node.name]
+            return replace(
+                node, structure=Structure.fit(inputs.merged.to("cpu"), training, positions)
+            )
 
-        roles = layout.source, layout.target, layout.weight
-        columns = edges.without([*roles, *map(edges.find, meaning.ignore)])
-        if columns and FEATURES not in edge_inputs(architecture):
-            notes.say(f"{edges.name}: {architecture.model} has no use for {quoted(columns)}.")
-            columns = []
-        edge_columns = ColumnEncoders.fit(
-            edges,
-            columns if len(edges) else [],
-            np.arange(len(edges)),
-            notes,
-            categorical=meaning.categorical,
-            most=_MAX_EDGE_VOCABULARY,
-        )
-        scale = (
-            float(arcs.weights.mean()) if arcs.weights is not None and arcs.weights.any() else 1.0
-        )
-        return cls(layout, meaning.directed, node_columns, structure, edge_columns, scale)
+        return replace(self, nodes=[n if n.columns.encoders else fitted(n) for n in self.nodes])
 
-    def with_positions(self) -> "GraphEncoder":
-        assert self.structure is not None
-        return replace(self, structure=replace(self.structure, has_positions=True))
+    def read(self, query: Query) -> Network:
+        known = Schema(
+            {node.name: node.id_column for node in self.nodes},
+            {each.relation: each.layout for each in self.relations},
+        )
+        if query.sources.graphs is not None:
+            raise InputError("This model takes --edges and --nodes, not --graphs.")
+        nodes, edges = query.sources[:2]
+        return read_network(nodes, edges, query.layout, query.notes, known=known)
 
     def encode(
-        self,
-        network: Network,
-        arcs: Arcs,
-        architecture: Architecture,
-        device: torch.device,
-        notes: Notes,
+        self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
     ) -> GraphInputs:
-        adjacency = adjacency_of(arcs, network)
-        if self.structure is not None:
-            x: Block = self.structure.encode(adjacency, network).numpy()
-        elif network.layout.id is None:
-            raise InputError("The model was trained on node features. Give their table as --nodes.")
-        else:
-            x = self.node_columns.encode(network.nodes, notes)
-        if architecture.row_normalize:
-            total = abs(x).sum(1)
-            x = sparse.diags_array(1 / np.where(total > 0, total, 1)) @ x
-
-        weight = None if arcs.weights is None else arcs.weights / self.weight_scale
-        attributes = self._edge_attributes(network, arcs, notes)
-        if weight is not None and WEIGHTS not in (usable := edge_inputs(architecture)):
-            attributes = [np.log1p(weight)[:, None], *attributes] if FEATURES in usable else []
-            weight = None
-        elif weight is not None and (architecture.model, architecture.aggr or "mean") == _SAGE_MEAN:
-            total = np.bincount(arcs.destinations, weight) / np.bincount(arcs.destinations).clip(1)
-            weight = weight / np.where(total > 0, total, 1)[arcs.destinations]  # a weighted mean
-        node_of_row = None
+        wirings: dict[Relation, Wiring] = {}
+        for each in self.relations:
+            wirings |= each.wirings(network, architecture, device, notes)
+        is_typed = len(wirings) > 1 or len(self.nodes) > 1
+        is_typed &= architecture.model not in UNTYPED
+        inputs = GraphInputs(torch.empty(0), network.sizes, wirings, is_typed)
+        x = self._features(network, inputs, architecture.row_normalize, notes)
         if architecture.model == "spectral":  # its basis must fit the same rows in any order
-            order = network.keys.arg_sort().to_numpy()
-            x, node_of_row = x[order], torch.from_numpy(np.argsort(order))
-            sources, destinations = node_of_row[adjacency.edge_index()]
-            adjacency = Adjacency(sources, destinations, adjacency.shape)
-        return GraphInputs(
-            as_torch(x, device),
-            adjacency.to(device),
-            None if weight is None else _floats(weight, device),
-            _floats(np.hstack(attributes), device) if attributes else None,
-            node_of_row,
-        )
+            order = self._keys(network).arg_sort().to_numpy()
+            x, inputs = (
+                x[order],
+                replace(inputs, node_of_row=torch.tensor(order.argsort(), device=device)),
+            )
+        x = x.astype(np.float32)
+        return replace(inputs, x=from_scipy(x, device) if sparse.issparse(x) else floats(x, device))
 
-    def _edge_attributes(self, network: Network, arcs: Arcs, notes: Notes) -> list[Block]:
-        """Each arc's mean over the rows that were merged into it."""
-        if not self.edge_columns.encoders:
-            return []
-        edge, rows = arcs.edge_of_row, np.arange(len(arcs.edge_of_row))
-        shape = int(edge.max(initial=-1)) + 1, len(rows)
-        mean = sparse.csr_array((1 / np.bincount(edge)[edge], (edge, rows)), shape=shape)
-        merged = mean @ self.edge_columns.encode(network.edges, notes)
-        return [(merged.toarray() if sparse.issparse(merged) else merged)[arcs.edge_of_arc]]
+    def _features(
+        self, network: Network, inputs: GraphInputs, normalise: bool, notes: Notes
+    ) -> Block:
+        """Each type has its own channels, so that one linear map is a map for each."""
+        parts = []
+        for node in self.nodes:
+            nodes = network.nodes[node.name]
+            blocks = node.blocks(nodes, normalise, notes)
+            if node.structure:
+                every = node.structure.encode(inputs.merged.to("cpu"), self._keys(network))
+                blocks.append(every[inputs.rows_of(node.name)].numpy())
+            if len(self.nodes) > 1 or not any(block.shape[1] for block in blocks):
+                blocks.append(np.ones((len(nodes), 1), np.float32))
+            parts.append(side_by_side(blocks))
+        if len(parts) == 1:
+            return parts[0]
+        return side_by_side([sparse.block_diag(list(map(sparse.coo_array, parts)), "csr")])
+
+    def _keys(self, network: Network) -> pl.Series:
+        if len(self.nodes) == 1:
+            return network.nodes[self.nodes[0].name].keys
+        return pl.concat([f"{name}:" + each.keys for name, each in network.nodes.items()])
 
     def to_data(self) -> dict[str, Any]:
-        node = {
-            "name": "node",
-            "id_column": self.layout.id,
-            "columns": self.node_columns.to_data(),
-            "structure": self.structure and asdict(self.structure),
-        }
-        relation = {
-            "source": "node",
-            "name": "edge",
-            "target": "node",
-            "directed": self.directed,
-            "source_column": self.layout.source,
-            "target_column": self.layout.target,
-            "weight_column": self.layout.weight,
-            "weight_scale": self.weight_scale,
-            "columns": self.edge_columns.to_data(),
-        }
-        return {"node_types": [node], "relations": [relation]}
+        nodes = [asdict(node) | {"columns": node.columns.to_data()} for node in self.nodes]
+        return {"node_types": nodes, "relations": [each.to_data() for each in self.relations]}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "GraphEncoder":
-        (node,), (relation,) = data["node_types"], data["relations"]
-        roles = {role: relation[f"{role}_column"] for role in ("source", "target", "weight")}
-        return cls(
-            Layout(id=node["id_column"], **roles),
-            relation["directed"],
-            ColumnEncoders.from_data(node["columns"]),
-            node["structure"] and Structure(**node["structure"]),
-            ColumnEncoders.from_data(relation["columns"]),
-            relation["weight_scale"],
-        )
+        def node(fields: dict[str, Any]) -> NodeEncoder:
+            structure = fields["structure"] and Structure(**fields["structure"])
+            columns = ColumnEncoders.from_data(fields["columns"])
+            return NodeEncoder(
+                fields["name"], fields["id_column"], columns, structure, fields["ids"]
+            )
+
+        relations = list(map(RelationEncoder.from_data, data["relations"]))
+        return cls(list(map(node, data["node_types"])), relations)
 
 
-def adjacency_of(arcs: Arcs, network: Network) -> Adjacency:
-    ends = torch.from_numpy(arcs.sources), torch.from_numpy(arcs.destinations)
-    return Adjacency.checked(*ends, (network.num_nodes, network.num_nodes))
+def read_for(job: Job) -> Network:
+    """The job's network, once the columns that its options name are known to exist."""
+    nodes, edges = job.sources[:2]
+    sides = job.meaning.bipartite
+    network = read_network(
+        nodes, edges, job.layout, job.notes, bipartite=sides, reserved=job.set_aside
+    )
+    job.check_columns(network.tables)
+    sizes = [
+        count(size, "node") + f" of type {name!r}" * (len(network.nodes) > 1)
+        for name, size in network.sizes.items()
+    ]
+    rows = count(sum(map(len, network.edges.values())), "row")
+    job.notes.say(f"The graph has {', '.join(sizes)} and {rows} of edges.")
+    return network
 
 
-def as_torch(x: Block, device: torch.device) -> Features:
-    return from_scipy(x.astype(np.float32), device) if sparse.issparse(x) else _floats(x, device)
+def settle_input_dropout(job: Job, inputs: GraphInputs) -> None:
+    if job.architecture.input_dropout is None:
+        rate = 0.0 if isinstance(inputs.x, torch.Tensor) else job.architecture.dropout
+        job.architecture = replace(job.architecture, input_dropout=rate)
 
 
-def _floats(values: Any, device: torch.device) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.float32, device=device)
+def node_embeddings(network: Network, h: torch.Tensor) -> pl.DataFrame:
+    ids = [each.ids.alias("id") for each in network.nodes.values()]
+    if len(ids) == 1:
+        return pl.DataFrame([*ids, *embedding_columns(h)])
+    alike = len({each.dtype for each in ids}) == 1
+    types = pl.Series("type", np.repeat(list(network.sizes), list(network.sizes.values())))
+    joined = pl.concat(ids if alike else [each.cast(pl.String) for each in ids])
+    return pl.DataFrame([joined, types, *embedding_columns(h)])

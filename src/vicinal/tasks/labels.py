@@ -1,7 +1,8 @@
 """Reads a label column as classes or numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,8 @@ from vicinal.tables.cells import (
 from vicinal.tables.table import Table
 from vicinal.tasks.metrics import Array
 
+Key = TypeVar("Key")
+
 _ALWAYS_CLASSES = 20
 _CLASSES_IF_CONSECUTIVE = 100
 _MAX_CLASSES = 10_000
@@ -35,8 +38,26 @@ class Label:
     values: Array
 
 
-def read_label(table: Table, name: str, stated: str | None, notes: Notes) -> Label:
-    column = table.require(name, "--label")
+def labelled_table(tables: Mapping[Key, Table], names: list[str]) -> Key:
+    """Which of several tables holds the labels."""
+    having = [key for key, table in tables.items() if table.find(names[0])]
+    if len(having) > 1:
+        places = " and ".join(tables[key].name for key in having)
+        raise InputError(f"{places} both have {names[0]!r}. Rename one of those columns.")
+    return having[0] if having else max(tables, key=lambda key: len(tables[key].columns))
+
+
+def read_labels(
+    table: Table, names: list[str], roles: list[str | None], stated: str | None, notes: Notes
+) -> list[Label]:
+    """`roles` are the columns that say what each row is."""
+    columns = list(dict.fromkeys(table.require(name, "--label") for name in names))
+    for column in set(columns) & set(roles):
+        raise InputError(f"{column!r} identifies the rows, so it cannot be the --label.")
+    return [read_label(table, column, stated, notes) for column in columns]
+
+
+def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> Label:
     cells = table[column]
     if filled(cells).null_count() == len(cells):
         raise InputError(f"{table.name}: column {column!r} is blank, so there is nothing to learn.")
@@ -76,6 +97,22 @@ def read_label(table: Table, name: str, stated: str | None, notes: Notes) -> Lab
         f"Predicting {column!r}, one of {len(classes)} classes{alternative}: {quoted(classes)}."
     )
     return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
+
+
+def values_of(table: Table, name: str, classes: list[Any] | None, notes: Notes) -> Array:
+    """As `Label.values`, for the classes that a model knows. A missing column is all blank."""
+    if (column := table.find(name)) is None:
+        return np.full(len(table), np.nan)
+    if classes is None:
+        return as_numbers(table, column, "Correct it, or leave it blank.")
+    if isinstance(classes[0], str):
+        cells, known = as_text(table[column]).str.to_lowercase(), [c.lower() for c in classes]
+    else:
+        cells, known = try_numbers(table[column])[0], list(map(float, classes))
+    codes = cells.replace_strict(known, range(len(known)), default=None, return_dtype=pl.Float64)
+    if unknown := int((codes.is_null() & filled(table[column]).is_not_null()).sum()):
+        notes.warn(f"{table.name}: {count(unknown, 'label')} of an unknown class went unused.")
+    return codes.to_numpy()
 
 
 def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:

@@ -39,12 +39,39 @@ def ranking_scores(is_positive: Array, score: Array) -> Scores:
     }
 
 
+def link_scores(links: Array, non_links: Array) -> Scores:
+    """Each link is ranked among all the non-links. A tie costs half a place."""
+    if len(links) == 0 or len(non_links) == 0:
+        return {}
+    ordered = np.sort(non_links)
+    below = np.searchsorted(ordered, links) + np.searchsorted(ordered, links, "right")
+    rank = 1 + len(ordered) - below / 2
+    scores = np.concatenate([links, non_links])
+    return (
+        ranking_scores(np.arange(len(scores)) < len(links), scores)
+        | {f"hits_at_{k}": float((rank <= k).mean()) for k in (10, 20, 50, 100)}
+        | {"mrr": float((1 / rank).mean())}
+    )
+
+
 def number_scores(truth: Array, predicted: Array) -> Scores:
     errors = predicted - truth
     scores = {"rmse": np.sqrt((errors**2).mean()), "mae": np.abs(errors).mean()}
     if truth.var() > 0:
         scores["r2"] = 1 - (errors**2).mean() / truth.var()
     return {name: float(value) for name, value in scores.items()}
+
+
+def over_folds(folds: list[Scores]) -> Scores:
+    """The mean of each score, and under "folds" every fold's own."""
+
+    def mean(parts: list[Any]) -> Any:
+        if not isinstance(parts[0], dict):
+            return float(np.mean(parts))
+        names = dict.fromkeys(name for part in parts for name in part)
+        return {name: mean([part[name] for part in parts if name in part]) for name in names}
+
+    return mean(folds) | {"rows": folds[0]["rows"], "folds": folds}
 
 
 def mean_scores(each: list[Scores]) -> Scores:

@@ -1,9 +1,8 @@
-"""Predicting a column of the node table."""
+"""Predicting a column of a node table."""
 
 import math
-import time
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,59 +10,46 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
+from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError
 from vicinal.modelfile import SavedModel
-from vicinal.models.spec import MODEL_DEFAULTS, build_network
-from vicinal.notes import Notes, count
-from vicinal.options import Architecture, Layout, Meaning, Training, take
+from vicinal.models.spec import build_backbone
+from vicinal.notes import Notes
+from vicinal.options import Architecture
 from vicinal.spectral.fourier import FourierBasis, blank_basis
-from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.network import read_network
-from vicinal.tables.reading import Source
-from vicinal.tasks.inputs import GraphEncoder, GraphInputs
-from vicinal.tasks.labels import read_label
-from vicinal.tasks.metrics import Array, Scores
-from vicinal.tasks.outcome import Outcome
-from vicinal.tasks.splits import Split, split_rows
+from vicinal.tasks.inputs import GraphEncoder, node_embeddings, read_for, settle_input_dropout
+from vicinal.tasks.job import Job, Outcome, Query
+from vicinal.tasks.labels import labelled_table, read_labels
+from vicinal.tasks.splits import Candidates, split_rows
+from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.training import History, choose_device, seeded, train
+from vicinal.tasks.wiring import GraphInputs
+from vicinal.training import History, seeded
 
 _BASELINE_SHARE = 0.2  # of the time budget
 
 
-@dataclass(frozen=True)
 class NodeModel:
-    architecture: Architecture
-    encoder: GraphEncoder
-    targets: Targets
-    network: nn.Module
-
-    @classmethod
-    def restore(cls, saved: SavedModel) -> "NodeModel":
-        manifest = saved.manifest
-        architecture = Architecture(**manifest["architecture"])
-        vectors = saved.tensors.get("convs.0.basis.eigenvectors")
+    def __init__(self, saved: SavedModel) -> None:
+        manifest, vectors = saved.manifest, saved.tensors.get("convs.0.basis.eigenvectors")
+        self.architecture = Architecture(**manifest["architecture"])
+        self.encoder, self.node_type = GraphEncoder.from_data(manifest), manifest["node_type"]
+        self.targets = Targets.from_data(manifest["targets"])
         basis = None if vectors is None else blank_basis(*vectors.shape)
-        with seeded(0):  # loading draws nothing from the caller's generator
-            network = build_network(architecture, **manifest["channels"], basis=basis)
-        network.load_state_dict(saved.tensors)
-        targets = Targets.from_data(manifest["targets"])
-        return cls(architecture, GraphEncoder.from_data(manifest), targets, network.eval())
+        self.network = build_backbone(self.architecture, **manifest["channels"], basis=basis).eval()
+        self.network.load_state_dict(saved.tensors)
 
-    def predict(
-        self,
-        nodes: Source | None,
-        edges: Source,
-        layout: Layout,
-        device: torch.device,
-        notes: Notes,
-    ) -> pl.DataFrame:
-        tables = read_network(nodes, edges, layout, notes, known=self.encoder.layout)
-        arcs = merged_arcs(tables, self.encoder.directed, notes)
-        inputs = self.encoder.encode(tables, arcs, self.architecture, device, notes)
-        with torch.no_grad():
-            outputs = inputs.through(self.network.to(device))
-        return pl.DataFrame([tables.ids.alias("id"), *self.targets.columns(outputs)])
+    def predict(self, query: Query) -> Iterator[pl.DataFrame]:
+        tables = self.encoder.read(query)
+        inputs = self.encoder.encode(tables, self.architecture, query.device, query.notes)
+        outputs = inputs.through(self.network.to(query.device))[inputs.rows_of(self.node_type)]
+        ids = tables.nodes[self.node_type].ids
+        yield pl.DataFrame([ids.alias("id"), *self.targets.columns(outputs)])
+
+    def embed(self, query: Query) -> Iterator[pl.DataFrame]:
+        tables = self.encoder.read(query)
+        inputs = self.encoder.encode(tables, self.architecture, query.device, query.notes)
+        yield node_embeddings(tables, inputs.through(self.network.to(query.device).embed))
 
 
 class _Trained(NamedTuple):
@@ -73,136 +59,93 @@ class _Trained(NamedTuple):
     history: History
 
 
-class _Labelled:
-    """The labels of one split, as an objective on the whole graph at once."""
+class _WholeGraph(NamedTuple):
+    """The objective, on all nodes at once."""
 
-    def __init__(self, targets: Targets, truth: Array, split: Split, device: torch.device) -> None:
-        self.targets, self.truth, self.split, self.device = targets, truth, split, device
-        self._train, self._validation = (
-            (torch.from_numpy(rows).to(device), targets.standardised(truth[rows]).to(device))
-            for rows in (split.train, split.validation)
-        )
+    inputs: GraphInputs
+    node_type: str
+    supervision: Supervision
 
-    def fit(self, inputs: GraphInputs, architecture: Architecture, training: Training) -> _Trained:
-        self._inputs = inputs
+    def fit(self, job: Job, architecture: Architecture, share: float) -> _Trained:
+        inputs, basis = self.inputs, None
         channels: dict[str, Any] = {
             "in_channels": inputs.x.shape[1],
-            "out_channels": self.targets.width,
-            "edge_channels": None if inputs.edge_attr is None else inputs.edge_attr.shape[1],
+            "out_channels": self.supervision.targets.width,
+            "edge_channels": inputs.edge_channels,
         }
-        basis = None
         if architecture.model == "spectral":
-            k = architecture.frequencies
-            basis = FourierBasis(inputs.adjacency, inputs.edge_weight, k=k, normalization="sym")
-        with seeded(training.seed):
-            network = build_network(architecture, **channels, basis=basis).to(self.device)
-            history = train(network, self, training, architecture.model)
+            arcs, weight, _ = inputs.arguments
+            basis = FourierBasis(arcs, weight, k=architecture.frequencies, normalization="sym")
+        with seeded(job.training.seed):
+            network = build_backbone(architecture, **channels, basis=basis)
+            history = job.train(network, self, architecture.model, share)
         with torch.no_grad():
-            return _Trained(network, channels, inputs.through(network).cpu(), history)
+            outputs = inputs.through(network)[inputs.rows_of(self.node_type)]
+        return _Trained(network, channels, outputs.cpu(), history)
 
     def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        yield self._loss(network, *self._train)
+        yield self._loss(network, self.supervision.split.train)
 
     def validation_loss(self, network: nn.Module) -> float | None:
-        return float(self._loss(network, *self._validation)) if len(self.split.validation) else None
+        rows = self.supervision.split.validation
+        return float(self._loss(network, rows)) if len(rows) else None
 
-    def _loss(self, network: nn.Module, rows: Tensor, labels: Tensor) -> Tensor:
-        return self.targets.loss(self._inputs.through(network).index_select(0, rows), labels)
-
-    def scores(self, outputs: Tensor) -> dict[str, Scores]:
-        parts = {"validation": self.split.validation, "test": self.split.test}
-        return {name: self.targets.scores(outputs[r], self.truth[r]) for name, r in parts.items()}
+    def _loss(self, network: nn.Module, rows: np.ndarray) -> Tensor:
+        outputs = self.inputs.through(network)
+        nodes = torch.from_numpy(rows + self.inputs.starts[self.node_type]).to(outputs.device)
+        return self.supervision.loss(outputs.index_select(0, nodes), rows)
 
 
-def fit_node(
-    nodes: Source | None, edges: Source, label: list[str], options: Mapping[str, Any], notes: Notes
-) -> Outcome:
-    started = time.monotonic()
-    meaning, training = take(Meaning, options), take(Training, options)
-    architecture = take(Architecture, options, **MODEL_DEFAULTS.get(options.get("model") or "", {}))
-    device = choose_device(training.device)
-    if nodes is None:
-        raise InputError("Predicting nodes needs --nodes, a table with their ids and the label.")
-
-    if architecture.model == "spectral" and meaning.directed:
+def fit_node(job: Job) -> Outcome:
+    job.require_label()
+    if job.architecture.model == "spectral" and job.meaning.directed:
         raise InputError("An eigenbasis needs an undirected graph. Drop --directed, or use cheb.")
+    tables, notes = read_for(job), job.notes
+    listed = {name: each.table for name, each in tables.nodes.items() if each.id_column}
+    if not listed:
+        raise InputError("Predicting nodes needs --nodes, a table with their ids and the label.")
+    job.settle(FOR_TYPES if len(tables.nodes) + len(tables.edges) > 2 else {})
+    node_type = labelled_table(listed, job.label)
+    nodes = tables.nodes[node_type]
+    labels = read_labels(nodes.table, job.label, [nodes.id_column], job.meaning.label_type, notes)
+    candidates = Candidates.labelled(nodes.table, labels)
+    (split,) = split_rows(candidates, job.splitting, job.training.seed, notes)
+    supervision = Supervision.of(labels, split)
 
-    tables = read_network(nodes, edges, take(Layout, options), notes, reserved=meaning.ignore)
-    arcs = merged_arcs(tables, meaning.directed, notes)
-    edge_count = count(
-        int(arcs.edge_of_row.max(initial=-1)) + 1, "directed edge" if meaning.directed else "edge"
-    )
-    notes.say(f"The graph has {count(tables.num_nodes, 'node')} and {edge_count}.")
-    label = list(dict.fromkeys(tables.nodes.require(name, "--label") for name in label))
-    if tables.layout.id in label:
-        raise InputError(f"{tables.layout.id!r} holds the ids, so it cannot be the --label.")
-    labels = [read_label(tables.nodes, name, meaning.label_type, notes) for name in label]
-    given = meaning.split_column and tables.nodes.require(meaning.split_column, "--split-column")
-    split = split_rows(tables.nodes, labels, given or None, training.seed, notes)
-    targets = Targets.fit(labels, split.train)
-    truth = np.column_stack([each.values for each in labels])
-    labelled = _Labelled(targets, truth, split, device)
-
-    taken = [*label, given or ""]
-    encoder = GraphEncoder.fit(tables, arcs, split.train, taken, meaning, architecture, notes)
-    candidates = [encoder, encoder.with_positions()] if encoder.structure else [encoder]
-    has_baseline = encoder.structure is None
-
-    def share_of_time(share: float) -> Training:
-        if training.time_budget is None:
-            return training
-        left = max(training.time_budget - (time.monotonic() - started), 0)
-        return replace(training, time_budget=share * left)
-
-    runs = []
-    for tried, encoder in enumerate(candidates):
-        inputs = encoder.encode(tables, arcs, architecture, device, notes)
-        if architecture.input_dropout is None:
-            rate = 0.0 if isinstance(inputs.x, Tensor) else architecture.dropout
-            architecture = replace(architecture, input_dropout=rate)
-        share = 1 - _BASELINE_SHARE if has_baseline else 1 / (len(candidates) - tried)
-        runs.append((encoder, labelled.fit(inputs, architecture, share_of_time(share))))
-    encoder, best = min(runs, key=lambda run: min(run[1].history.validation, default=math.inf))
-    if encoder.structure:
-        kept = "degrees and positions" if encoder.structure.has_positions else "degrees alone"
+    rows = {name: np.arange(size) for name, size in tables.sizes.items()} | {node_type: split.train}
+    encoder = GraphEncoder.fit(tables, rows, job)
+    inputs = plain = encoder.encode(tables, job.architecture, job.device, notes)
+    settle_input_dropout(job, inputs)
+    has_features = {each.name: bool(each.columns.encoders) for each in encoder.nodes}
+    has_baseline = has_features[node_type] and job.training.baselines
+    share = 1 - _BASELINE_SHARE * has_baseline
+    if all(has_features.values()):
+        best = _WholeGraph(inputs, node_type, supervision).fit(job, job.architecture, share)
+    else:
+        notes.say("Where nodes have no features, structural ones are used.")
+        runs = []
+        for positions, part in (False, 0.5), (True, 1.0):
+            tried = encoder.with_structure(plain, rows, positions)
+            inputs = tried.encode(tables, job.architecture, job.device, Notes(quiet=True))
+            run = _WholeGraph(inputs, node_type, supervision).fit(
+                job, job.architecture, part * share
+            )
+            runs.append((min(run.history.validation, default=math.inf), positions, tried, run))
+        _, positions, encoder, best = min(runs, key=lambda run: run[:2])
+        kept = "degrees and positions" if positions else "degrees alone"
         notes.say(f"Of the structural features, {kept} did best on validation.")
-    _describe(best.history, architecture.model, training, notes)
-    if architecture.model == "fixed-point" and architecture.unroll:
-        notes.say(f"The state is that after {architecture.unroll} steps, converged or not.")
 
-    constant = targets.constant_outputs(truth[split.train]).expand(tables.num_nodes, -1)
-    baselines = {"constant": labelled.scores(constant)}
+    baselines = {}
     if has_baseline:
-        no_graph = labelled.fit(inputs, replace(architecture, model="mlp"), share_of_time(1))
-        baselines = {"no_graph": labelled.scores(no_graph.outputs)} | baselines
+        alone = _WholeGraph(replace(plain, is_typed=False), node_type, supervision)
+        baselines["no_graph"] = alone.fit(job, replace(job.architecture, model="mlp"), 1).outputs
 
-    manifest = {
-        "task": "node",
-        "architecture": asdict(architecture),
-        "training": asdict(training),
-        "channels": best.channels,
-        "targets": targets.to_data(),
-        **encoder.to_data(),
-    }
-    columns = tables.ids.alias("id"), *targets.columns(best.outputs), split.column(tables.num_nodes)
-    metrics = {
-        "task": "node",
-        "model": architecture.model,
-        **labelled.scores(best.outputs),
-        "baselines": baselines,
-        "rows": {name: len(rows) for name, rows in split._asdict().items()},
-        "epochs": len(best.history.training),
-        "best_epoch": best.history.best_epoch,
-        "settings": asdict(architecture) | asdict(training),
-    }
-    saved = SavedModel(manifest, best.network.state_dict())
-    return Outcome(saved, pl.DataFrame(list(columns)), metrics, best.history)
-
-
-def _describe(history: History, name: str, training: Training, notes: Notes) -> None:
-    epochs = count(len(history.training), "epoch")
-    notes.say(f"Trained {name} for {epochs}, and kept epoch {history.best_epoch}.")
-    if history.out_of_time:
-        notes.warn("The time budget ran out, so another run may stop at another epoch.")
-    elif history.validation and history.best_epoch == training.epochs > 1:
-        notes.say("Validation was still improving. More --epochs may help.")
+    targets = supervision.targets
+    manifest = {"node_type": node_type, "channels": best.channels, "targets": targets.to_data()}
+    return job.outcome(
+        manifest | encoder.to_data(),
+        best.network.state_dict(),
+        [nodes.ids.alias("id"), *targets.columns(best.outputs), split.column(len(nodes))],
+        supervision.summary(best.outputs, baselines),
+        best.history,
+    )

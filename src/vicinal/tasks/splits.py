@@ -1,19 +1,21 @@
 """Which labelled rows train, which choose the model, and which judge it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
 
 from vicinal.errors import InputError
 from vicinal.notes import Notes, count
-from vicinal.tables.cells import filled
+from vicinal.options import Splitting
+from vicinal.tables.cells import as_numbers, as_text, filled
+from vicinal.tables.dates import as_moments, date_order
 from vicinal.tables.features import SPLIT_WORDS
 from vicinal.tables.table import Table
 from vicinal.tasks.labels import Label
 from vicinal.tasks.metrics import Array
 
-TRAIN, VALIDATION, TEST = range(3)
 _FEW_ROWS = 30
 _STRATA_OF_NUMBERS = 10
 
@@ -31,46 +33,157 @@ class Split(NamedTuple):
             names.scatter(part, name)
         return names
 
-    def describe(self, how: str, notes: Notes) -> None:
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(rows) for name, rows in self._asdict().items()}
+
+    @property
+    def held_out(self) -> dict[str, Array]:
+        return {"validation": self.validation, "test": self.test}
+
+    def apart(self, twins: Array, notes: Notes) -> "Split":
+        """Without the rows that would give away a twin that is held out further."""
+        train = self.train[~np.isin(twins[self.train], twins[np.r_[self.validation, self.test]])]
+        validation = self.validation[~np.isin(twins[self.validation], twins[self.test])]
+        if dropped := len(self.train) + len(self.validation) - len(train) - len(validation):
+            notes.warn(f"Left out {count(dropped, 'row')} whose pair of nodes is also held out.")
+        if len(train) == 0:
+            raise InputError("Every training row's pair of nodes is also held out.")
+        return Split(train, validation, self.test)
+
+    def described(self, how: str, notes: Notes) -> "Split":
+        if len(self.train) == 0:
+            raise InputError(f"Splitting {how} leaves nothing to train on.")
         sizes = ", ".join(f"{len(part):,} {name}" for name, part in self._asdict().items())
         notes.say(f"Split {how}: {sizes}.")
         if len(self.test) == 0:
             notes.warn("There are no test rows, so nothing says how well the model does.")
         elif len(self.test) < _FEW_ROWS:
             notes.warn(f"Scores on {count(len(self.test), 'test row')} are rough.")
+        return self
 
 
-def split_rows(
-    table: Table, labels: list[Label], column: str | None, seed: int, notes: Notes
-) -> Split:
-    """As `column` says, or else 60/20/20 with each part given its share of every class."""
-    labelled = np.any([~np.isnan(label.values) for label in labels], axis=0)
-    strata, random = stratify(labels), np.random.default_rng(seed)
-    if column is None:
-        split = deal(
-            np.flatnonzero(labelled), strata, [TRAIN, TEST, TRAIN, VALIDATION, TRAIN], random
-        )
-        split.describe(f"at random with seed {seed}", notes)
-        return split
+class Candidates(NamedTuple):
+    """The rows to split. Each array has an entry for every row of `table`."""
 
+    table: Table
+    eligible: Array
+    strata: Array
+    twins: Array | None = None  # rows with one number are one thing, so they stay together
+    scaffolds: Array | None = None
+
+    @classmethod
+    def labelled(cls, table: Table, labels: list[Label], **more: Any) -> "Candidates":
+        has_label = np.any([~np.isnan(label.values) for label in labels], axis=0)
+        return cls(table, has_label, stratify(labels), **more)
+
+
+def split_rows(candidates: Candidates, how: Splitting, seed: int, notes: Notes) -> list[Split]:
+    """One split, or one for each fold."""
+    table, random, kind = candidates.table, np.random.default_rng(seed), _kind(how)
+    rows = np.flatnonzero(candidates.eligible)
+    if kind == "given":
+        return [_given(candidates, how, random, notes)]
+    first = np.arange(len(table))  # each row's first eligible twin, which decides for it
+    if candidates.twins is not None:
+        first[rows] = _first_alike(rows, candidates.twins)
+    if kind == "random":
+        groups, manner = None, f"at random with seed {seed}"
+    elif kind == "scaffold":
+        if candidates.scaffolds is None:
+            raise InputError("--split scaffold needs molecules.")
+        groups, manner = candidates.scaffolds, f"by scaffold with seed {seed}"
+    elif kind == "group":
+        column = table.require(str(how.group_column), "--group-column")
+        names = as_text(table[column])
+        table.refuse(column, names.is_null() & pl.Series(candidates.eligible), "is not a group.")
+        groups, manner = names.rank("dense").fill_null(0).to_numpy(), f"by {column!r}, seed {seed}"
+    else:
+        column = table.require(str(how.time_column), "--time-column")
+        split = _by_time(_times(table, column, candidates.eligible), rows, first, how)
+        return [split.described(f"by the time in {column!r}", notes)]
+
+    def hold_out(pool: Array, shares: list[float]) -> list[Array]:
+        if groups is None:
+            return _deal(pool, candidates.strata, first, shares, random)
+        return _deal_groups(pool, groups[first], shares, random)
+
+    if how.folds is None:
+        test, validation, train = hold_out(rows, [how.test_fraction, how.val_fraction])
+        return [Split(train, validation, test).described(manner, notes)]
+    splits = []
+    for test in hold_out(rows, [1 / how.folds] * how.folds)[:-1]:
+        if len(test) == 0:
+            raise InputError(f"There are too few rows or groups for {how.folds} folds.")
+        validation, train = hold_out(np.setdiff1d(rows, test), [how.val_fraction])
+        splits.append(Split(train, validation, test))
+    splits[0].described(f"{manner} into {how.folds} folds, the first", notes)
+    return splits
+
+
+def _kind(how: Splitting) -> str:
+    columns = {"given": how.split_column, "group": how.group_column, "time": how.time_column}
+    asked = {kind for kind, column in columns.items() if column} | set(filter(None, [how.split]))
+    if len(asked) > 1:
+        raise InputError("Choose one of --split-column, --group-column, --time-column and --split.")
+    kind = asked.pop() if asked else "random"
+    if kind in columns and not columns[kind]:
+        raise InputError(f"--split {kind} needs --{kind}-column.")
+    if how.folds and kind in ("given", "time"):
+        raise InputError("--folds cannot go with --split-column or --time-column.")
+    if how.val_fraction + how.test_fraction >= 1:
+        raise InputError("--val-fraction and --test-fraction leave nothing to train on.")
+    return kind
+
+
+def _given(candidates: Candidates, how: Splitting, random: Generator, notes: Notes) -> Split:
+    table, eligible = candidates.table, candidates.eligible
+    column = table.require(str(how.split_column), "--split-column")
     words = filled(table[column])
     parts = words.replace_strict(SPLIT_WORDS, default=None, return_dtype=pl.String)
-    table.refuse(
-        column, parts.is_null() & words.is_not_null(), "is not train, val, validation or test."
-    )
-    if unlabelled := int((parts.is_not_null().to_numpy() & ~labelled).sum()):
-        notes.warn(f"{count(unlabelled, 'row')} with a split but no label will only be predicted.")
+    unknown = parts.is_null() & words.is_not_null()
+    table.refuse(column, unknown, "is not train, val, validation or test.")
+    if unusable := int((parts.is_not_null().to_numpy() & ~eligible).sum()):
+        notes.warn(
+            f"{count(unusable, 'row')} with a split but nothing to learn from are left out of it."
+        )
     split = Split(
-        *(np.flatnonzero(parts.eq_missing(n).to_numpy() & labelled) for n in Split._fields)
+        *(np.flatnonzero(parts.eq_missing(n).to_numpy() & eligible) for n in Split._fields)
     )
+    if len(split.train) and len(split.validation) == 0 and how.val_fraction:
+        notes.say(f"{column!r} marks no validation rows, so some of the training rows serve.")
+        first = np.arange(len(table))
+        if candidates.twins is not None:
+            first[split.train] = _first_alike(split.train, candidates.twins)
+        validation, train = _deal(split.train, candidates.strata, first, [how.val_fraction], random)
+        split = Split(train, validation, split.test)
     if len(split.train) == 0:
         raise InputError(f"{table.name}: column {column!r} marks no labelled row as train.")
-    if len(split.validation) == 0:
-        notes.say(f"{column!r} marks no validation rows, so a fifth of the training rows serve.")
-        carved = deal(split.train, strata, [TRAIN, TRAIN, VALIDATION, TRAIN, TRAIN], random)
-        split = carved._replace(test=split.test)
-    split.describe(f"by {column!r}", notes)
-    return split
+    return split.described(f"by {column!r}", notes)
+
+
+def _first_alike(rows: Array, twins: Array) -> Array:
+    _, first, alike = np.unique(twins[rows], return_index=True, return_inverse=True)
+    return rows[first[alike]]
+
+
+def _times(table: Table, column: str, needed: Array) -> Array:
+    if order := date_order(table, column):
+        times = as_moments(table, column, order).dt.epoch("us").cast(pl.Float64).to_numpy()
+    else:
+        times = as_numbers(table, column, "--time-column takes numbers or dates.")
+    table.refuse(column, pl.Series(np.isnan(times) & needed), "is not a time.")
+    return times
+
+
+def _by_time(times: Array, rows: Array, first: Array, how: Splitting) -> Split:
+    """Twins take the earliest of their times, and equal times stay together."""
+    earliest = np.full(len(times), np.inf)
+    np.minimum.at(earliest, first[rows], times[rows])
+    times = earliest[first[rows]]
+    shares = 1 - how.test_fraction - how.val_fraction, 1 - how.test_fraction
+    cuts = np.sort(times)[[max(round(share * len(rows)) - 1, 0) for share in shares]]
+    return Split(*(rows[np.searchsorted(cuts, times) == part] for part in range(3)))
 
 
 def stratify(labels: list[Label]) -> Array:
@@ -90,10 +203,36 @@ def stratify(labels: list[Label]) -> Array:
     return strata
 
 
-def deal(rows: Array, strata: Array, pattern: list[int], random: np.random.Generator) -> Split:
-    """Shuffle each stratum, and deal its rows out by `pattern`. One of each always trains."""
-    rows = rows[np.lexsort([random.random(len(rows)), strata[rows]])]
-    parts = np.resize(pattern, len(rows))
-    _, first, stratum = np.unique(strata[rows], return_index=True, return_inverse=True)
-    parts[first[np.bincount(stratum, parts == TRAIN) == 0]] = TRAIN
-    return Split(*(np.sort(rows[parts == part]) for part in (TRAIN, VALIDATION, TEST)))
+def _deal(
+    rows: Array, strata: Array, first: Array, shares: list[float], random: Generator
+) -> list[Array]:
+    """A part for each share, and the rest. Each is spread evenly over the shuffled strata."""
+    units = np.unique(first[rows])
+    units = units[np.lexsort([random.random(len(units)), strata[units]])]
+    part, left, remaining = np.full(len(units), len(shares)), np.arange(len(units)), 1.0
+    for number, share in enumerate(shares):
+        marks = np.floor(np.arange(len(left) + 1) * min(share / remaining, 1) + 0.5)
+        is_taken = np.diff(marks) > 0
+        part[left[is_taken]], left, remaining = number, left[~is_taken], remaining - share
+    if remaining > 1e-9:  # the rest is what trains, so it gets one of every stratum
+        _, leader, stratum = np.unique(strata[units], return_index=True, return_inverse=True)
+        part[leader[np.bincount(stratum, part == len(shares)) == 0]] = len(shares)
+    part_of = np.zeros(len(first), int)
+    part_of[units] = part
+    return [rows[part_of[first[rows]] == number] for number in range(len(shares) + 1)]
+
+
+def _deal_groups(rows: Array, groups: Array, shares: list[float], random: Generator) -> list[Array]:
+    """Whole groups, in random order, each to the part that is furthest from full.
+
+    The large ones go first, so that they land where there is room.
+    """
+    _, group, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
+    if len(sizes) <= np.count_nonzero(shares) - (sum(shares) > 1 - 1e-9):
+        raise InputError(f"There are too few groups to split by: {len(sizes)}.")
+    room, part = np.array([*shares, 1 - sum(shares)]) * len(rows), np.zeros(len(sizes), int)
+    is_large = sizes > min(share for share in [*shares, 1] if share) * len(rows) / 2
+    for each in np.lexsort([random.random(len(sizes)), -sizes * is_large]):
+        part[each] = room.argmax()
+        room[part[each]] -= sizes[each]
+    return [rows[part[group] == number] for number in range(len(room))]

@@ -1,6 +1,7 @@
 """Features for nodes that have none, from the graph alone."""
 
 import zlib
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,29 @@ from torch import Tensor
 from vicinal.graph import Adjacency
 from vicinal.ops import aggregate
 from vicinal.ops.operators import gcn_matrix
+from vicinal.tables.encoders import Rows
 
 _POSITION_CHANNELS = 128
 _DIFFUSION_STEPS = (3, 16)
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Standardised degree profiles, and perhaps positions."""
+
+    centre: list[float]
+    scale: list[float]
+    has_positions: bool
+
+    @classmethod
+    def fit(cls, adjacency: Adjacency, rows: Rows, has_positions: bool) -> "Structure":
+        profile = degree_profile(adjacency)[rows]
+        scale = profile.std(0, correction=0).clamp(min=0.1)
+        return cls(profile.mean(0).tolist(), scale.tolist(), has_positions)
+
+    def encode(self, adjacency: Adjacency, keys: pl.Series) -> Tensor:
+        x = (degree_profile(adjacency) - torch.tensor(self.centre)) / torch.tensor(self.scale)
+        return torch.cat([x / 8, positions(adjacency, keys)], 1) if self.has_positions else x
 
 
 def degree_profile(adjacency: Adjacency) -> Tensor:

@@ -16,6 +16,7 @@ from vicinal.tasks.labels import Label
 from vicinal.tasks.metrics import Array, Scores, class_scores, mean_scores, number_scores
 
 _BLANK_CLASS = -1
+_LEAST_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Targets:
     def width(self) -> int:
         return sum(target.width for target in self.each)
 
+    @property
+    def is_class(self) -> Tensor:
+        return torch.tensor([t.classes is not None for t in self.each for _ in range(t.width)])
+
     def standardised(self, truth: Array) -> Tensor:
         centre, scale = np.array([(each.centre, each.scale) for each in self.each]).T
         return torch.from_numpy((truth - centre) / scale).float()
@@ -93,6 +98,20 @@ class Targets:
                 total = total + cross_entropy(logits, y, ignore_index=_BLANK_CLASS, reduction="sum")
             first, start = first + number, start + number * width
         return total / (~standardised.isnan()).sum().clamp(min=1)
+
+    def encoded(self, truth: Array) -> Tensor:
+        """[rows, width]: numbers standardised and classes one-hot, with NaN for blanks."""
+        columns = zip(self.each, self.standardised(truth).split(1, dim=1), strict=True)
+        return torch.cat(
+            [y if t.classes is None else 0 * y + (y == torch.arange(t.width)) for t, y in columns],
+            1,
+        )
+
+    def outputs_for(self, encoded: Tensor) -> Tensor:
+        """The outputs that stand for estimates of `encoded`."""
+        return torch.where(
+            self.is_class.to(encoded.device), encoded.clamp(min=_LEAST_SHARE).log(), encoded
+        )
 
     def constant_outputs(self, truth: Array) -> Tensor:
         """The outputs that give the mean, or the class frequencies, of `truth`."""

@@ -1,6 +1,6 @@
 """The one training loop."""
 
 from vicinal.training.loop import History, Objective, train
-from vicinal.training.runtime import choose_device, seeded
+from vicinal.training.runtime import choose_device, numpy_random, seeded
 
-__all__ = ["History", "Objective", "choose_device", "seeded", "train"]
+__all__ = ["History", "Objective", "choose_device", "numpy_random", "seeded", "train"]

@@ -1,5 +1,6 @@
 """Trains until validation stops improving, and keeps the best epoch's weights."""
 
+import copy
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -38,24 +39,32 @@ def train(network: nn.Module, objective: Objective, settings: Training, name: st
     deadline = time.monotonic() + budget
     optimiser = Adam(network.parameters(), settings.lr, settings.weight_decay)
     history, best_loss, best_state = History(), math.inf, {}
+    judged = copy.deepcopy(network) if settings.averaging else network
     with _progress_bar(name, settings.epochs) as advance:
         for epoch in range(1, settings.epochs + 1):
             history.training.append(_epoch(network.train(), objective, optimiser))
             with torch.no_grad():
-                loss = objective.validation_loss(network.eval())
+                _blend(judged, network, settings.averaging * (1 - 1 / epoch))
+                loss = objective.validation_loss(judged.eval())
             if not math.isfinite(history.training[-1] + (loss or 0)):
                 raise InputError(f"Training {name} diverged in epoch {epoch}. Try a lower --lr.")
             if loss is not None:
                 history.validation.append(loss)
             if loss is None or loss < best_loss:
                 history.best_epoch, best_loss = epoch, math.inf if loss is None else loss
-                best_state = {key: value.clone() for key, value in network.state_dict().items()}
+                best_state = {key: value.clone() for key, value in judged.state_dict().items()}
             advance(f"loss {history.training[-1]:.3f}")
             history.out_of_time = time.monotonic() >= deadline and epoch < settings.epochs
             if history.out_of_time or 0 < settings.patience <= epoch - history.best_epoch:
                 break
-    network.load_state_dict(best_state)
+    network.eval().load_state_dict(best_state)
     return history
+
+
+def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
+    if mean is not network:
+        for old, new in zip(mean.state_dict().values(), network.state_dict().values(), strict=True):
+            old.lerp_(new, 1 - kept) if old.is_floating_point() else old.copy_(new)
 
 
 def _epoch(network: nn.Module, objective: Objective, optimiser: Adam) -> float:

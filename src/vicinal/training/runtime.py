@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from vicinal.errors import InputError
@@ -16,6 +17,11 @@ def choose_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"PyTorch cannot use --device {name!r} here. Try cpu or auto.") from error
     return torch.device(name)
+
+
+def numpy_random() -> np.random.Generator:
+    """One that follows PyTorch's, so that a single state holds all of training's randomness."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
 
 
 @contextmanager

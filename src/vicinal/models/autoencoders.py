@@ -1,0 +1,102 @@
+"""The graph autoencoders of Kipf and Welling (2016)."""
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError, check_choice
+from vicinal.graph import Adjacency, GraphLike, resolve
+from vicinal.nn import GCNConv
+from vicinal.nn.linear import reset_all
+from vicinal.ops import Activation, edge_dot
+from vicinal.ops.activation import check_rate
+from vicinal.ops.features import Features
+from vicinal.ops.reconstruction import LOSSES, reconstruction_loss
+
+_MAX_LOG_SIGMA = 10
+
+
+class GAE(nn.Module):
+    """Z = GCN(relu(GCN(X))) and Â = sigmoid(Z Zᵀ).
+
+    `loss` is the paper's "cross-entropy", in which links and non-links weigh the same, or the
+    taught "squared", ‖Â − A‖²_F / n². Either runs over all n² pairs in blocks, or over `samples`
+    random pairs. As in the paper's code, A has a self-loop on every node.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int = 32,
+        out_channels: int = 16,
+        *,
+        dropout: float = 0.0,
+        loss: str = "cross-entropy",
+        samples: int | None = None,
+    ) -> None:
+        super().__init__()
+        check_choice("loss", loss, LOSSES)
+        check_rate("dropout", dropout)
+        if samples is not None and samples < 1:
+            raise InputError(f"samples must be at least 1, not {samples}.")
+        self._dropout, self._loss, self._samples = dropout, loss, samples
+        self.shared = GCNConv(in_channels, hidden_channels, bias=False)
+        self.mean = GCNConv(hidden_channels, out_channels, bias=False)
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+        """Z, or in a `VGAE` its mean."""
+        return self.mean(self._hidden(x, graph, edge_weight), graph, edge_weight)
+
+    def decode(self, z: Tensor, pairs: GraphLike) -> Tensor:
+        """The logit of each pair."""
+        return edge_dot(z, z, pairs)
+
+    def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+        return self._reconstruction(self(x, graph, edge_weight), graph)
+
+    def _hidden(self, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
+        activation = Activation(relu=True, dropout=self._dropout * self.training)
+        return self.shared(x, graph, edge_weight, activation=activation)
+
+    def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:
+        arcs, n = resolve(graph, len(z), len(z))[0], len(z)
+
+        def distinct_with_loops() -> Adjacency:
+            sources, destinations = arcs.with_single_loops().adjacency.edge_index()
+            cells = (destinations * n + sources).unique()
+            return Adjacency(cells % n, cells // n, arcs.shape)
+
+        links = arcs.derive("distinct with loops", distinct_with_loops)
+        return reconstruction_loss(z, z, links, self._loss, self._samples)
+
+
+class VGAE(GAE):
+    """z ~ N(μ, diag σ²), where μ and log σ share their first layer. See `GAE` for the arguments.
+
+    `loss` is the negative ELBO for each pair: the reconstruction loss of one draw of z, plus
+    KL(q ‖ N(0, I)) / n², where KL = ½ Σ (μ² + σ² − 1 − 2 log σ).
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int = 32,
+        out_channels: int = 16,
+        *,
+        dropout: float = 0.0,
+        loss: str = "cross-entropy",
+        samples: int | None = None,
+    ) -> None:
+        widths = in_channels, hidden_channels, out_channels
+        super().__init__(*widths, dropout=dropout, loss=loss, samples=samples)
+        self.log_sigma = GCNConv(hidden_channels, out_channels, bias=False)
+
+    def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+        h = self._hidden(x, graph, edge_weight)
+        mu = self.mean(h, graph, edge_weight)
+        log_sigma = self.log_sigma(h, graph, edge_weight).clamp(max=_MAX_LOG_SIGMA)
+        z = mu + log_sigma.exp() * torch.randn_like(mu)
+        kl = (mu.square() + (2 * log_sigma).exp() - 1 - 2 * log_sigma).sum() / 2
+        return self._reconstruction(z, graph) + kl / len(z) ** 2

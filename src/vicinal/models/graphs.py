@@ -1,0 +1,59 @@
+"""Networks that give one row for each graph of a batch."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.graph import Graph
+from vicinal.models.patchy_san import PatchySan
+from vicinal.nn import GraphHead, NodeHead
+from vicinal.wl.fields import Fields
+
+
+class Batch(NamedTuple):
+    x: Tensor
+    graph: Graph
+    edge_weight: Tensor | None
+    edge_attr: Tensor | None
+    extras: Tensor  # a row for each graph
+    fields: Fields | None
+
+
+class GraphNetwork(nn.Module):
+    """A perceptron on the backbone's pooled output, beside the graph's own features."""
+
+    def __init__(
+        self,
+        backbone: nn.Module,
+        width: int,
+        extra_channels: int,
+        out_channels: int,
+        *,
+        pool: str,
+        mean_size: float,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.backbone, self._scale = backbone, 1 / mean_size if pool == "sum" else 1.0
+        self.readout = GraphHead(width, width, pool=pool)
+        inputs = width + extra_channels
+        self.head = NodeHead(inputs, out_channels, hidden_channels=2 * width, dropout=dropout)
+
+    def embed(self, batch: Batch) -> Tensor:
+        h = self.backbone(batch.x, batch.graph, batch.edge_weight, edge_attr=batch.edge_attr)
+        return self._scale * self.readout(h, batch.graph)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(torch.cat([self.embed(batch), batch.extras], dim=1))
+
+
+class PatchySanOnFields(PatchySan):
+    """Takes fields that were assembled once, and not for every batch."""
+
+    def embed(self, batch: Batch) -> Tensor:
+        assert batch.fields is not None
+        return self._convolve(batch.x, batch.edge_attr, batch.fields)
+
+    def forward(self, batch: Batch) -> Tensor:  # type: ignore[override]
+        return self.head(self.embed(batch))

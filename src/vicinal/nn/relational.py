@@ -1,0 +1,101 @@
+"""Any layer on a graph with several kinds of node and edge (Schlichtkrull et al., 2018)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.errors import InputError
+from vicinal.graph import Adjacency, Graph
+from vicinal.graph.graph import Relation, node_counts, relation_adjacency
+from vicinal.nn.gin import GINConv
+from vicinal.nn.linear import reset_all
+from vicinal.nn.sage import SAGEConv
+from vicinal.nn.transformer import TransformerConv
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import to_dense
+
+Triple = tuple[str, str, str]
+
+
+class RelationalConv(nn.Module):
+    """h_i = Σ_r conv_r(x, arcs of r)_i, over the (source, name, destination) relations to i.
+
+    All layers must give one width. A type that no relation leads to gets zeros. Between two types,
+    SAGE, GIN, GINE and transformer layers are called with the pair of their features. Any other
+    layer sees the two types as one graph, with the arcs both ways, so both need one width.
+    """
+
+    def __init__(self, convs: Mapping[Triple, nn.Module]) -> None:
+        super().__init__()
+        if not convs:
+            raise InputError("RelationalConv needs at least one relation.")
+        self._relations = [Relation(*each) for each in convs]
+        self.convs = nn.ModuleList(convs.values())
+
+    def reset_parameters(self) -> None:
+        reset_all(self)
+
+    def forward(
+        self,
+        x: Mapping[str, Tensor] | Tensor,
+        graph: Graph,
+        *,
+        edge_weight: Mapping[Triple, Tensor] | None = None,
+        edge_attr: Mapping[Triple, Tensor] | None = None,
+        activation: Activation = IDENTITY,
+    ) -> Any:
+        """`x` and the result are each type's rows: by name, or stacked in the graph's order."""
+        counts = node_counts(graph)
+        by_type = x if isinstance(x, Mapping) else _unstacked(to_dense(x), counts)
+        if missing := counts.keys() - by_type.keys():
+            raise InputError(f"There are no features for the node type {missing.pop()!r}.")
+        given = {"edge_weight": edge_weight or {}, "edge_attr": edge_attr or {}}
+        sums: dict[str, Tensor] = {}
+        for relation, conv in zip(self._relations, self.convs, strict=True):
+            values = {name: each[relation] for name, each in given.items() if relation in each}
+            h = _apply(conv, by_type, relation, relation_adjacency(graph, relation), values)
+            sums[relation.destination] = h + sums.get(relation.destination, 0)
+        out = {t: sums[t] if t in sums else h.new_zeros(n, h.shape[1]) for t, n in counts.items()}
+        if isinstance(x, Mapping):
+            return {name: activation(h) for name, h in out.items()}
+        return activation(torch.cat(list(out.values())))
+
+
+def _unstacked(x: Tensor, counts: dict[str, int]) -> dict[str, Tensor]:
+    if len(x) != (nodes := sum(counts.values())):
+        raise InputError(f"The features have {len(x)} rows, but the graph has {nodes} nodes.")
+    return dict(zip(counts, x.split(list(counts.values())), strict=True))
+
+
+def _apply(
+    conv: nn.Module,
+    x: Mapping[str, Tensor],
+    relation: Relation,
+    arcs: Adjacency,
+    values: dict[str, Tensor],
+) -> Tensor:
+    sources, destinations = x[relation.source], x[relation.destination]
+    if relation.source == relation.destination:
+        return conv(sources, arcs, **values)
+    if _takes_pairs(conv):
+        return conv((sources, destinations), arcs, **values)
+    if sources.shape[1] != destinations.shape[1]:
+        raise InputError(f"{type(conv).__name__} needs one width at both ends of {relation}.")
+    values = {name: torch.cat([each, each]) for name, each in values.items()}
+    both = torch.cat([sources, destinations])
+    return conv(both, arcs.derive("as one graph", lambda: _as_one(arcs)), **values)[len(sources) :]
+
+
+def _takes_pairs(conv: nn.Module) -> bool:
+    if isinstance(conv, SAGEConv):
+        return not conv.include_self
+    if isinstance(conv, TransformerConv):
+        return conv.scope == "neighbours"
+    return isinstance(conv, GINConv)
+
+
+def _as_one(arcs: Adjacency) -> Adjacency:
+    a, b, nodes = arcs.sources.long(), arcs.destinations.long() + arcs.num_sources, sum(arcs.shape)
+    return Adjacency(torch.cat([a, b]), torch.cat([b, a]), (nodes, nodes))

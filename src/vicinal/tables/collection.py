@@ -1,0 +1,86 @@
+"""Many graphs, packed into a few arrays and tables."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vicinal.errors import InputError
+from vicinal.notes import Notes
+from vicinal.tables.arcs import merge_arcs
+from vicinal.tables.table import Table
+
+Ints = NDArray[np.int64]
+
+
+class Molecules(NamedTuple):
+    smiles: pl.Series
+    problems: pl.Series  # why a row could not be read; its graph is then empty
+    descriptors: Table
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Nodes are numbered graph by graph, and arcs are sorted by destination."""
+
+    table: Table  # a row for each graph
+    sizes: Ints
+    sources: Ints
+    destinations: Ints
+    weights: NDArray[np.float64] | None
+    nodes: Table  # attributes
+    edges: Table  # attributes, in the rows that `row_of_arc` gives
+    row_of_arc: Ints
+    categorical: tuple[str, ...]  # attributes that are codes, not amounts
+    key: str | None = None  # the column of `table` that names or spells each graph
+    molecules: Molecules | None = None
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def graph_of_node(self) -> Ints:
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def is_readable(self) -> NDArray[np.bool_]:
+        if self.molecules is None:
+            return np.ones(len(self), bool)
+        return self.molecules.problems.is_null().to_numpy()
+
+
+def collect(
+    table: Table,
+    nodes: Table,
+    graph_of_node: Ints,
+    edges: Table,
+    ends: tuple[Ints, Ints],
+    notes: Notes,
+    *,
+    directed: bool,
+    weights: NDArray[np.float64] | None = None,
+    categorical: tuple[str, ...] = (),
+) -> Collection:
+    """From nodes and edge rows in any order. A merged edge keeps its first row's attributes."""
+    a, b = ends
+    if len(crossing := np.flatnonzero(graph_of_node[a] != graph_of_node[b])):
+        raise InputError(f"{edges.name}, row {crossing[0] + 1}: the edge joins two graphs.")
+    order = np.argsort(graph_of_node, kind="stable")
+    number = np.argsort(order)
+    arcs = merge_arcs(number[a], number[b], weights, len(order), directed, edges.name, notes)
+    _, first_row = np.unique(arcs.edge_of_row, return_index=True)
+    return Collection(
+        table,
+        np.bincount(graph_of_node, minlength=len(table)),
+        arcs.sources,
+        arcs.destinations,
+        arcs.weights,
+        nodes.with_frame(nodes.frame[order]) if nodes.columns else nodes,
+        edges,
+        first_row[arcs.edge_of_arc],
+        categorical,
+    )
+
+
+def no_attributes(name: str) -> Table:
+    return Table(pl.DataFrame(), name)

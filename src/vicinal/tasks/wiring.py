@@ -1,0 +1,131 @@
+"""A graph as a network takes it: features, and each relation's arcs with their values."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vicinal.graph import Adjacency
+from vicinal.graph.graph import Relation, typed_graph
+from vicinal.ops.features import Features
+from vicinal.tasks.metrics import Array
+
+
+class Wiring(NamedTuple):
+    adjacency: Adjacency
+    weight: Tensor | None
+    attr: Tensor | None
+    origin: Relation  # the table that it, or its reverse, came from
+    edge_of_arc: Array
+    edge_of_row: Array
+
+    def reversed(self) -> "Wiring":
+        arcs = self.adjacency
+        shape = arcs.num_sources, arcs.num_destinations
+        return self._replace(adjacency=Adjacency(arcs.destinations, arcs.sources, shape))
+
+    def without(self, rows: Array) -> "Wiring":
+        is_kept = np.ones(len(self.edge_of_row), bool)
+        is_kept[self.edge_of_row[rows]] = False
+        kept = np.flatnonzero(is_kept[self.edge_of_arc])
+        arcs, index = self.adjacency, torch.from_numpy(kept).to(self.adjacency.device)
+        weight, attr = (None if each is None else each[index] for each in (self.weight, self.attr))
+        adjacency = Adjacency(arcs.sources[index], arcs.destinations[index], arcs.shape)
+        return Wiring(
+            adjacency, weight, attr, self.origin, self.edge_of_arc[kept], self.edge_of_row
+        )
+
+
+@dataclass(frozen=True)
+class GraphInputs:
+    """`x` stacks the node types. Unless `is_typed`, the network sees all relations as one."""
+
+    x: Features
+    sizes: dict[str, int]
+    wirings: dict[Relation, Wiring]
+    is_typed: bool
+    node_of_row: Tensor | None = None  # if the network numbers the nodes in its own way
+
+    def through(self, network: Any) -> Tensor:
+        graph, weight, attr = self.arguments
+        outputs = network(self.x, graph, weight, **({} if attr is None else {"edge_attr": attr}))
+        return outputs if self.node_of_row is None else outputs[self.node_of_row]
+
+    @property
+    def starts(self) -> dict[str, int]:
+        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
+
+    def rows_of(self, node_type: str) -> slice:
+        return slice(self.starts[node_type], self.starts[node_type] + self.sizes[node_type])
+
+    def without(self, relation: Relation, rows: Array) -> "GraphInputs":
+        """With no arc, either way, for these rows of a relation's table."""
+        wirings = {
+            r: w.without(rows) if w.origin == relation else w for r, w in self.wirings.items()
+        }
+        return replace(self, wirings=wirings)
+
+    @property
+    def edge_channels(self) -> int | list[Any] | None:
+        """As `build_backbone` takes them."""
+        if self.is_typed:
+            return [[*relation, _width(each.attr)] for relation, each in self.wirings.items()]
+        return _width(self.arguments[2])
+
+    @cached_property
+    def arguments(self) -> tuple[Any, Any, Any]:
+        """The graph, its weights and its edge features."""
+        if not self.is_typed:
+            arcs, weight, attr = self._as_one_relation()
+            if self.node_of_row is not None:
+                sources, destinations = self.node_of_row[arcs.edge_index()]
+                arcs = Adjacency(sources, destinations, arcs.shape)
+            return arcs, weight, attr
+        wirings = self.wirings.items()
+        return (
+            typed_graph(self.sizes, {relation: each.adjacency for relation, each in wirings}),
+            {r: each.weight for r, each in wirings if each.weight is not None} or None,
+            {r: each.attr for r, each in wirings if each.attr is not None} or None,
+        )
+
+    @cached_property
+    def merged(self) -> Adjacency:
+        """The arcs of all relations, over the nodes of all types."""
+        if len(self.wirings) == len(self.sizes) == 1:
+            return next(iter(self.wirings.values())).adjacency
+        starts, nodes, wirings = self.starts, sum(self.sizes.values()), self.wirings.items()
+        sources = [each.adjacency.sources.long() + starts[r.source] for r, each in wirings]
+        ends = [each.adjacency.destinations.long() + starts[r.destination] for r, each in wirings]
+        return Adjacency(torch.cat(sources), torch.cat(ends), (nodes, nodes))
+
+    def _as_one_relation(self) -> tuple[Adjacency, Tensor | None, Tensor | None]:
+        wirings, weight, attr = list(self.wirings.values()), None, None
+        if len(wirings) == 1:
+            return self.merged, wirings[0].weight, wirings[0].attr
+        ones = [torch.ones(w.adjacency.num_arcs, device=w.adjacency.device) for w in wirings]
+        both = list(zip(wirings, ones, strict=True))
+        if any(each.weight is not None for each in wirings):
+            weight = torch.cat([one if each.weight is None else each.weight for each, one in both])
+        if any(each.attr is not None for each in wirings):
+            attr = torch.block_diag(
+                *(one[:, None] if w.attr is None else w.attr for w, one in both)
+            )
+        return self.merged, weight, attr
+
+
+def _width(attr: Tensor | None) -> int | None:
+    return None if attr is None else attr.shape[1]
+
+
+def adjacency_of(
+    sources: Array, destinations: Array, shape: tuple[int, int], device: torch.device | str = "cpu"
+) -> Adjacency:
+    return Adjacency.checked(torch.tensor(sources), torch.tensor(destinations), shape).to(device)
+
+
+def floats(values: Any, device: torch.device | str) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=device)
