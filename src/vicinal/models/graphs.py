@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.graph import Graph
+from vicinal.models.fixed_point import FixedPointGNN
+from vicinal.models.gnn import GNN
 from vicinal.models.patchy_san import PatchySan
 from vicinal.nn import GraphHead, NodeHead
 from vicinal.wl.fields import Fields
@@ -25,7 +27,7 @@ class GraphNetwork(nn.Module):
 
     def __init__(
         self,
-        backbone: nn.Module,
+        backbone: GNN | FixedPointGNN,
         width: int,
         extra_channels: int,
         out_channels: int,
@@ -36,12 +38,15 @@ class GraphNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone, self._scale = backbone, 1 / mean_size if pool == "sum" else 1.0
-        self.readout = GraphHead(width, width, pool=pool)
+        # The output map costs less after pooling, so the readout takes its place.
+        assert backbone.output is not None
+        self.readout = GraphHead(backbone.output.weight.shape[1], width, pool=pool)
+        del backbone.output
         inputs = width + extra_channels
         self.head = NodeHead(inputs, out_channels, hidden_channels=2 * width, dropout=dropout)
 
     def embed(self, batch: Batch) -> Tensor:
-        h = self.backbone(batch.x, batch.graph, batch.edge_weight, edge_attr=batch.edge_attr)
+        h = self.backbone.embed(batch.x, batch.graph, batch.edge_weight, edge_attr=batch.edge_attr)
         return self._scale * self.readout(h, batch.graph)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -50,4 +50,4 @@ class GINConv(Module):
             return apply_to_product(self.nn, a, x_j, activation)
         own = None if x_i is None else (1 + self.eps) * to_dense(x_i)
         a = sum_matrix(adjacency, weight, dtype_of(x_j))
-        return activation(self.nn(a.times(to_dense(x_j), plus=own)))
+        return apply_to_product(self.nn, None, a.times(to_dense(x_j), plus=own), activation)

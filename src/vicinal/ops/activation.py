@@ -11,6 +11,9 @@ from vicinal.errors import InputError
 from vicinal.kernels import backend_for
 from vicinal.kernels.memory import empty_like
 
+# A matrix this small stays in the cache, where calling our kernel costs more than it saves.
+_SMALL_CELLS = 1 << 18
+
 
 @dataclass(frozen=True, kw_only=True)
 class Activation:
@@ -31,10 +34,16 @@ class Activation:
             return x
         if x.ndim != 2 or not x.is_floating_point():
             raise InputError(f"Expected a floating-point matrix, not {x.dtype} {list(x.shape)}.")
-        if bias is not None:
-            bias = bias.to(x).expand(x.shape[1])
-        seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
         inplace = inplace and x.is_contiguous() and not x._is_view()
+        if bias is not None and (
+            bias.dtype != x.dtype or bias.shape != x.shape[1:] or not bias.is_cpu
+        ):
+            bias = bias.to(x).expand(x.shape[1])
+        if self.dropout == 0 and x.numel() <= _SMALL_CELLS:
+            if bias is not None:
+                x, inplace = x.add_(bias) if inplace else x + bias, True
+            return (x.relu_() if inplace else x.relu()) if self.relu else x
+        seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
         return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
 
 

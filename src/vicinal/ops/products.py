@@ -25,7 +25,7 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
         return x @ weight.T if plus is None else x @ weight.T + plus
     if x.is_cpu and len(x) * max(weight.shape) >= _LARGE_CELLS:
         return _LargeLinear.apply(x, weight, plus)
-    return x @ weight.T if plus is None else plus.addmm_(x, weight.T)
+    return torch.nn.functional.linear(x, weight) if plus is None else plus.addmm_(x, weight.T)
 
 
 def propagate(

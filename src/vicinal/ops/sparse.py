@@ -34,7 +34,11 @@ class SparseMatrix:
     def times(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """self @ x + plus, in one pass."""
         x = self.operand(x)
-        if plus is not None:
+        if plus is not None and (plus.dtype, plus.device, plus.shape) != (
+            x.dtype,
+            x.device,
+            (self.shape[0], x.shape[1]),
+        ):
             plus = plus.to(x).expand(self.shape[0], x.shape[1])
         return _Product.apply(self, self.values, x, plus)
 

@@ -65,8 +65,7 @@ def launch(kernel: Any, chunks: Array, like: Tensor, heads: int, *arguments: Arg
     channels = like.shape[1] // heads
     if channels == 0:
         return
-    held = [each.contiguous() if isinstance(each, Tensor) else each for each in arguments]
-    layout, words = threads.pack([like, heads, channels, *held])
+    layout, words, _held = threads.pack([like, heads, channels, *arguments])
     task = _task(kernel, layout, *_tile_shape(heads, channels, like.element_size()))
     threads.run(task, chunks, words)
 
@@ -78,8 +77,7 @@ def launch_on(csr: Csr, kernel: Any, like: Tensor, heads: int, *arguments: Argum
 
 def launch_untiled(kernel: Any, chunks: Array, *arguments: Argument) -> None:
     """Call `kernel(start, stop, *arguments)` on each chunk. Outputs must be contiguous."""
-    held = [each.contiguous() if isinstance(each, Tensor) else each for each in arguments]
-    layout, words = threads.pack(held)
+    layout, words, _held = threads.pack(arguments)
     threads.run(_untiled_task(kernel, layout), chunks, words)
 
 

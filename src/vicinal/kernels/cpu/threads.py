@@ -5,6 +5,7 @@ Numba takes seconds to compile each threaded function, and a fraction of that fo
 
 import itertools
 import struct
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -29,27 +30,40 @@ _KINDS = {
     torch.float64: "float64",
     torch.int32: "int32",
     torch.int64: "int64",
+    float: "float64",
+    int: "int64",
+    bool: "int64",
+    type(None): "none",
 }
+_SCALARS = frozenset([float, int, bool])
+_pool = threading.local()  # Numba keeps its thread count for each calling thread
 
 
-def pack(arguments: Sequence[Argument]) -> tuple[str, Array]:
+def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Tensor]]:
     """A description of the arguments' types, and their values as words, for `unpack`.
 
-    Tensors go by address: they must be contiguous, and outlive the call.
+    Tensors go by address, so the contiguous ones that are returned must outlive the call.
     """
-    layout, formats = [], ""
+    kinds: list[Any] = []
     words: list[float] = []
+    held = []
     for argument in arguments:
-        if isinstance(argument, Tensor):
-            layout.append(f"{_KINDS[argument.dtype]}:{argument.ndim}")
-            formats += "q" * (1 + argument.ndim)
-            words += (argument.data_ptr(), *argument.shape)
+        if argument is None or type(argument) in _SCALARS:
+            kinds.append(type(argument))
+            words.append(argument or 0)  # type: ignore[arg-type]
         else:
-            is_float = isinstance(argument, float)
-            layout.append("none:0" if argument is None else "float64:0" if is_float else "int64:0")
-            formats += "d" if is_float else "q"
-            words.append(argument or 0)
-    return " ".join(layout), np.frombuffer(struct.pack(formats, *words), np.int64)
+            held.append(tensor := argument.contiguous())  # type: ignore[union-attr]
+            kinds.append((tensor.dtype, len(shape := tensor.shape)))
+            words += (tensor.data_ptr(), *shape)
+    layout, packer = _layout(tuple(kinds))
+    return layout, np.frombuffer(packer.pack(*words), np.int64), held
+
+
+@cache
+def _layout(kinds: tuple[Any, ...]) -> tuple[str, struct.Struct]:
+    fields = [kind if isinstance(kind, tuple) else (kind, 0) for kind in kinds]
+    formats = "".join("d" if kind is float else "q" * (1 + ndim) for kind, ndim in fields)
+    return " ".join(f"{_KINDS[kind]}:{ndim}" for kind, ndim in fields), struct.Struct(formats)
 
 
 def _argument_types(layout: str) -> Any:
@@ -83,7 +97,9 @@ def run(task: Any, chunks: Array, words: Array) -> None:
     """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
     threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, len(chunks) - 1)
     loop = _compiled_loop()
-    numba.set_num_threads(threads)
+    if threads > 1 and threads != getattr(_pool, "threads", None):  # setting it is slow
+        numba.set_num_threads(threads)
+        _pool.threads = threads
     loop(task.address, chunks, words, threads)
 
 
