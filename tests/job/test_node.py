@@ -114,6 +114,14 @@ def test_new_nodes_in_any_order():
         result.predictor.predict(nodes=nodes.drop("age"), edges=edges)
 
 
+def test_shuffled_labels_score_at_chance():
+    nodes, edges = towns(900)
+    result = fit(
+        nodes=nodes.with_columns(pl.col("town").shuffle(0)), edges=edges, test_fraction=0.5
+    )
+    assert result.metrics["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
+
+
 def test_pandas_gives_what_polars_gives():
     from_pandas = fit(nodes=NODES.to_pandas(), edges=EDGES.to_pandas(), epochs=5)
     assert_frame_equal(from_pandas.predictions, fit(epochs=5).predictions)

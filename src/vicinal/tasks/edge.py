@@ -72,8 +72,9 @@ def fit_edge(job: Job) -> Outcome:
 
     rows = np.concatenate(split)
     truth = np.where(np.isin(rows, split.train)[:, None], supervision.truth[rows], np.nan)
-    twin_of_row = np.unique(twins[rows], return_inverse=True)[1]
-    folds = np.random.default_rng(seed).permutation(len(rows))[twin_of_row] % FOLDS
+    distinct, twin_of_row = np.unique(twins[split.train], return_inverse=True)
+    folds = np.random.default_rng(seed).permutation(len(distinct))[twin_of_row] % FOLDS
+    folds = np.pad(folds, (0, len(rows) - len(folds)))
     known = Known(a[rows], b[rows], truth, folds)
 
     columns = ColumnEncoders.fit(
