@@ -23,7 +23,7 @@ from torch import Tensor, nn
 import vicinal
 from benchmarks.training_step import median_ms
 from vicinal.notes import Notes
-from vicinal.tables.tu import read_tu
+from vicinal.tables.formats.tu import read_tu
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
 from vicinal.tasks.graph import ShuffledBatches
 from vicinal.tasks.graph_model import build_graph_network

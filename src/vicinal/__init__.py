@@ -7,13 +7,26 @@ from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
     from vicinal import builders, models, nn, ops, spectral, wl
-    from vicinal.api import Comparison, Predictor, Result, compare, embed, fit, load, rank
+    from vicinal.api import (
+        Comparison,
+        GraphTables,
+        Predictor,
+        Result,
+        compare,
+        embed,
+        fit,
+        inspect,
+        load,
+        rank,
+        read,
+    )
     from vicinal.graph import Graph
 
 __all__ = [
     "Comparison",
     "ConvergenceError",
     "Graph",
+    "GraphTables",
     "InputError",
     "Predictor",
     "Result",
@@ -21,11 +34,13 @@ __all__ = [
     "compare",
     "embed",
     "fit",
+    "inspect",
     "load",
     "models",
     "nn",
     "ops",
     "rank",
+    "read",
     "spectral",
     "wl",
 ]

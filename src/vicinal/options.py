@@ -103,7 +103,9 @@ class Meaning(Options):
     feature: tuple[str, ...] = option(
         (), "A column of the graphs' table to use as a feature. Repeat for several.", tasks="graph"
     )
-    directed: bool = option(False, "Edges run from source to target only.")
+    directed: bool | None = option(
+        None, "Edges run from source to target only. By default not, unless the file says so."
+    )
     bipartite: bool = option(
         False, "Sources and targets are different things.", tasks="node edge link"
     )
@@ -239,6 +241,7 @@ class Training(Options):
     baselines: bool = option(True, "Fit and score the baselines too.")
     seed: int = option(0, "For the split, the initial weights and dropout.", within=(0, 2**32))
     time_budget: float | None = option(None, "The most seconds to train for.", within=_AMOUNT)
+    resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
     device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
 
 

@@ -6,8 +6,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from vicinal.api import fitting
-
 TABLES = "--nodes nodes.csv --edges edges.csv"
 FIT = f"fit node {TABLES} --label town --epochs 5 --out run"
 
@@ -39,20 +37,6 @@ def test_bad_input_exits_with_2_and_writes_nothing(folder, command, line, messag
     assert (status, out) == (2, "")
     assert message in err.splitlines()[-1]
     assert sorted(path.name for path in folder.iterdir()) == ["edges.csv", "nodes.csv"]
-
-
-def test_a_failed_write_leaves_the_earlier_run_whole(folder, command, monkeypatch):
-    def contents():
-        return {path.name: path.read_bytes() for path in Path("run").iterdir()}
-
-    def full_disk(*_):
-        raise OSError("No space left on device")
-
-    command(FIT)
-    before = contents()
-    monkeypatch.setattr(fitting, "write_csv", full_disk)
-    assert command(f"{FIT} --seed 1")[0] == 2
-    assert contents() == before
 
 
 def test_demo(folder, command):

@@ -147,7 +147,7 @@ def test_the_report_shows_text_as_text(tmp_path):
         ({"dropout": 1.5}, "--dropout must be a number"),
         ({"model": "gnn"}, "Choose from"),
         ({"model": "gat", "heads": 5}, "among 5 heads"),
-        ({"model": "spectral", "directed": True}, "Drop --directed"),
+        ({"model": "spectral", "directed": True}, "needs an undirected graph"),
         ({"model": "gine"}, "use gin"),
         ({"device": "abacus"}, "--device"),
         ({"split_column": "hobby"}, "is not train, val"),

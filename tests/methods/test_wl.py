@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 
 from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, path, renumbered, small_graphs, undirected
 from vicinal import Graph, InputError, wl
-from vicinal.tables.graph6 import read_graph6
+from vicinal.tables.formats.graph6 import read_graph6
 from vicinal.wl import LabelledGraph
 
 

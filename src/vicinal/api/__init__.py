@@ -1,8 +1,22 @@
 """The jobs, as `vicinal.fit`, `vicinal.load` and so on."""
 
 from vicinal.api.comparing import Comparison, compare
+from vicinal.api.converting import GraphTables, read
 from vicinal.api.fitting import Result, embed, fit
+from vicinal.api.inspecting import inspect
 from vicinal.api.predictor import Predictor, load
 from vicinal.api.ranking import rank
 
-__all__ = ["Comparison", "Predictor", "Result", "compare", "embed", "fit", "load", "rank"]
+__all__ = [
+    "Comparison",
+    "GraphTables",
+    "Predictor",
+    "Result",
+    "compare",
+    "embed",
+    "fit",
+    "inspect",
+    "load",
+    "rank",
+    "read",
+]

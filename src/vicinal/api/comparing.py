@@ -54,7 +54,7 @@ def compare(
     b: Source,
     *,
     unlabelled: bool = False,
-    directed: bool = False,
+    directed: bool | None = None,
     picture: PathLike | None = None,
     encoding: str = "utf-8",
 ) -> Comparison:

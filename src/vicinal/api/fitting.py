@@ -1,8 +1,8 @@
 """Training a model from tables."""
 
+import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ import polars as pl
 
 from vicinal.api.predictor import Predictor
 from vicinal.errors import InputError, check_choice
-from vicinal.files import PathLike, check_folder, replacing
+from vicinal.files import PathLike, check_folder, replacing_all
 from vicinal.modelfile import write_model
-from vicinal.notes import Notes
+from vicinal.notes import Notes, log
 from vicinal.options import refuse_unknown
 from vicinal.report import render_page, render_summary
+from vicinal.tables.digests import digest_of
 from vicinal.tables.reading import Source
 from vicinal.tables.writing import write_csv
 from vicinal.tasks.edge import fit_edge
@@ -23,7 +24,9 @@ from vicinal.tasks.graph import fit_graph
 from vicinal.tasks.job import Job, Outcome, Sources
 from vicinal.tasks.link import fit_link
 from vicinal.tasks.node import fit_node
+from vicinal.training import Checkpoint
 
+_FILES = "model.vicinal", "predictions.csv", "metrics.json", "report.html"
 _TASKS = {"node": fit_node, "edge": fit_edge, "link": fit_link, "graph": fit_graph}
 
 
@@ -40,15 +43,16 @@ class Result:
     def save(self, folder: PathLike) -> None:
         """Write model.vicinal, predictions.csv, metrics.json and report.html."""
         page = render_page(self.metrics, self._outcome.history, self.notes)
-        with ExitStack() as drafts:  # none replaces an earlier run's file until all are written
-
-            def draft(name: str) -> Any:
-                return drafts.enter_context(replacing(Path(folder) / name))
-
-            write_model(self._outcome.model, draft("model.vicinal"))
-            write_csv(self.predictions, draft("predictions.csv"))
-            draft("metrics.json").write(f"{json.dumps(self.metrics, indent=2)}\n".encode())
-            draft("report.html").write(page.encode())
+        with replacing_all([Path(folder) / name for name in _FILES]) as (
+            model,
+            rows,
+            scores,
+            report,
+        ):
+            write_model(self._outcome.model, model)
+            write_csv(self.predictions, rows)
+            scores.write(f"{json.dumps(self.metrics, indent=2)}\n".encode())
+            report.write(page.encode())
 
     def __repr__(self) -> str:
         return render_summary(self.metrics)
@@ -68,27 +72,69 @@ def fit(
     """Train a model, score it beside its baselines, and predict every row.
 
     task: "node", "edge", "link" or "graph".
-    edges, nodes: paths, or Polars or pandas frames. With types, maps such as `{"user": users}` and
-        `{("user", "rated", "movie"): ratings}`.
+    edges, nodes: paths, Polars or pandas frames, or NetworkX, SciPy or PyG graphs. `nodes` may be a
+        list to join. With types, maps: `{"user": users}`, `{("user", "likes", "film"): likes}`.
     graphs: a table with SMILES, or the path of an SDF, TU or graph6 file.
     labels: more columns for `graphs`, with a row for each in order.
     label: the column or columns to predict. A blank cell is a row to predict.
     out: a folder for `Result.save`.
     options: those of `vicinal fit TASK --help` with underscores, such as `model="gcn"`,
         `split_column="split"` or `ignore=["name"]`.
+
+    Ctrl-C ends training at the next epoch. Without `out` the best model so far is returned; with
+    it, that is saved and `KeyboardInterrupt` is raised.
     """
     check_choice("task", task, _TASKS)
     refuse_unknown(options, task)
     if task != "graph" and (graphs is not None or labels is not None):
         raise InputError(f"The {task} task takes edges and nodes, not graphs or labels.")
-    names = [str(name) for name in ([label] if isinstance(label, str | int) else label or [])]
+    sources, names = Sources(nodes, edges, graphs, labels), label_names(label)
+    job = Job(task, sources, names, options, Notes())
     if out is not None:
         check_folder(out)
-    job = Job(task, Sources(nodes, edges, graphs, labels), names, options, Notes())
-    result = Result(_TASKS[task](job), job.notes)
-    if out is not None:
-        result.save(out)
+        job.checkpoint = Checkpoint(Path(out) / "checkpoint.vicinal", lambda: _signature(job))
+    if job.training.resume:
+        _resume(job)
+    with job.checkpoint.minding_ctrl_c():
+        result = Result(_TASKS[task](job), job.notes)
+        if out is not None:
+            _save(result, Path(out), job)
     return result
+
+
+def label_names(label: Any) -> list[str]:
+    return [str(name) for name in ([label] if isinstance(label, str | int) else label or [])]
+
+
+def _signature(job: Job) -> str:
+    """Options are as given, so that a later release's new options and defaults change nothing."""
+    free = "resume", "time_budget", "device"
+    given = {k: v for k, v in job.options.items() if k not in free and v not in (None, [], ())}
+    facts = job.task, job.label, given, list(map(digest_of, job.sources))
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _resume(job: Job) -> None:
+    if job.checkpoint.path is None:
+        raise InputError("resume needs out, the folder of the run that stopped.")
+    if job.checkpoint.path.exists():
+        job.checkpoint.load()
+        log.info(f"Resuming from {job.checkpoint.path}.")
+    else:
+        log.info(f"There is no {job.checkpoint.path}, so training starts afresh.")
+
+
+def _save(result: Result, folder: Path, job: Job) -> None:
+    if not job.checkpoint.stopped_early:
+        result.save(folder)
+        job.checkpoint.discard()
+        return
+    earlier = folder / "metrics.json"
+    if earlier.is_file() and b'"interrupted": true' not in earlier.read_bytes():
+        folder /= "interrupted"  # a finished run is worth more
+    result.save(folder)
+    log.warning(f"The best model so far is in {folder}. To go on, repeat this with --resume.")
+    raise KeyboardInterrupt
 
 
 def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A trained model, ready for new tables."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 
 from vicinal.errors import InputError
 from vicinal.files import PathLike, replacing
-from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
+from vicinal.modelfile import DAMAGE, SavedModel, damaged, no_larger_than, read_model, write_model
 from vicinal.notes import Notes
 from vicinal.options import Layout, refuse_unknown_columns, take
 from vicinal.tables.reading import Source
@@ -36,8 +37,8 @@ class Predictor:
     `columns` names them: `id`, `source`, `target`, `weight`, `smiles`, `graph_id`, and `encoding`.
     """
 
-    def __init__(self, saved: SavedModel) -> None:
-        self._saved = saved
+    def __init__(self, saved: SavedModel, path: PathLike | None = None) -> None:
+        self._saved, self._path = saved, path
         with seeded(0):  # loading draws nothing from the caller's generator
             self._model: Model = _MODELS[saved.manifest["task"]](saved)
 
@@ -95,7 +96,20 @@ class Predictor:
             raise InputError("--top takes a whole number of at least 1, and no --pairs.")
         sources, layout = Sources(nodes, edges, graphs), take(Layout, columns)
         query = Query(sources, layout, choose_device(device), Notes(), pairs, top)
-        yield from (self._model.embed if embeddings else self._model.predict)(query)
+        with self._blaming_the_file():
+            yield from (self._model.embed if embeddings else self._model.predict)(query)
+
+    @contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        """A manifest can be wrong in ways that only show when it is used."""
+        try:
+            yield
+        except DAMAGE as error:
+            if self._path is None or isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"{self._path} cannot be applied, and may be damaged: {error!r}"
+            ) from error
 
     def save(self, path: PathLike) -> None:
         with replacing(path) as file:
@@ -117,6 +131,7 @@ def load(path: PathLike) -> Predictor:
     """Open a `.vicinal` file."""
     saved = read_model(path)
     try:
-        return Predictor(saved)
+        with no_larger_than(saved):
+            return Predictor(saved, path)
     except DAMAGE as error:
         raise damaged(path) from error

@@ -10,7 +10,7 @@ import torch
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
-from vicinal.options import Layout
+from vicinal.options import Layout, Meaning, take
 from vicinal.spectral import pagerank
 from vicinal.tables.arcs import merged_arcs
 from vicinal.tables.network import read_network
@@ -23,7 +23,8 @@ def rank(
     *,
     edges: Source,
     nodes: Source | None = None,
-    directed: bool = False,
+    directed: bool | None = None,
+    ignore: Iterable[str] = (),
     damping: float = 0.85,
     personalize: Iterable[Any] | Mapping[Any, float] | None = None,
     id: str | None = None,
@@ -36,9 +37,10 @@ def rank(
 
     `personalize` is the ids to restart at, or a weight for each of them.
     """
-    notes = Notes()
+    notes, ignored = Notes(), take(Meaning, {"ignore": ignore}).ignore
     layout = Layout(id=id, source=source, target=target, weight=weight, encoding=encoding)
-    network = read_network(nodes, edges, layout, notes)
+    network = read_network(nodes, edges, layout, notes, reserved=ignored)
+    directed = network.is_directed(directed, notes)
     if list(network.edges) != [ORDINARY]:
         raise InputError("PageRank takes one table of edges, without types.")
     arcs, ranked = merged_arcs(network, ORDINARY, directed, notes), network.nodes["node"]

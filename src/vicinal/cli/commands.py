@@ -1,5 +1,6 @@
 """The commands and their arguments."""
 
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -41,7 +42,13 @@ Label = Annotated[list[str] | None, _option("COLUMN", "What to predict. Repeat f
 Folder = Annotated[Path, _option("DIR", "The folder for the results.")]
 Output = Annotated[Path, _option("FILE", "The CSV or .parquet file to write.")]
 Device = Annotated[str, typer.Option(help="A PyTorch device, such as cuda, or auto.")]
-Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
+Directed = Annotated[
+    bool | None, typer.Option(help="Edges run one way. By default not, unless the file says so.")
+]
+Ignore = Annotated[list[str] | None, _option("COLUMN", "A column to leave out. Repeatable.")]
+Bipartite = Annotated[
+    bool | None, typer.Option("--bipartite", help="Sources and targets are different things.")
+]
 OneGraph = Annotated[str, typer.Argument(help="A file that holds one graph, or a SMILES string.")]
 
 
@@ -141,10 +148,8 @@ def embed(
     nodes: Nodes = None,
     graphs: Graphs = None,
     dimensions: Annotated[int | None, _option("N", "The GAE's width; 16 by default.")] = None,
-    ignore: Annotated[list[str] | None, _option("COLUMN", "One for the GAE to leave out.")] = None,
-    bipartite: Annotated[
-        bool | None, typer.Option("--bipartite", help="For the GAE, sources are not targets.")
-    ] = None,
+    ignore: Ignore = None,
+    bipartite: Bipartite = None,
     epochs: Annotated[int | None, _option("N", "The GAE's; 200 by default.")] = None,
     seed: Annotated[int | None, _option("N", "The GAE's.")] = None,
     device: Device = "cpu",
@@ -179,7 +184,8 @@ def embed(
 def rank(
     edges: Edges,
     nodes: Nodes = None,
-    directed: Directed = False,
+    directed: Directed = None,
+    ignore: Ignore = None,
     damping: Annotated[float, typer.Option(help="The chance of following an edge.")] = 0.85,
     personalize: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Restart at this node. Repeatable.")
@@ -194,7 +200,9 @@ def rank(
     from vicinal.tables.writing import write_csv, write_table
 
     walk: Any = {"directed": directed, "damping": damping, "personalize": personalize}
-    ranks = vicinal.rank(edges=edges, nodes=nodes, **walk, **_given(options))[:top]
+    ranks = vicinal.rank(edges=edges, nodes=nodes, **walk, ignore=ignore or (), **_given(options))[
+        :top
+    ]
     write_csv(ranks, sys.stdout.buffer) if out is None else write_table(ranks, out)
 
 
@@ -205,7 +213,7 @@ def compare(
     unlabelled: Annotated[
         bool, typer.Option("--unlabelled", help="Ignore elements, bond types and weights.")
     ] = False,
-    directed: Directed = False,
+    directed: Directed = None,
     picture: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw each round as .png, .svg or .pdf.")
     ] = None,
@@ -214,6 +222,28 @@ def compare(
     """The Weisfeiler-Lehman test: can message passing tell two graphs apart?"""
     reading: Any = {"unlabelled": unlabelled, "directed": directed, "encoding": encoding}
     print(vicinal.compare(a, b, picture=picture, **reading))
+
+
+@app.command()
+@with_flags(Layout)
+def inspect(
+    edges: Edges = None,
+    nodes: Nodes = None,
+    graphs: Graphs = None,
+    label: Label = None,
+    directed: Directed = None,
+    bipartite: Bipartite = None,
+    ignore: Ignore = None,
+    categorical: Annotated[list[str] | None, _option("COLUMN", "A column of categories.")] = None,
+    label_type: Annotated[str | None, _option("TYPE", "class or number.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    **options: Any,
+) -> None:
+    """Show how the files are understood, before any training."""
+    options |= {"directed": directed, "bipartite": bipartite, "ignore": ignore}
+    options |= {"categorical": categorical, "label_type": label_type}
+    facts = vicinal.inspect(edges=edges, nodes=nodes, graphs=graphs, label=label or (), **options)
+    print(json.dumps(facts, indent=2) if as_json else facts)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:

@@ -30,6 +30,8 @@ def as_text(values: pl.Series) -> pl.Series:
 
 def narrowed(text: pl.Series) -> pl.Series:
     """Integers, if that is exactly how every cell is written."""
+    if text[:1].cast(pl.Int64, strict=False).null_count() > text[:1].null_count():
+        return text
     integers = text.cast(pl.Int64, strict=False)
     return integers if integers.cast(pl.String).eq_missing(text).all() else text
 

@@ -36,6 +36,7 @@ class Collection:
     categorical: tuple[str, ...]  # attributes that are codes, not amounts
     key: str | None = None  # the column of `table` that names or spells each graph
     molecules: Molecules | None = None
+    duplicates: int = 0  # edge rows that were merged
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -79,6 +80,7 @@ def collect(
         edges,
         first_row[arcs.edge_of_arc],
         categorical,
+        duplicates=arcs.duplicates,
     )
 
 

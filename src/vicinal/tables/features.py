@@ -1,5 +1,6 @@
 """Chooses an encoder for each column, and joins their outputs into one matrix."""
 
+import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import polars as pl
 from scipy import sparse
 
 from vicinal.errors import quoted
+from vicinal.limits import check_dense
 from vicinal.notes import Notes, count
 from vicinal.ops.features import MAX_SPARSE_DENSITY, MIN_SPARSE_WIDTH
 from vicinal.tables.cells import (
@@ -29,6 +31,8 @@ SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|suid|key))$|[a-z]I[dD]$")
+_IDENTIFIERS = "identifiers (nearly every value differs)"
 _MIN_ROWS_TO_JUDGE = 20  # among fewer, distinct values do not make a column an identifier
 
 
@@ -51,7 +55,9 @@ class ColumnEncoders:
         kinds: dict[str, list[str]] = {}
         stated = {table.find(name) for name in categorical}
         for name in columns:
-            kinds.setdefault("category" if name in stated else _kind(table, name), []).append(name)
+            kinds.setdefault("category" if name in stated else kind_of(table, name), []).append(
+                name
+            )
 
         encoders: list[Encoder] = []
         for kind, names in kinds.items():
@@ -68,6 +74,15 @@ class ColumnEncoders:
                 continue
             notes.say(f"{table.name}: {count(len(names), f'{kind} column')}: {quoted(names)}.")
         return cls(encoders)
+
+    @property
+    def columns(self) -> list[str]:
+        groups = (e.columns if isinstance(e, Numbers) else [e.column] for e in self.encoders)
+        return [name for group in groups for name in group]
+
+    def note_unused(self, table: Table, roles: Collection[str | None], notes: Notes) -> None:
+        if unused := table.without(map(table.find, [*self.columns, *roles])):
+            notes.say(f"{table.name}: the model takes no feature from {quoted(unused)}.")
 
     def to_data(self) -> list[dict[str, Any]]:
         return [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
@@ -102,6 +117,7 @@ def side_by_side(blocks: list[Block]) -> Block:
     stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
     if width >= MIN_SPARSE_WIDTH and stored <= MAX_SPARSE_DENSITY * width * blocks[0].shape[0]:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    check_dense((blocks[0].shape[0], width), f"{width:,} features")
     return np.ascontiguousarray(np.hstack(list(map(dense, blocks))))
 
 
@@ -120,7 +136,7 @@ def _compact(block: Block) -> Block:
     return sparse.csr_array((block[rows, columns], (rows, columns)), shape=block.shape)
 
 
-def _kind(table: Table, name: str) -> str:
+def kind_of(table: Table, name: str) -> str:
     """An encoder's kind, or the reason to leave the column out."""
     values = table[name]
     if values.null_count() == len(values):
@@ -129,6 +145,8 @@ def _kind(table: Table, name: str) -> str:
         return "text"
     if _counts_rows(values):
         return "row numbers"
+    if _ID_NAME.search(name) and values.n_unique() > 0.9 * len(values) >= _MIN_ROWS_TO_JUDGE:
+        return _IDENTIFIERS
     if is_numeric(values) or (not has_leading_zeros(values) and is_mostly_numbers(values)):
         return "number"
     if date_order(table, name):
@@ -141,7 +159,7 @@ def _kind(table: Table, name: str) -> str:
     if text.str.contains(r"\w[|;]\w").any() or (has_phrases and distinct > min(len(text) / 2, 100)):
         return "text"
     if len(text) >= _MIN_ROWS_TO_JUDGE and distinct > 0.9 * len(text):
-        return "identifiers (nearly every value differs)"
+        return _IDENTIFIERS
     return "category"
 
 

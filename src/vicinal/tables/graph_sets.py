@@ -10,15 +10,16 @@ import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError, quoted
+from vicinal.files import reading
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.cells import as_text
 from vicinal.tables.collection import Collection, collect, no_attributes
-from vicinal.tables.graph6 import GRAPH6_SUFFIXES, read_graph6
+from vicinal.tables.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
+from vicinal.tables.formats.tu import read_tu
 from vicinal.tables.grouped import read_grouped
-from vicinal.tables.reading import Source, read_table, reading, suffix_of, table_parts
+from vicinal.tables.reading import Source, read_table, suffix_of, table_parts
 from vicinal.tables.table import Table
-from vicinal.tables.tu import read_tu
 
 SDF_SUFFIXES = (".sdf", ".sd", ".mol")
 _SMILES_COLUMNS = ["smiles", "canonical_smiles", "isomeric_smiles", "smile", "smi", "structure"]

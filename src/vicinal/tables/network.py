@@ -14,14 +14,17 @@ from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.notes import Notes, count
 from vicinal.options import Layout, flag
 from vicinal.tables.cells import as_numbers
-from vicinal.tables.nodes import NodeSet, joined, keys_of, listed_nodes, named_nodes
+from vicinal.tables.nodes import NodeSet, joined, listed_nodes, named_nodes
+from vicinal.tables.numbering import name_ends
 from vicinal.tables.reading import read_table
 from vicinal.tables.roles import (
     NODE_IDS,
+    declared_direction,
     edge_ends,
     id_column,
     side_of,
     weight_column,
+    with_ends_split_out,
     with_first_row_restored,
 )
 from vicinal.tables.sources import edge_sources, node_sources
@@ -71,6 +74,15 @@ class Network:
     def tables(self) -> list[Table]:
         return [each.table for each in (*self.nodes.values(), *self.edges.values())]  # type: ignore[attr-defined]
 
+    def is_directed(self, stated: bool | None, notes: Notes) -> bool:
+        """As stated, or else as the files declare, or else not."""
+        if stated is not None:
+            return stated
+        tables = [each.table for each in self.edges.values()]
+        if declared := all(map(declared_direction, tables)):
+            notes.say(f"{tables[0].name} declares its edges directed (or give --no-directed).")
+        return declared
+
     def with_edges(self, relation: Relation, edges: EdgeSet) -> "Network":
         return replace(self, edges=self.edges | {relation: edges})
 
@@ -102,34 +114,58 @@ def read_network(
         relation: read_table(sources[relation], "edges", layout.encoding, notes)
         for relation in (trained if known else sources)
     }
+    for relation, table in edge_tables.items():
+        given = [each.name for tables in node_tables.values() for each in tables]
+        if (
+            table.own_nodes is not None
+            and relation.source == relation.destination
+            and table.own_nodes.name not in given
+        ):
+            node_tables.setdefault(relation.source, []).append(table.own_nodes)
     listed = [table for each in node_tables.values() for table in each if table.columns]
-    ids, read = [t[t.find(layout.id, *NODE_IDS) or t.columns[0]] for t in listed], {}
+    ids = [table[table.find(layout.id, *NODE_IDS) or table.columns[0]] for table in listed]
+
+    read, ends = {}, dict[str, list[_End]]()
     for relation, table in edge_tables.items():
         stated = _stated_for(
             table, list(edge_tables.values()), layout, "source", "target", "weight"
         )
-        table = with_first_row_restored(table, ids, stated, notes)
+        table = with_first_row_restored(with_ends_split_out(table, stated), ids, stated, notes)
         before = known.edges[relation] if known else None
-        read[relation] = _read_ends(table, relation, stated, before, reserved, notes)
-
-    ends: dict[str, list[_End]] = {}
-    for relation, (_, _, start, end) in read.items():
+        used, start, end = read[relation] = _read_ends(
+            table, relation, stated, before, reserved, notes
+        )
         ends.setdefault(relation.source, []).append(start)
         ends.setdefault(relation.destination, []).append(end)
     node_sets = _node_sets(node_tables, ends, layout, known, notes)
 
     edge_sets = {}
-    for relation, (table, used, start, end) in read.items():
-        a = node_sets[relation.source].numbers(start.keys).to_numpy()
-        b = node_sets[relation.destination].numbers(end.keys).to_numpy()
-        edge_sets[relation] = EdgeSet(table, used, a, b, read_weights(table, used.weight))
+    for relation, (used, start, end) in read.items():
+        a, b = (
+            start.numbers(node_sets[relation.source]),
+            end.numbers(node_sets[relation.destination]),
+        )
+        weights = read_weights(start.table, used.weight)
+        edge_sets[relation] = EdgeSet(start.table, used, a, b, weights)
+        if weights is not None and (zeros := int((weights == 0).sum())):
+            notes.say(f"{start.table.name} has {count(zeros, 'edge')} of weight 0.")
+        if relation.source == relation.destination and (loops := int((a == b).sum())):
+            notes.say(f"{start.table.name} has {count(loops, 'self-loop')}.")
     return Network(node_sets, edge_sets)
 
 
 class _End(NamedTuple):
     table: Table
     column: str
+    codes: NDArray[np.int64]
     keys: pl.Series
+
+    def numbers(self, nodes: NodeSet) -> NDArray[np.int64]:
+        return (
+            self.codes
+            if nodes.keys is self.keys
+            else nodes.numbers(self.keys).to_numpy()[self.codes]
+        )
 
 
 def _stated_for(table: Table, tables: list[Table], layout: Layout, *roles: str) -> Layout:
@@ -150,13 +186,21 @@ def _read_ends(
     known: Layout | None,
     reserved: Collection[str],
     notes: Notes,
-) -> tuple[Table, Layout, _End, _End]:
+) -> tuple[Layout, _End, _End]:
     source, target = edge_ends(table, stated, known, (relation.source, relation.destination))
     weight = weight_column(table, stated, known, [source, target, *reserved])
     weighted = f", weighted by {weight!r}" if weight else ""
     notes.say(f"{table.name}: edges run from {source!r} to {target!r}{weighted}.")
-    start, end = (_End(table, column, keys_of(table, column)) for column in (source, target))
-    return table, Layout(source=source, target=target, weight=weight), start, end
+    together = (
+        [[source, target]] if relation.source == relation.destination else [[source], [target]]
+    )
+    start, end = (
+        _End(table, column, codes, named.keys)
+        for columns in together
+        for named in [name_ends(table, columns)]
+        for column, codes in zip(columns, named.codes, strict=True)
+    )
+    return Layout(source=source, target=target, weight=weight), start, end
 
 
 def _node_sets(
@@ -169,8 +213,8 @@ def _node_sets(
     every = [table for each in tables.values() for table in each]
     named = {name: _in_order_of_appearance(each) for name, each in ends.items()}
     usual = {name: [f"{name}_id", *(end.column for end in each)] for name, each in ends.items()}
-    for table in tables.pop(None, []):
-        tables.setdefault(side_of(table, usual, named), []).append(table)
+    for table in reversed(tables.pop(None, [])):  # before a graph file's own, to set the order
+        tables.setdefault(side_of(table, usual, named), []).insert(0, table)
     if unused := tables.keys() - ends.keys():
         raise InputError(f"No edges have the type {quoted(unused)}. They have {quoted(ends)}.")
 
@@ -198,10 +242,9 @@ def _node_sets(
 
 
 def _in_order_of_appearance(ends: list[_End]) -> pl.Series:
-    keys = pl.concat([end.keys for end in ends])
-    if len(ends) == 2 and ends[0].table is ends[1].table:
-        keys = keys.gather(np.arange(len(keys)).reshape(2, -1).T.ravel())
-    return keys.unique(maintain_order=True)
+    if all(end.keys is ends[0].keys for end in ends):
+        return ends[0].keys
+    return pl.concat([end.keys for end in ends]).unique(maintain_order=True)
 
 
 def read_weights(edges: Table, column: str | None) -> NDArray[np.float64] | None:

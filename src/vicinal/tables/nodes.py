@@ -80,18 +80,20 @@ def listed_nodes(table: Table, column: str, notes: Notes) -> NodeSet:
 def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     """Both tables' columns for the nodes of either, in the first's order."""
     added = second.table.without([second.id_column])
-    if shared := [name for name in added if name in first.table.columns]:
-        raise InputError(
-            f"{first.table.name} and {second.table.name} both have {quoted(shared)}. "
-            "Node tables are joined on their id, so other columns need different names."
-        )
+    shared = [name for name in added if name in first.table.columns]
+    if shared:
+        notes.warn(f"{second.table.name}: {quoted(shared)} came before, so these get a '_2'.")
     both = first.including(second.keys)
     for each in first, second:
         if missing := len(both) - len(each):
             notes.warn(
                 f"{each.table.name} lacks {count(missing, 'node')}, left blank in its columns."
             )
-    columns = pl.DataFrame([second.table[name] for name in added])
-    frame = both.table.frame.hstack(columns.select(pl.all().gather(second.numbers(both.keys))))
-    table = Table(frame, f"{first.table.name} + {second.table.name}", first.table.is_text)
+    columns = pl.DataFrame([second.table[n].alias(n + "_2" * (n in shared)) for n in added])
+    if set(columns.columns) & set(first.table.columns):
+        raise InputError(f"Several node tables have {quoted(shared)}. Rename those columns.")
+    rows = second.numbers(both.keys)
+    frame = both.table.frame.hstack([column.gather(rows) for column in columns])
+    name = f"{first.table.name} + {second.table.name}" if added else first.table.name
+    table = Table(frame, name, first.table.is_text)
     return NodeSet(both.ids, both.keys, table, both.id_column)

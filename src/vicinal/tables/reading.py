@@ -1,29 +1,39 @@
-"""Files and frames as tables."""
+"""Files, frames and other libraries' graphs as tables."""
 
-import csv
 import os
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
 from vicinal.errors import InputError, quoted
+from vicinal.files import reading
 from vicinal.notes import Notes
-from vicinal.tables.delimited import read_delimited
+from vicinal.tables.formats import text_graphs, xml_graphs
+from vicinal.tables.formats.arrays import read_npz
+from vicinal.tables.formats.delimited import read_delimited
+from vicinal.tables.formats.excel import read_sheet
+from vicinal.tables.formats.json_files import JSON_LINES, read_json, read_json_lines
+from vicinal.tables.formats.objects import from_object, is_graph_object
+from vicinal.tables.formats.records import GraphFrames
+from vicinal.tables.lists import plain_types
 from vicinal.tables.table import Table
 
-# A path, or a Polars or pandas frame.
+# A path, a Polars or pandas frame, or a NetworkX, SciPy or PyG graph.
 Source: TypeAlias = Any
 
-_PARSER_ERRORS = (
-    *(pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error, csv.Error),
-    *(EOFError, LookupError, TypeError, ValueError),
-)
+_GRAPH_FILES = {
+    ".graphml": xml_graphs.read_graphml,
+    ".gexf": xml_graphs.read_gexf,
+    ".gml": text_graphs.read_gml,
+    ".net": text_graphs.read_pajek,
+    ".paj": text_graphs.read_pajek,
+    ".pajek": text_graphs.read_pajek,
+    ".sif": text_graphs.read_sif,
+    ".mtx": text_graphs.read_matrix_market,
+}
 
 
 def suffix_of(source: Source) -> str:
@@ -45,21 +55,56 @@ def table_parts(
     rows: int | None = None,
     is_datum: Callable[[str], bool] | None = None,
 ) -> Iterator[Table]:
-    """The table in parts of about `rows`, or whole. A line with an `is_datum` cell is no header."""
-    is_file = isinstance(source, str | os.PathLike)
-    name, done = os.fspath(source) if is_file else f"The {role} frame", 0
-    with reading(name, encoding):
-        if not is_file:
-            frame = _frame(source, role)
-            frames = frame.iter_slices(rows) if rows and len(frame) else [frame]
-        elif suffix_of(name) in (".parquet", ".pq"):
-            frames = _parquet(Path(name), rows)
-        else:
-            yield from read_delimited(Path(name), encoding, notes, rows, is_datum)
+    """The table in parts of about `rows`, or whole. A line with an `is_datum` cell is no header.
+
+    Of a whole graph, the role "nodes" gets the nodes, and any other the edges.
+    """
+    is_file, done = isinstance(source, str | os.PathLike), 0
+    name = os.fspath(source) if is_file else f"The {role} frame"
+    with reading(name, encoding, pl.exceptions.PolarsError):
+        content = (
+            _content(Path(name), role, encoding, notes, rows)
+            if is_file
+            else _held(source, role, notes)
+        )
+        if isinstance(content, GraphFrames):
+            nodes = Table(plain_types(content.nodes), f"{name} (nodes)", content.is_text)
+            own = nodes if nodes.columns else None
+            edges = Table(
+                plain_types(content.edges), name, content.is_text, 0, own, content.directed
+            )
+            yield nodes if role == "nodes" else edges
             return
+        frames: Iterable[pl.DataFrame]
+        if content is None:
+            frames = read_delimited(Path(name), role, encoding, notes, rows, is_datum)
+        elif isinstance(content, pl.DataFrame):
+            frames = content.iter_slices(rows) if rows and len(content) else [content]
+        else:
+            frames = content
         for frame in frames:
-            yield Table(_plain_types(frame), name, rows_before=done)
+            yield Table(plain_types(frame), name, content is None, done)
             done += len(frame)
+
+
+def _content(
+    path: Path, role: str, encoding: str, notes: Notes, rows: int | None
+) -> GraphFrames | pl.DataFrame | Iterator[pl.DataFrame] | None:
+    """None for delimited text, which is any file with an ending that is not known."""
+    match suffix := suffix_of(path):
+        case ".parquet" | ".pq":
+            return _parquet(path, rows)
+        case ".xlsx" | ".xlsm":
+            return read_sheet(path, role, notes)
+        case ".json" | ".cyjs":
+            return read_json(path, encoding, role)
+        case ".npz":
+            return read_npz(path, notes)
+        case ".xls" | ".ods" | ".pkl" | ".pickle" | ".pt" | ".zip" | ".g6" | ".sdf":
+            raise InputError(f"{path}: {suffix} files are not read as {role}. Save it as CSV.")
+    if suffix in JSON_LINES:
+        return read_json_lines(path, encoding)
+    return _GRAPH_FILES[suffix](path, encoding) if suffix in _GRAPH_FILES else None
 
 
 def _parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
@@ -73,31 +118,15 @@ def _parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
         yield pl.read_parquet(file)
 
 
-@contextmanager
-def reading(name: str, encoding: str = "utf-8") -> Iterator[None]:
-    """Turns whatever a parser raises into our own error."""
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeError as error:
-        raise InputError(
-            f"{name} is not {encoding} text. Give its --encoding (such as cp1252 or utf-16), "
-            "or save it as UTF-8 CSV or as Parquet."
-        ) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except _PARSER_ERRORS as error:
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise InputError(f"{name} cannot be read: {reason}") from error
-
-
-def _frame(source: Any, role: str) -> pl.DataFrame:
+def _held(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
+    if is_graph_object(source):
+        return from_object(source, notes)
     if not type(source).__module__.startswith("pandas") or source.ndim != 2:
         raise InputError(
-            f"`{role}` must be a path, or a Polars or pandas frame, not {type(source).__name__}."
+            f"`{role}` must be a path, a Polars or pandas frame, or a NetworkX, SciPy or PyG "
+            f"graph, not {type(source).__name__}."
         )
     index = source.index
     if index.name not in source.columns and (index.name or index.dtype.kind == "O"):
@@ -105,17 +134,3 @@ def _frame(source: Any, role: str) -> pl.DataFrame:
     if repeated := [name for name, n in Counter(map(str, source.columns)).items() if n > 1]:
         raise InputError(f"The {role} frame has several columns named {quoted(repeated)}.")
     return pl.from_pandas(source.rename(columns=str))
-
-
-def _plain_types(frame: pl.DataFrame) -> pl.DataFrame:
-    """Fewer types to deal with, and vectors as one column per component."""
-    for name, dtype in frame.schema.items():
-        if dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time):
-            frame = frame.with_columns(frame[name].cast(pl.String))
-        elif isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float():
-            vectors = frame[name].cast(pl.List(pl.Float64))
-            parts = range(max(vectors.list.len().drop_nulls(), default=0))
-            frame = frame.with_columns(
-                vectors.list.get(k, null_on_oob=True).alias(f"{name}[{k}]") for k in parts
-            ).drop(name)
-    return frame

@@ -9,7 +9,7 @@ from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.cells import as_text
-from vicinal.tables.delimited import numbered
+from vicinal.tables.formats.delimited import numbered
 from vicinal.tables.nodes import as_keys
 from vicinal.tables.table import Table
 
@@ -31,6 +31,9 @@ _ENDS = [(a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b 
     ("id1", "id2"),
     ("node1", "node2"),
     ("u", "v"),
+    ("protein1", "protein2"),
+    ("head", "tail"),
+    ("subject", "object"),
 ]
 _WEIGHTS = ["weight", "edge_weight", "weights"]
 _MAX_ID_CANDIDATES = 20
@@ -85,7 +88,25 @@ def with_first_row_restored(
         return edges
     notes.say(f"{edges.name} has no header, so its first line is an edge.")
     rows = pl.concat([pl.DataFrame({name: [name] for name in header}), edges.frame])
-    return edges.with_frame(rows.rename(dict(zip(header, numbered(rows), strict=True))))
+    return edges.with_frame(rows.rename(dict(zip(header, numbered(rows.width), strict=True))))
+
+
+def with_ends_split_out(edges: Table, layout: Layout) -> Table:
+    """Cytoscape's edge tables have only a name, such as "A (binds) B"."""
+    name = edges.find("shared name", "name")
+    if not name or layout.source or _usual_ends(edges, None) or edges[name].dtype != pl.String:
+        return edges
+    ends = edges[name].str.extract_groups(r"^(?<source>.+?) \(.+\) (?<target>.+)$").struct.unnest()
+    return edges if ends["source"].has_nulls() else edges.with_frame(ends.hstack(edges.frame))
+
+
+def declared_direction(edges: Table) -> bool | None:
+    """What a graph file says, or the Type column that Gephi writes."""
+    if (name := edges.find("type")) and len(edges) and edges[name].dtype == pl.String:
+        kinds = set(edges[name].unique().str.to_lowercase())
+        if kinds in ({"directed"}, {"undirected"}):
+            return kinds == {"directed"}
+    return edges.directed
 
 
 def weight_column(

@@ -8,19 +8,22 @@ import numpy as np
 import torch
 
 from vicinal.errors import InputError
+from vicinal.files import reading
 from vicinal.graph import Graph
 from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.graph6 import GRAPH6_SUFFIXES, read_graph6
+from vicinal.tables.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
 from vicinal.tables.graph_sets import SDF_SUFFIXES
 from vicinal.tables.network import read_network
-from vicinal.tables.reading import Source, reading, suffix_of
+from vicinal.tables.reading import Source, suffix_of
 from vicinal.wl import LabelledGraph
 
 
-def read_single_graph(source: Source, directed: bool, encoding: str, notes: Notes) -> LabelledGraph:
+def read_single_graph(
+    source: Source, directed: bool | None, encoding: str, notes: Notes
+) -> LabelledGraph:
     # Unlike Path.exists, this takes a SMILES string that is too long for a file name.
     if isinstance(source, str) and not os.path.exists(source):  # noqa: PTH110
         from vicinal.tables.molecules import from_smiles
@@ -42,7 +45,7 @@ def read_single_graph(source: Source, directed: bool, encoding: str, notes: Note
         nodes, edges = _only(read_graph6(Path(source)), source)
         return LabelledGraph(_both_ways(edges, nodes))
     network = read_network(None, source, Layout(encoding=encoding), notes)
-    arcs = merged_arcs(network, ORDINARY, directed, notes)
+    arcs = merged_arcs(network, ORDINARY, network.is_directed(directed, notes), notes)
     ends = torch.from_numpy(np.stack([arcs.sources, arcs.destinations]))
     return LabelledGraph(Graph.from_edge_index(ends, network.sizes["node"]), None, arcs.weights)
 

@@ -15,19 +15,19 @@ _NAMED = re.compile(r"([^=/\\]+)=(.+)")
 def node_sources(given: Any) -> dict[str | None, list[Source]]:
     """By type. Those given without one are under None."""
     sources: dict[str | None, list[Source]] = {}
-    for name, source in _entries(given):
+    for name, source in entries(given):
         sources.setdefault(name, []).append(source)
     return sources
 
 
 def edge_sources(given: Any, unnamed: Relation | None) -> dict[Relation, Source]:
     """By relation. A table given without one is `unnamed`'s, and must be the only table."""
-    entries, sources = _entries(given), {}
-    if not entries:
+    tables, sources = entries(given), {}
+    if not tables:
         raise InputError("Give the table of edges as --edges.")
-    for name, source in entries:
+    for name, source in tables:
         parts = name.split(":") if isinstance(name, str) else name
-        if parts is None and unnamed and len(entries) == 1:
+        if parts is None and unnamed and len(tables) == 1:
             parts = unnamed
         if parts is None or len(parts) != 3 or not all(parts):
             raise InputError("Give each edge table its types, as in --edges user:rated:movie=FILE.")
@@ -39,11 +39,11 @@ def edge_sources(given: Any, unnamed: Relation | None) -> dict[Relation, Source]
     return sources
 
 
-def _entries(given: Any) -> list[tuple[Any, Source]]:
+def entries(given: Any) -> list[tuple[Any, Source]]:
     if isinstance(given, Mapping):
-        return [(name, source) for name, each in given.items() for _, source in _entries(each)]
+        return [(name, source) for name, each in given.items() for _, source in entries(each)]
     if isinstance(given, list):
-        return [entry for each in given for entry in _entries(each)]
+        return [entry for each in given for entry in entries(each)]
     if isinstance(given, str) and not os.path.exists(given) and (named := _NAMED.fullmatch(given)):  # noqa: PTH110
         return [(named[1], named[2])]
     return [] if given is None else [(None, given)]

@@ -1,5 +1,6 @@
 """A table that can say where a problem is."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -9,6 +10,8 @@ import polars as pl
 
 from vicinal.errors import InputError, quoted
 
+_TYPED_HEADER = re.compile(r"(.*):(\w+)(?:\[\])?(?:\(.*\))?(?:\{.*\})?")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -16,6 +19,8 @@ class Table:
     name: str
     is_text: bool = False  # every cell was read as a string, so its type is ours to infer
     rows_before: int = 0  # in the same file
+    own_nodes: "Table | None" = None  # these two are for the edges of a file that holds a graph
+    directed: bool | None = None
 
     def __len__(self) -> int:
         return self.frame.height
@@ -30,6 +35,11 @@ class Table:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         plain = {_plain(name): name for name in reversed(self.columns)}
+        for name in self.columns:  # graph databases write personId:ID(Person) or age:int
+            if typed := _TYPED_HEADER.fullmatch(name):
+                is_role = typed[2].endswith("ID")
+                plain |= {_plain(typed[2]): name} if is_role else {}
+                plain.setdefault(_plain(typed[1]), name)
         return plain | {name: name for name in self.columns}
 
     def find(self, *names: str | None) -> str | None:
@@ -65,4 +75,4 @@ class Table:
 
 
 def _plain(name: str) -> str:
-    return "".join(letter for letter in name.casefold() if letter not in " _-.:")
+    return "".join(letter for letter in name.casefold() if letter not in " _-.:~#")

@@ -13,7 +13,7 @@ from vicinal.tables.network import EdgeSet
 from vicinal.tasks.edge_model import FOLDS, Known, Labeller, build_edge_network
 from vicinal.tasks.inputs import GraphEncoder, read_for, settle_input_dropout
 from vicinal.tasks.job import Job, Outcome
-from vicinal.tasks.labels import labelled_table, read_labels
+from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns, training_nodes
 from vicinal.tasks.relations import MAX_EDGE_VOCABULARY
@@ -58,7 +58,7 @@ def fit_edge(job: Job) -> Outcome:
     job.require_label()
     tables, notes, seed = read_for(job), job.notes, job.training.seed
     relation = labelled_table({name: each.table for name, each in tables.edges.items()}, job.label)
-    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.meaning.directed)
+    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.directed)
     table, a, b = edges.table, edges.sources, edges.targets
     ends = [edges.layout.source, edges.layout.target]
     labels, twins = (
@@ -85,6 +85,7 @@ def fit_edge(job: Job) -> Outcome:
         categorical=job.meaning.categorical,
         most=MAX_EDGE_VOCABULARY,
     )
+    warn_of_leaks(table, columns.columns, labels, split.train, notes)
     x, seen = dense(columns.encode(table, notes)), known.usable().in_place_of(tables, relation)
     encoder, targets = GraphEncoder.fit(seen, training_nodes(seen), job), supervision.targets
     model = encoder, relation, job.architecture, targets, _SHRINKAGES[0]

@@ -190,7 +190,8 @@ class EdgeModel:
 
     def _read(self, query: Query) -> tuple[Network, Labeller]:
         """The labels that training saw, and any that the table gives for other pairs."""
-        tables, types = self.encoder.read(query), self.relation[::2]
+        used = [*self.columns.columns, *(target.column for target in self.targets.each)]
+        tables, types = self.encoder.read(query, used), self.relation[::2]
         for name, keys in zip(types, self.ends, strict=True):
             tables = tables.including(name, keys.unique(maintain_order=True))
         a, b = (

@@ -26,7 +26,7 @@ from vicinal.tasks.graph_model import (
 )
 from vicinal.tasks.job import Job, Outcome
 from vicinal.tasks.kernel_machine import fit_kernel_machine
-from vicinal.tasks.labels import Label, read_labels
+from vicinal.tasks.labels import Label, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array, Scores, over_folds
 from vicinal.tasks.splits import Candidates, Split, split_rows
 from vicinal.tasks.supervision import Supervision
@@ -69,24 +69,27 @@ class _Chemistry(NamedTuple):
 
 
 def fit_graph(job: Job) -> Outcome:
-    graphs, reading = _read(job)
+    graphs, reading = read_graphs(job)
     has_edge_values = graphs.edges.without(map(graphs.edges.find, job.meaning.ignore))
     job.settle({"model": "gine" if has_edge_values and len(graphs.sources) else "gin"})
-    labels = _labels(job, graphs)
+    labels = labels_of(job, graphs)
     candidates = Candidates.labelled(graphs.table, labels)
     chemistry = None if graphs.molecules is None else _chemistry(job, graphs.molecules.smiles)
     if chemistry:
         candidates = candidates._replace(twins=chemistry.identities, scaffolds=chemistry.scaffolds)
     splits = split_rows(candidates, job.splitting, job.training.seed, job.notes)
+    features = [graphs.table.require(name, "--feature") for name in job.meaning.feature]
+    warn_of_leaks(graphs.table, features, labels, splits[0].train, job.notes)
     counts = chemistry.fingerprints if chemistry else None
     runs = [
         _fit_split(job, graphs, Supervision.of(labels, split), counts, 1 / (len(splits) - done))
         for done, split in enumerate(splits)
+        if done == 0 or not job.checkpoint.should_stop()
     ]
 
     manifest, tensors, columns, scores, history = runs[0]
     parts = splits[0].column(len(graphs))
-    if len(runs) > 1:
+    if len(splits) > 1 and not job.checkpoint.stopped_early:
         job.notes.say("Each row is predicted by the fold that tests it. The first fold is saved.")
         fold = np.zeros(len(graphs), int)
         for number, split in enumerate(splits):
@@ -100,11 +103,11 @@ def fit_graph(job: Job) -> Outcome:
     return job.outcome(manifest, tensors, graph_columns(graphs, columns, parts), scores, history)
 
 
-def _read(job: Job) -> tuple[Collection, dict[str, Any]]:
+def read_graphs(job: Job) -> tuple[Collection, dict[str, Any]]:
     """The graphs, and what `predict` must be told to read others in the same way."""
     (nodes, edges, source, beside), layout, notes = job.sources, job.layout, job.notes
     of_graphs = [name for name in job.set_aside if name not in job.meaning.ignore]
-    reading: dict[str, Any] = {"directed": job.meaning.directed}
+    reading: dict[str, Any] = {"directed": job.directed}
     reading["of_graphs"] = [*of_graphs, *job.meaning.feature]
     (graphs,) = read_collections(source, nodes, edges, layout, notes, **reading)
     table = graphs.table
@@ -125,7 +128,7 @@ def _read(job: Job) -> tuple[Collection, dict[str, Any]]:
     return graphs, reading | {"known": {key: graphs.key}}
 
 
-def _labels(job: Job, graphs: Collection) -> list[Label]:
+def labels_of(job: Job, graphs: Collection) -> list[Label]:
     table, is_readable = graphs.table, graphs.is_readable()
     job.label = job.label or list(filter(None, [table.find("label", "attribute")]))
     if not job.label:
@@ -186,7 +189,7 @@ def _fit_split(
         tensors, outputs = network.state_dict(), apply_to_all(network, packed)
 
     baselines = {}
-    if job.training.baselines:
+    if job.training.baselines and not job.checkpoint.should_stop():
         if counts is None:
             owner = torch.from_numpy(graphs.graph_of_node())
             counts = segment_reduce(packed.x.cpu(), owner, num_segments=len(graphs)).numpy()

@@ -1,6 +1,6 @@
 """From a user's tables to a network's inputs, in the same way for training and for prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -84,7 +84,7 @@ class GraphEncoder:
 
         return replace(self, nodes=[n if n.columns.encoders else fitted(n) for n in self.nodes])
 
-    def read(self, query: Query) -> Network:
+    def read(self, query: Query, also_used: Collection[str] = ()) -> Network:
         known = Schema(
             {node.name: node.id_column for node in self.nodes},
             {each.relation: each.layout for each in self.relations},
@@ -92,7 +92,15 @@ class GraphEncoder:
         if query.sources.graphs is not None:
             raise InputError("This model takes --edges and --nodes, not --graphs.")
         nodes, edges = query.sources[:2]
-        return read_network(nodes, edges, query.layout, query.notes, known=known)
+        network = read_network(nodes, edges, query.layout, query.notes, known=known)
+        for node in self.nodes:
+            each = network.nodes[node.name]
+            node.columns.note_unused(each.table, [each.id_column or "id"], query.notes)
+        for relation in self.relations:
+            table, used = (edges := network.edges[relation.relation]).table, edges.layout
+            roles = [used.source, used.target, used.weight, *also_used]
+            relation.columns.note_unused(table, roles, query.notes)
+        return network
 
     def encode(
         self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
@@ -160,6 +168,7 @@ def read_for(job: Job) -> Network:
     network = read_network(
         nodes, edges, job.layout, job.notes, bipartite=sides, reserved=job.set_aside
     )
+    job.directed = network.is_directed(job.meaning.directed, job.notes)
     job.check_columns(network.tables)
     sizes = [
         count(size, "node") + f" of type {name!r}" * (len(network.nodes) > 1)

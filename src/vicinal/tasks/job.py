@@ -26,7 +26,9 @@ from vicinal.options import (
 from vicinal.tables.reading import Source
 from vicinal.tables.table import Table
 from vicinal.tasks.metrics import Scores
-from vicinal.training import History, Objective, choose_device, train
+from vicinal.training import Checkpoint, History, Objective, choose_device, train
+
+_BLOWN_UP = 3
 
 
 class Sources(NamedTuple):
@@ -50,10 +52,12 @@ class Job:
     label: list[str]
     options: Mapping[str, Any]
     notes: Notes
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
     _started: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
         self.layout, self.meaning = take(Layout, self.options), take(Meaning, self.options)
+        self.directed = bool(self.meaning.directed)  # until the files have had their say
         self.splitting = take(Splitting, self.options, **FOR_TASK[self.task])
         self.settle({"model": "gin"} if self.task == "graph" else {})  # bad options fail at once
         self.device = choose_device(self.training.device)
@@ -88,7 +92,7 @@ class Job:
         if settings.time_budget is not None:
             left = max(settings.time_budget - (time.monotonic() - self._started), 0)
             settings = replace(settings, time_budget=share * left)
-        return train(network.to(self.device), objective, settings, name)
+        return train(network.to(self.device), objective, settings, name, self.checkpoint)
 
     def outcome(
         self,
@@ -100,6 +104,7 @@ class Job:
     ) -> Outcome:
         self._describe(history)
         architecture, training = asdict(self.architecture), asdict(self.training)
+        del training["resume"]  # which changes nothing
         manifest = {
             "task": self.task,
             "architecture": architecture,
@@ -111,6 +116,7 @@ class Job:
             "task": self.task,
             "model": self.architecture.model,
             **scores,
+            **({"interrupted": True} if self.checkpoint.stopped_early else {}),
             "epochs": len(history.training),
             "best_epoch": history.best_epoch,
             "settings": {name: value for name, value in settings.items() if name in taken},
@@ -121,7 +127,11 @@ class Job:
         if history.training:
             epochs, name = count(len(history.training), "epoch"), self.architecture.model
             self.notes.say(f"Trained {name} for {epochs}, and kept epoch {history.best_epoch}.")
-        if history.out_of_time:
+        if len(losses := history.training) > 1 and min(losses[1:][-5:]) > _BLOWN_UP * losses[0]:
+            self.notes.warn("Training diverged: its loss ended far above its start. Lower --lr.")
+        if self.checkpoint.stopped_early:
+            self.notes.warn("Interrupted, so this is the best model so far.")
+        elif history.out_of_time:
             self.notes.warn("The time budget ran out, so another run may stop at another epoch.")
         elif history.validation and history.best_epoch == self.training.epochs > 1:
             self.notes.say("Validation was still improving. More --epochs may help.")

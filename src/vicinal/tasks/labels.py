@@ -17,8 +17,11 @@ from vicinal.tables.cells import (
     has_leading_zeros,
     is_mostly_numbers,
     is_numeric,
+    narrowed,
     try_numbers,
 )
+from vicinal.tables.giveaways import warn_of_giveaways
+from vicinal.tables.lists import as_items
 from vicinal.tables.table import Table
 from vicinal.tasks.metrics import Array
 
@@ -27,6 +30,8 @@ Key = TypeVar("Key")
 _ALWAYS_CLASSES = 20
 _CLASSES_IF_CONSECUTIVE = 100
 _MAX_CLASSES = 10_000
+_MAX_ITEMS = 1000
+_MAX_CHECKED = 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,37 @@ def read_labels(
     columns = list(dict.fromkeys(table.require(name, "--label") for name in names))
     for column in set(columns) & set(roles):
         raise InputError(f"{column!r} identifies the rows, so it cannot be the --label.")
-    return [read_label(table, column, stated, notes) for column in columns]
+    return [label for column in columns for label in _labels_in(table, column, stated, notes)]
+
+
+def _labels_in(table: Table, column: str, stated: str | None, notes: Notes) -> list[Label]:
+    """A column of lists is a yes-or-no label for each item."""
+    is_whole = stated == "class" and table[column].dtype == pl.String
+    if is_whole or (lists := as_items(table[column])) is None:
+        return [read_label(table, column, stated, notes)]
+    items = narrowed(lists.explode().drop_nulls().unique()).sort().cast(pl.String)
+    if not 0 < len(items) <= _MAX_ITEMS:
+        raise InputError(
+            f"{table.name}: {column!r} lists {len(items):,} items, not 1 to {_MAX_ITEMS:,}."
+        )
+    notes.say(f"Predicting which of {count(len(items), 'item')} {column!r} lists: {quoted(items)}.")
+    return [
+        Label(
+            f"{column}_{item}",
+            [False, True],
+            lists.list.contains(pl.lit(item)).cast(float).to_numpy(),
+        )
+        for item in items
+    ]
+
+
+def warn_of_leaks(
+    table: Table, columns: list[str], labels: list[Label], rows: Array, notes: Notes
+) -> None:
+    for label in labels[:_MAX_CHECKED]:
+        y = np.full(len(table), np.nan)
+        y[rows] = label.values[rows]
+        warn_of_giveaways(table, columns, label.column, y, label.classes is not None, notes)
 
 
 def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> Label:
@@ -96,6 +131,8 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
     notes.say(
         f"Predicting {column!r}, one of {len(classes)} classes{alternative}: {quoted(classes)}."
     )
+    if len(lone := cells.filter(cells.is_unique()).drop_nulls().sort()):
+        notes.warn(f"{count(len(lone), 'class')} of {column!r} with one member: {quoted(lone)}.")
     return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
 
 

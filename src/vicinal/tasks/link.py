@@ -75,7 +75,7 @@ def fit_link(job: Job) -> Outcome:
         raise InputError("Links have no --label. To predict a column of the edges, use fit edge.")
     tables = read_for(job)
     relation = _chosen_relation(tables, job.meaning.relation)
-    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.meaning.directed)
+    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.directed)
     job.settle(FOR_TYPES if space.ordered or len(tables.edges) > 1 else {})
     if space.one_type and space.ordered and job.architecture.model in AUTOENCODERS:
         job.notes.warn(f"{job.architecture.model} gives both directions the same score.")

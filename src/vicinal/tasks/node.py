@@ -19,7 +19,7 @@ from vicinal.options import Architecture
 from vicinal.spectral.fourier import FourierBasis, blank_basis
 from vicinal.tasks.inputs import GraphEncoder, node_embeddings, read_for, settle_input_dropout
 from vicinal.tasks.job import Job, Outcome, Query
-from vicinal.tasks.labels import labelled_table, read_labels
+from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
@@ -98,9 +98,11 @@ class _WholeGraph(NamedTuple):
 
 def fit_node(job: Job) -> Outcome:
     job.require_label()
-    if job.architecture.model == "spectral" and job.meaning.directed:
-        raise InputError("An eigenbasis needs an undirected graph. Drop --directed, or use cheb.")
     tables, notes = read_for(job), job.notes
+    if job.architecture.model == "spectral" and job.directed:
+        raise InputError(
+            "An eigenbasis needs an undirected graph. Give --no-directed, or use cheb."
+        )
     listed = {name: each.table for name, each in tables.nodes.items() if each.id_column}
     if not listed:
         raise InputError("Predicting nodes needs --nodes, a table with their ids and the label.")
@@ -114,6 +116,8 @@ def fit_node(job: Job) -> Outcome:
 
     rows = {name: np.arange(size) for name, size in tables.sizes.items()} | {node_type: split.train}
     encoder = GraphEncoder.fit(tables, rows, job)
+    (own,) = (each.columns.columns for each in encoder.nodes if each.name == node_type)
+    warn_of_leaks(nodes.table, own, labels, split.train, notes)
     inputs = plain = encoder.encode(tables, job.architecture, job.device, notes)
     settle_input_dropout(job, inputs)
     has_features = {each.name: bool(each.columns.encoders) for each in encoder.nodes}
@@ -123,8 +127,10 @@ def fit_node(job: Job) -> Outcome:
         best = _WholeGraph(inputs, node_type, supervision).fit(job, job.architecture, share)
     else:
         notes.say("Where nodes have no features, structural ones are used.")
-        runs = []
+        runs: list[tuple[float, bool, GraphEncoder, _Trained]] = []
         for positions, part in (False, 0.5), (True, 1.0):
+            if runs and job.checkpoint.should_stop():
+                break
             tried = encoder.with_structure(plain, rows, positions)
             inputs = tried.encode(tables, job.architecture, job.device, Notes(quiet=True))
             run = _WholeGraph(inputs, node_type, supervision).fit(
@@ -136,9 +142,10 @@ def fit_node(job: Job) -> Outcome:
         notes.say(f"Of the structural features, {kept} did best on validation.")
 
     baselines = {}
-    if has_baseline:
+    if has_baseline and not job.checkpoint.should_stop():
         alone = _WholeGraph(replace(plain, is_typed=False), node_type, supervision)
-        baselines["no_graph"] = alone.fit(job, replace(job.architecture, model="mlp"), 1).outputs
+        run = alone.fit(job, replace(job.architecture, model="mlp"), 1)
+        baselines = {"no_graph": run.outputs} if run.history.is_finished else {}
 
     targets = supervision.targets
     manifest = {"node_type": node_type, "channels": best.channels, "targets": targets.to_data()}

@@ -36,7 +36,7 @@ class RelationEncoder:
 
     @classmethod
     def fit(cls, network: Network, relation: Relation, job: Job) -> "RelationEncoder":
-        edges, directed = network.edges[relation], job.meaning.directed
+        edges, directed = network.edges[relation], job.directed
         table, layout = edges.table, edges.layout
         roles = layout.source, layout.target, layout.weight
         columns = table.without([*roles, *map(table.find, job.set_aside)])

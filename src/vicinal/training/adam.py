@@ -17,6 +17,10 @@ class Adam:
             for p in parameters
         ]
 
+    def state_dict(self) -> dict[str, Tensor]:
+        kept = (tensor for _, *rest in self._state for tensor in rest)
+        return {str(number): tensor for number, tensor in enumerate(kept)}
+
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients, and clear them."""

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError
 from vicinal.options import Training
 from vicinal.training.adam import Adam
+from vicinal.training.checkpoint import Checkpoint, History
 
 
 class Objective(Protocol):
@@ -26,39 +26,58 @@ class Objective(Protocol):
         """Lower is better. None if there is nothing to validate on."""
 
 
-@dataclass
-class History:
-    training: list[float] = field(default_factory=list)
-    validation: list[float] = field(default_factory=list)
-    best_epoch: int = 0  # counting from 1
-    out_of_time: bool = False
+def train(
+    network: nn.Module,
+    objective: Objective,
+    settings: Training,
+    name: str,
+    checkpoint: Checkpoint | None = None,
+) -> History:
+    """The objective must draw its random numbers from PyTorch, or a resumed run would differ."""
+    checkpoint, budget = checkpoint or Checkpoint(), settings.time_budget
+    deadline = time.monotonic() + (math.inf if budget is None else budget)
+    run, optimiser = (
+        checkpoint.next_run(),
+        Adam(network.parameters(), settings.lr, settings.weight_decay),
+    )
+    history, judged = run.history, copy.deepcopy(network) if settings.averaging else network
+    parts: dict[str, Any] = {"network": network, "judged": judged, "adam": optimiser}
+    live = {f"{k}.{key}": t for k, part in parts.items() for key, t in part.state_dict().items()}
+    if run.live:
+        _restore(live, run.live)
 
-
-def train(network: nn.Module, objective: Objective, settings: Training, name: str) -> History:
-    budget = math.inf if settings.time_budget is None else settings.time_budget
-    deadline = time.monotonic() + budget
-    optimiser = Adam(network.parameters(), settings.lr, settings.weight_decay)
-    history, best_loss, best_state = History(), math.inf, {}
-    judged = copy.deepcopy(network) if settings.averaging else network
-    with _progress_bar(name, settings.epochs) as advance:
-        for epoch in range(1, settings.epochs + 1):
+    with _progress_bar(name, settings.epochs, len(history.training)) as advance:
+        while not history.is_finished:
             history.training.append(_epoch(network.train(), objective, optimiser))
+            epoch = len(history.training)
             with torch.no_grad():
                 _blend(judged, network, settings.averaging * (1 - 1 / epoch))
                 loss = objective.validation_loss(judged.eval())
             if not math.isfinite(history.training[-1] + (loss or 0)):
                 raise InputError(f"Training {name} diverged in epoch {epoch}. Try a lower --lr.")
-            if loss is not None:
-                history.validation.append(loss)
-            if loss is None or loss < best_loss:
-                history.best_epoch, best_loss = epoch, math.inf if loss is None else loss
-                best_state = {key: value.clone() for key, value in judged.state_dict().items()}
+            if loss is None or loss < min(history.validation, default=math.inf):
+                history.best_epoch = epoch
+                run.best = {key: value.clone() for key, value in judged.state_dict().items()}
+            history.validation += [] if loss is None else [loss]
             advance(f"loss {history.training[-1]:.3f}")
+
+            is_stale = 0 < settings.patience <= epoch - history.best_epoch
             history.out_of_time = time.monotonic() >= deadline and epoch < settings.epochs
-            if history.out_of_time or 0 < settings.patience <= epoch - history.best_epoch:
+            history.is_finished = history.out_of_time or is_stale or epoch >= settings.epochs
+            run.live = {} if history.is_finished else live | {"random": torch.get_rng_state()}
+            checkpoint.save_if_due()
+            if not history.is_finished and checkpoint.should_stop():
                 break
-    network.eval().load_state_dict(best_state)
+    network.eval().load_state_dict(run.best)
     return history
+
+
+def _restore(live: dict[str, Tensor], saved: dict[str, Tensor]) -> None:
+    if any(key not in saved or saved[key].shape != tensor.shape for key, tensor in live.items()):
+        raise InputError("The checkpoint does not fit this network. Drop --resume.")
+    for key, tensor in live.items():
+        tensor.copy_(saved[key])
+    torch.set_rng_state(saved["random"])
 
 
 def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
@@ -78,7 +97,7 @@ def _epoch(network: nn.Module, objective: Objective, optimiser: Adam) -> float:
 
 
 @contextmanager
-def _progress_bar(name: str, epochs: int) -> Iterator[Any]:
+def _progress_bar(name: str, epochs: int, done: int) -> Iterator[Any]:
     console = Console(stderr=True)
     columns = (
         BarColumn(),
@@ -90,5 +109,5 @@ def _progress_bar(name: str, epochs: int) -> Iterator[Any]:
     with Progress(
         f"Training {name}", *columns, console=console, transient=True, disable=not is_watched
     ) as bar:
-        task = bar.add_task("", total=epochs)
+        task = bar.add_task("", total=epochs, completed=done)
         yield lambda status: bar.update(task, advance=1, description=status)

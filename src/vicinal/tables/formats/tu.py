@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from vicinal.errors import InputError
+from vicinal.files import reading
 from vicinal.limits import check_archive
 from vicinal.notes import Notes
 from vicinal.tables.collection import Collection, Ints, collect
-from vicinal.tables.reading import reading
 from vicinal.tables.table import Table
 
 
 def read_tu(path: Path, directed: bool, notes: Notes) -> Collection:
-    with reading(str(path)):
+    with reading(str(path), "utf-8", pl.exceptions.PolarsError):
         if path.is_dir():
             files = {str(each): each for each in path.rglob("*.txt")}
             return _read(str(path), list(files), lambda n: files[n].read_bytes(), directed, notes)

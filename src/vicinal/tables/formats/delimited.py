@@ -1,4 +1,4 @@
-"""Delimited text. Every cell stays a string, so that no id or label changes on the way in."""
+"""Delimited text. Cells stay strings, so that no id or label changes on the way in."""
 
 import csv
 import re
@@ -6,58 +6,126 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from vicinal.errors import InputError, quoted
 from vicinal.files import open_text
 from vicinal.notes import Notes, count
-from vicinal.tables.table import Table
 
 _SEPARATORS = ",\t;|"
 _SAMPLED_LINES = 40
+_WIDE = 80
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _COMMENTS = re.compile(r"(?:(?:[#%].*|\s*)\n)*")
 
 
 def read_delimited(
     path: Path,
+    role: str,
     encoding: str,
     notes: Notes,
     rows: int | None,
     is_datum: Callable[[str], bool] | None,
-) -> Iterator[Table]:
+) -> Iterator[pl.DataFrame]:
     parts = _texts(path, encoding, rows)
-    text = _without_comments(next(parts).removeprefix("\ufeff"))
-    if not text.strip():
+    text = _without_comments(re.sub(r"\A\ufeff?(sep=.\n)?", "", next(parts), count=1))
+    if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     separator, width = _separator(text)
+    if (
+        role == "nodes"
+        and (separator == " " or width == 1)
+        and (lists := _ragged(text)) is not None
+    ):
+        notes.say(f"{path}: each line is an id, column_1, and a list, column_2.")
+        yield lists
+        return
     text = _single_spaced(text, separator)
     if title := _title_lines(text, separator, width):
         notes.say(f"{path}: skipped {count(title, 'line')} above the header.")
         text = text.split("\n", title)[-1]
-    cells = _cells(text, separator, path, 0, is_datum is not None)
 
+    def parse(text: str, done: int) -> pl.DataFrame:
+        cells = _cells(text, separator, path, done)
+        is_list = is_datum and cells.width == 1  # where a blank line is a blank cell
+        return cells if is_list else without_blank_rows(cells, path, notes)
+
+    if (cells := parse(text, 0)).is_empty():
+        raise InputError(f"{path} is empty.")
     header = [(cell or "").strip() for cell in cells.row(0)]
-    if _is_data(header, cells) or (is_datum and any(map(is_datum, header))):
+    if is_data(header, cells) or (is_datum and any(map(is_datum, header))):
         notes.say(f"{path} has no header, so its columns are column_1, column_2 and so on.")
-        header = numbered(cells)
+        header = numbered(cells.width)
     else:
-        header = [name or default for name, default in zip(header, numbered(cells), strict=True)]
-        cells = cells[1:]
-    if repeated := [name for name, times in Counter(header).items() if times > 1]:
-        raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
+        header, cells = column_names(header, path), cells[1:]
     cells.columns = header
-    yield Table(cells, str(path), True)
+    yield cells if rows else _with_numbers(cells)
 
     done, first_line = len(cells), separator.join("x" * len(header)) + "\n"
     for text in filter(str.strip, parts):
-        cells = _cells(first_line + _single_spaced(text, separator), separator, path, done, True)[
-            1:
-        ]
+        cells = parse(first_line + _single_spaced(text, separator), done)[1:]
         cells.columns = header
-        yield Table(cells, str(path), True, done)
+        yield cells
         done += len(cells)
+
+
+def _with_numbers(cells: pl.DataFrame) -> pl.DataFrame:
+    """In a wide table, plain numbers are parsed all at once, and not later one column at a time."""
+    if cells.width < _WIDE or cells.is_empty():
+        return cells
+    rest = cells[:, _WIDE // 4 :]  # ids come early
+    text = pl.concat(rest.get_columns())
+    numbers = pl.DataFrame(
+        {"real": text.cast(pl.Float64, strict=False), "whole": text.cast(pl.Int64, strict=False)}
+    )
+    is_code = text.str.contains(r"^[-+]?(0\d|\d{16})").fill_null(False)
+
+    def fits(column: pl.Series) -> Any:
+        is_read = (column.is_not_null() & ~is_code) | text.is_null()
+        return is_read.to_numpy().reshape(rest.width, -1).all(1)
+
+    columns, (real, whole) = cells[:, : _WIDE // 4].get_columns(), numbers
+    for k, (column, is_real, is_whole) in enumerate(
+        zip(rest, fits(real), fits(whole), strict=True)
+    ):
+        parsed = (whole if is_whole else real).slice(k * len(rest), len(rest))
+        columns.append(parsed.alias(column.name) if is_real else column)
+    return pl.DataFrame(columns)
+
+
+def column_names(header: list[str], path: Path) -> list[str]:
+    names = [name or default for name, default in zip(header, numbered(len(header)), strict=True)]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
+    return names
+
+
+def without_blank_rows(cells: pl.DataFrame, path: Path, notes: Notes) -> pl.DataFrame:
+    def is_blank(column: pl.Series) -> pl.Series:
+        is_text = column.dtype == pl.String
+        return column.str.strip_chars().fill_null("") == "" if is_text else column.is_null()
+
+    blank = pl.repeat(True, len(cells), eager=True)
+    for column in cells:
+        if not (blank := blank & is_blank(column)).any():
+            return cells
+    notes.say(f"{path}: skipped {count(int(blank.sum()), 'blank row')}.")
+    return cells.filter(~blank)
+
+
+def _ragged(text: str) -> pl.DataFrame | None:
+    """Lines of a number and then any number of items, if they differ in length."""
+    if not _NUMBER.fullmatch(text.split(None, 1)[0]) or '"' in text:
+        return None
+    words = pl.Series(text.splitlines()).str.extract_all(r"\S+")
+    words = words.filter(words.list.len() > 0)
+    if (lengths := words.list.len()).n_unique() == 1 or max(lengths) < 3:
+        return None
+    if (lengths == max(lengths)).sum() > 0.9 * len(words):  # a table with a few short rows
+        return None
+    return pl.DataFrame({"column_1": words.list.first(), "column_2": words.list.slice(1)})
 
 
 def _texts(path: Path, encoding: str, rows: int | None) -> Iterator[str]:
@@ -84,8 +152,8 @@ def _single_spaced(text: str, separator: str) -> str:
     return re.sub(r"(?m)^[ \t]+|[ \t]+$", "", re.sub(r"[ \t]{2,}|\t", " ", text))
 
 
-def numbered(frame: pl.DataFrame) -> list[str]:
-    return [f"column_{k + 1}" for k in range(frame.width)]
+def numbered(width: int) -> list[str]:
+    return [f"column_{k + 1}" for k in range(width)]
 
 
 def _without_comments(text: str) -> str:
@@ -134,10 +202,9 @@ def _title_lines(text: str, separator: str, width: int) -> int:
     return 0
 
 
-def _cells(text: str, separator: str, path: Path, done: int, keep_gaps: bool) -> pl.DataFrame:
-    """Blank rows are dropped, unless `keep_gaps` and there is one column: then they are cells."""
+def _cells(text: str, separator: str, path: Path, done: int) -> pl.DataFrame:
     try:
-        cells = pl.read_csv(
+        return pl.read_csv(
             text.rstrip("\n").encode(), has_header=False, separator=separator, infer_schema=False
         )
     except pl.exceptions.PolarsError as error:
@@ -150,16 +217,9 @@ def _cells(text: str, separator: str, path: Path, done: int, keep_gaps: bool) ->
                     f"Put cells that hold {separator!r} in double quotes."
                 ) from error
         raise InputError(f"{path} has a stray or unclosed double quote.") from error
-    if keep_gaps and cells.width == 1:
-        return cells
-    if cells.to_series().str.strip_chars().fill_null("").eq("").any():
-        cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != ""))
-    if cells.is_empty():
-        raise InputError(f"{path} is empty.")
-    return cells
 
 
-def _is_data(first: list[str], cells: pl.DataFrame) -> bool:
+def is_data(first: list[str], cells: pl.DataFrame) -> bool:
     """Whether the first line is a row: it starts with a number, and has words only above words."""
     below = cells.row(min(1, cells.height - 1))
     return bool(_NUMBER.fullmatch(first[0])) and not any(

@@ -1,0 +1,119 @@
+"""Where a job has got to, kept so that it can stop at Ctrl-C, and go on after that or a crash."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.files import replacing
+from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
+
+SECONDS_BETWEEN_SAVES = 5.0
+_MOST_TIME_SAVING = 0.02
+
+
+@dataclass
+class History:
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    best_epoch: int = 0  # counting from 1
+    out_of_time: bool = False
+    is_finished: bool = False
+
+
+@dataclass
+class Run:
+    """The training of one network."""
+
+    history: History = field(default_factory=History)
+    best: dict[str, Tensor] = field(default_factory=dict)
+    live: dict[str, Tensor] = field(default_factory=dict)  # all that the next epoch depends on
+
+
+class Checkpoint:
+    """A job trains its networks in a fixed order, so each is known by its place."""
+
+    def __init__(self, path: Path | None = None, signature: Callable[[], str] = str) -> None:
+        """`signature` differs for any other data or options. With no `path`, nothing is kept."""
+        self.path, self._signature = path, cache(signature)
+        self.stopped_early = self._stop_wanted = False
+        self._runs: list[Run] = []
+        self._begun, self._due = 0, time.monotonic() + SECONDS_BETWEEN_SAVES
+
+    def load(self) -> None:
+        assert self.path is not None
+        manifest, tensors = read_model(self.path, "checkpoint")
+        if manifest.get("signature") != self._signature():
+            raise InputError(
+                f"{self.path} is from other data or options. Repeat them, or drop --resume."
+            )
+        try:
+            self._runs = [Run(History(**history)) for history in manifest["runs"]]
+            for name, tensor in tensors.items():
+                number, part, key = name.split("/", 2)
+                getattr(self._runs[int(number)], part)[key] = tensor
+        except DAMAGE as error:
+            raise damaged(self.path) from error
+
+    def next_run(self) -> Run:
+        self._begun += 1
+        if len(self._runs) < self._begun:
+            self._runs.append(Run())
+        return self._runs[self._begun - 1]
+
+    def save_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._save()
+
+    def should_stop(self) -> bool:
+        """Whether to skip the work that comes next."""
+        if self._stop_wanted and not self.stopped_early:
+            self.stopped_early = True
+            self._save()
+        return self._stop_wanted
+
+    def discard(self) -> None:
+        if self.path is not None:
+            self.path.unlink(missing_ok=True)
+
+    def _save(self) -> None:
+        if self.path is None:
+            return
+        started = time.monotonic()
+        manifest = {"signature": self._signature(), "runs": [asdict(r.history) for r in self._runs]}
+        tensors = {
+            f"{number}/{part}/{key}": tensor
+            for number, run in enumerate(self._runs)
+            for part in ("best", "live")
+            for key, tensor in getattr(run, part).items()
+        }
+        with replacing(self.path) as file:
+            write_model(SavedModel(manifest, tensors), file, "checkpoint")
+        now = time.monotonic()
+        self._due = now + max(SECONDS_BETWEEN_SAVES, (now - started) / _MOST_TIME_SAVING)
+
+    @contextmanager
+    def minding_ctrl_c(self) -> Iterator[None]:
+        """Once training has begun, the first Ctrl-C stops at the end of an epoch."""
+
+        def on_interrupt(*_: object) -> None:
+            if self._stop_wanted or not self._begun:
+                raise KeyboardInterrupt
+            self._stop_wanted = True
+
+        is_ours = threading.current_thread() is threading.main_thread()
+        if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, on_interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
