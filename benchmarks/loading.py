@@ -22,7 +22,7 @@ REPEATS = 3
 
 
 def ours(path: Path) -> int:
-    return vicinal.read(edges=path).to_graph().edge_index.shape[1]
+    return vicinal.read(edges=path).to_graph().num_edges
 
 
 def obvious(path: Path) -> int:

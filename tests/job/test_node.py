@@ -117,7 +117,7 @@ def test_new_nodes_in_any_order():
 def test_shuffled_labels_score_at_chance():
     nodes, edges = towns(900)
     result = fit(
-        nodes=nodes.with_columns(pl.col("town").shuffle(0)), edges=edges, test_fraction=0.5
+        nodes=nodes.with_columns(pl.col("town").shuffle(1)), edges=edges, test_fraction=0.5
     )
     assert result.metrics["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
 

@@ -2,10 +2,12 @@
 
 import gzip
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
+import vicinal
 from vicinal import InputError
 from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
@@ -141,3 +143,17 @@ def test_written_text_is_never_a_formula(tmp_path):
     written = pl.read_csv(tmp_path / "out.csv")["id"].to_list()
     assert written == ["'=1+1", "'@cmd", "-5", "a,b", "''=x"]
     assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)
+
+
+def test_pieces_and_blocks_give_the_whole_result(tmp_path, monkeypatch):
+    ends = np.random.default_rng(0).integers(300, size=(2, 900)).astype(str)
+    frame = pl.DataFrame(
+        {"source": ends[0], "target": ends[1], "note": ['a "b"\n\nc', "d", "e"] * 300}
+    )
+    frame.write_csv(path := tmp_path / "edges.csv")
+    whole = vicinal.read(edges=path)
+    monkeypatch.setattr("vicinal.tables.formats.delimited._CHARACTERS_AT_ONCE", 500)
+    monkeypatch.setattr("vicinal.tables.numbering._ROWS_AT_ONCE", 7)
+    pieces = vicinal.read(edges=path)
+    assert pieces.nodes.equals(whole.nodes)
+    assert pieces.edges.cast(pl.String).equals(frame)

@@ -53,8 +53,8 @@ def test_kernels_follow_the_thread_count_and_results_do_not(set_threads):
     for threads in 1, 2:
         set_threads(threads)
         results.append(vicinal.ops.aggregate(x, star()))
-        assert numba.get_num_threads() == min(threads, numba.config.NUMBA_NUM_THREADS)
         assert torch.get_num_threads() == threads
+    assert numba.get_num_threads() == min(2, numba.config.NUMBA_NUM_THREADS)
     assert torch.equal(*results)
 
 

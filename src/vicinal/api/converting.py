@@ -91,7 +91,7 @@ class GraphTables:
         if arcs.weights is not None:
             by_arc = by_arc.with_columns(weight=arcs.weights.astype(np.float32))
         values = _arrays(by_arc.rename(lambda name: "edge_" + name.removeprefix("edge_")))
-        edge_index = torch.from_numpy(np.stack([arcs.sources, arcs.destinations]))
+        edge_index = torch.from_numpy(np.stack([arcs.sources, arcs.destinations], dtype=np.int64))
         return Data.from_dict(
             _arrays(self.nodes) | values | {"edge_index": edge_index, "num_nodes": size}
         )

@@ -43,7 +43,9 @@ class Adjacency:
         """Validate and copy the indices."""
         _check_indices("source", sources, shape[1])
         _check_indices("destination", destinations, shape[0])
-        return build_constant(lambda: cls(sources.clone(), destinations.clone(), shape))
+        ends = (sources, shape[1]), (destinations, shape[0])
+        copies = (index.to(index_dtype(size), copy=True) for index, size in ends)
+        return build_constant(lambda: cls(next(copies), next(copies), shape))
 
     @classmethod
     def from_csr(cls, csr: Csr, num_sources: int) -> "Adjacency":

@@ -73,8 +73,8 @@ def collect(
     return Collection(
         table,
         np.bincount(graph_of_node, minlength=len(table)),
-        arcs.sources,
-        arcs.destinations,
+        arcs.sources.astype(np.int64),
+        arcs.destinations.astype(np.int64),
         arcs.weights,
         nodes.with_frame(nodes.frame[order]) if nodes.columns else nodes,
         edges,

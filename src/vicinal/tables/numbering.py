@@ -1,5 +1,7 @@
 """Columns of ids as numbers, without handling each cell as text more than once."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from vicinal.tables.cells import as_text
 from vicinal.tables.nodes import as_keys, keys_of
 from vicinal.tables.table import Table
+
+_ROWS_AT_ONCE = 1 << 18  # so that temporaries reuse their memory
 
 
 class Named(NamedTuple):
@@ -37,19 +41,42 @@ def name_ends(table: Table, columns: list[str]) -> Named:
 
 
 def _numbered(columns: list[pl.Series]) -> tuple[list[NDArray[np.int64]], pl.Series]:
+    starts = range(0, len(columns[0]), _ROWS_AT_ONCE)
+    blocks = [[each.slice(start, _ROWS_AT_ONCE) for each in columns] for start in starts]
+    for seed in count():
+        codes, distinct = _by_hash(blocks, seed) if blocks else (np.empty((2, 0), int), columns[0])
+        # Two ids with one hash would be a silent merge, so every cell is checked.
+        cells = [cell for block in blocks for cell in block]
+        numbers = [each[start : start + _ROWS_AT_ONCE] for start in starts for each in codes]
+        with ThreadPoolExecutor(2) as pool:
+            is_exact = all(pool.map(partial(_spells, distinct), numbers, cells))
+        if is_exact:
+            return list(codes[: len(columns)]), distinct
+    raise AssertionError
+
+
+def _spells(distinct: pl.Series, numbers: NDArray[np.int64], cells: pl.Series) -> bool:
+    return distinct.gather(numbers).eq_missing(cells).all()
+
+
+def _by_hash(blocks: list[list[pl.Series]], seed: int) -> tuple[NDArray[np.int64], pl.Series]:
     from vicinal.kernels.cpu.numbering import number_hashes
 
-    for seed in count():
-        hashes = np.column_stack([each.hash(seed).to_numpy() for each in columns]).ravel()
-        numbers, first = number_hashes(hashes)
-        row, column = np.divmod(first, len(columns))
-        distinct = pl.concat(columns, rechunk=False).gather(column * len(columns[0]) + row)
-        distinct = pl.Series(distinct.to_arrow(compat_level=pl.CompatLevel.oldest()))  # compacted
-        codes = [np.ascontiguousarray(each) for each in numbers.reshape(-1, len(columns)).T]
-        # Two ids with one hash would be a silent merge, so every cell is checked.
-        if all(
-            distinct.gather(c).eq_missing(each).all()
-            for c, each in zip(codes, columns, strict=True)
-        ):
-            return codes, distinct
-    raise AssertionError
+    width, rows = len(blocks[0]), sum(len(block[0]) for block in blocks)
+    codes, table, known, done = np.empty((width, rows), int), np.zeros(0, int), 0, 0
+    distinct, seen = [], [np.empty(0, int)]
+    for block in blocks:
+        hashes = np.column_stack([each.hash(seed).to_numpy() for each in block]).ravel().view(int)
+        if len(table) < 3 * (known + len(hashes)):
+            table = np.zeros(4 << (known + len(hashes)).bit_length(), int)
+            number_hashes(np.concatenate(seen), table, 0, np.empty(known, int))
+        numbers = np.empty(len(hashes), int)
+        before, known = known, number_hashes(hashes, table, known, numbers)
+        first = np.searchsorted(np.maximum.accumulate(numbers), np.arange(before, known))
+        row, column = np.divmod(first, width)
+        distinct.append(pl.concat(block).gather(column * len(block[0]) + row))
+        seen.append(hashes[first])
+        codes[:, done : done + len(block[0])] = numbers.reshape(-1, width).T
+        done += len(block[0])
+    compacted = pl.concat(distinct).to_arrow(compat_level=pl.CompatLevel.oldest())
+    return codes, pl.Series(compacted)

@@ -124,7 +124,8 @@ def _width(attr: Tensor | None) -> int | None:
 def adjacency_of(
     sources: Array, destinations: Array, shape: tuple[int, int], device: torch.device | str = "cpu"
 ) -> Adjacency:
-    return Adjacency.checked(torch.tensor(sources), torch.tensor(destinations), shape).to(device)
+    a, b = (torch.from_numpy(np.require(end, requirements="W")) for end in (sources, destinations))
+    return Adjacency.checked(a, b, shape).to(device)
 
 
 def floats(values: Any, device: torch.device | str) -> Tensor:

@@ -142,6 +142,11 @@ def load_heads(e: Emitter) -> Any:
     return e.join([e.splat(e.ir.load(cell), e.types[2].lanes) for cell in _head_cells(e)])
 
 
+@primitive(lambda array, position: types.void)
+def prefetch_cell(e: Emitter) -> None:
+    _prefetch(e, e.ir.gep(e.struct(0).data, [e.values[1]]))
+
+
 @primitive(lambda per_head, row, tile: types.void)
 def prefetch_heads(e: Emitter) -> None:
     """Start fetching what `load_heads` or `sum_into_heads` will touch."""

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from vicinal.notes import Notes, count
 _SEPARATORS = ",\t;|"
 _SAMPLED_LINES = 40
 _WIDE = 80
+_CHARACTERS_AT_ONCE = 1 << 21  # copies of this size reuse their memory
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _COMMENTS = re.compile(r"(?:(?:[#%].*|\s*)\n)*")
 
@@ -29,8 +30,8 @@ def read_delimited(
     rows: int | None,
     is_datum: Callable[[str], bool] | None,
 ) -> Iterator[pl.DataFrame]:
-    parts = _texts(path, encoding, rows)
-    text = _without_comments(re.sub(r"\A\ufeff?(sep=.\n)?", "", next(parts), count=1))
+    parts = _texts(path, encoding, rows, -1 if role == "nodes" else _CHARACTERS_AT_ONCE)
+    text = _without_comments(re.sub(r"\A\ufeff?(sep=.\n)?", "", next(parts, ""), count=1))
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     separator, width = _separator(text)
@@ -47,12 +48,20 @@ def read_delimited(
         notes.say(f"{path}: skipped {count(title, 'line')} above the header.")
         text = text.split("\n", title)[-1]
 
-    def parse(text: str, done: int) -> pl.DataFrame:
-        cells = _cells(text, separator, path, done)
+    def tidy(cells: pl.DataFrame) -> pl.DataFrame:
         is_list = is_datum and cells.width == 1  # where a blank line is a blank cell
         return cells if is_list else without_blank_rows(cells, path, notes)
 
-    if (cells := parse(text, 0)).is_empty():
+    def rest(done: int) -> Iterator[pl.DataFrame]:
+        first_line = separator.join("x" * first.width) + "\n"
+        for text in filterfalse(str.isspace, parts):
+            cells = _cells(first_line + _single_spaced(text, separator), separator, path, done)[1:]
+            done += len(cells)
+            yield cells
+
+    first = _cells(text, separator, path, 0)
+    later = rest(len(first) - 1)
+    if (cells := tidy(first if rows else pl.concat([first, *later]))).is_empty():
         raise InputError(f"{path} is empty.")
     header = [(cell or "").strip() for cell in cells.row(0)]
     if is_data(header, cells) or (is_datum and any(map(is_datum, header))):
@@ -62,13 +71,9 @@ def read_delimited(
         header, cells = column_names(header, path), cells[1:]
     cells.columns = header
     yield cells if rows else _with_numbers(cells)
-
-    done, first_line = len(cells), separator.join("x" * len(header)) + "\n"
-    for text in filter(str.strip, parts):
-        cells = parse(first_line + _single_spaced(text, separator), done)[1:]
+    for cells in map(tidy, later):
         cells.columns = header
         yield cells
-        done += len(cells)
 
 
 def _with_numbers(cells: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +110,7 @@ def column_names(header: list[str], path: Path) -> list[str]:
 def without_blank_rows(cells: pl.DataFrame, path: Path, notes: Notes) -> pl.DataFrame:
     def is_blank(column: pl.Series) -> pl.Series:
         is_text = column.dtype == pl.String
-        return column.str.strip_chars().fill_null("") == "" if is_text else column.is_null()
+        return ~column.str.contains(r"\S").fill_null(False) if is_text else column.is_null()
 
     blank = pl.repeat(True, len(cells), eager=True)
     for column in cells:
@@ -128,22 +133,21 @@ def _ragged(text: str) -> pl.DataFrame | None:
     return pl.DataFrame({"column_1": words.list.first(), "column_2": words.list.slice(1)})
 
 
-def _texts(path: Path, encoding: str, rows: int | None) -> Iterator[str]:
-    """The whole file, or pieces of about `rows` lines that end outside quotes and on a cell."""
+def _texts(path: Path, encoding: str, rows: int | None, characters: int) -> Iterator[str]:
+    """Pieces of about `rows` lines, or else `characters`, that end outside quotes and on a cell."""
     with open_text(path, encoding) as file:
-        while True:
-            text = "".join(islice(file, rows)) if rows else file.read()
-            while (
-                rows
-                and (text.count('"') % 2 or text.endswith("\n\n"))
-                and (more := file.readline())
-            ):
-                text += more + "".join(islice(file, rows))
-            if "\0" in text:
+
+        def piece() -> str:
+            return "".join(islice(file, rows)) if rows else file.read(characters) + file.readline()
+
+        while text := piece():
+            lines, quotes = [text], text.count('"') if '"' in text else 0
+            while (quotes % 2 or lines[-1][-2:] in ("\n", "\n\n")) and (more := file.readline()):
+                lines.append(more)
+                quotes += more.count('"')
+            if "\0" in (text := "".join(lines)):
                 raise UnicodeError
             yield text
-            if not rows or not text:
-                return
 
 
 def _single_spaced(text: str, separator: str) -> str:
