@@ -40,7 +40,7 @@ PLATONOV = DEEP | {"layers": 3, "norm": "layer", "lr": 0.003}
 # The model, its settings, and for each data set the published figure, if there is one.
 # A star marks a figure from a looser protocol, which chose its settings on the test folds.
 TABLE: list[tuple[Protocol, str, dict[str, Any], dict[str, str]]] = [
-    (PUBLIC, "mlp", GCN, {"cora": "55.1", "citeseer": "46.5"}),
+    (PUBLIC, "mlp", GCN | {"patience": 0}, {"cora": "55.1", "citeseer": "46.5"}),
     (PUBLIC, "cheb", GCN, {"cora": "81.2", "citeseer": "69.6"}),
     (PUBLIC, "gcn", GCN, {"cora": "81.5", "citeseer": "70.3"}),
     (PUBLIC, "gat", GAT, {"cora": "83.0", "citeseer": "72.5"}),

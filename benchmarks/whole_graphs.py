@@ -88,7 +88,7 @@ def pyg_epoch(twin: PygTwin, packed: PackedGraphs, y: Tensor, size: int, ours: A
 
 
 def epoch(data: Path) -> None:
-    job = Job("graph", Sources(), ["label"], {}, Notes(quiet=True))
+    job = Job("graph", Sources(), ["label"], {"model": "gin"}, Notes(quiet=True))
     graphs = read_tu(data / "nci1/NCI1.zip", False, job.notes)
     rows, label = np.arange(len(graphs)), read_label(graphs.table, "label", None, job.notes)
     encoder = CollectionEncoder.fit(graphs, rows, job)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from vicinal import builders, models, nn, ops, spectral, wl
     from vicinal.api import (
         Comparison,
+        Explanation,
         GraphTables,
         Predictor,
         Result,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "ConvergenceError",
+    "Explanation",
     "Graph",
     "GraphTables",
     "InputError",

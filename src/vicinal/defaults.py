@@ -19,7 +19,6 @@ FOR_TASK: dict[str, Settings] = {
     "link": {
         "val_fraction": 0.05,
         "test_fraction": 0.1,
-        "model": "gcn",
         "dropout": 0.3,
         "weight_decay": 1e-4,
         "averaging": 0.8,
@@ -27,7 +26,6 @@ FOR_TASK: dict[str, Settings] = {
     "graph": {
         "val_fraction": 0.1,
         "test_fraction": 0.1,
-        "model": "gine with edge features, or else gin",
         "layers": 4,
         "dropout": 0.1,
         "norm": "batch",
@@ -51,6 +49,8 @@ FOR_MODEL: dict[str, Settings] = {
     # Gains for every feature would be too many, and the residual keeps the high frequencies.
     "spectral": {"input_linear": True, "output_linear": True, "residual": "plain"},
     "fixed-point": {"hidden": 32},
+    "trees": {"epochs": 300, "patience": 20, "lr": 0.1},  # an epoch is a tree
+    "forest": {"epochs": 10},  # of ten trees each
     "gae": _AUTOENCODER,
     "vgae": _AUTOENCODER,
     "patchy-san": {"hidden": 32, "dropout": 0.5, "lr": 0.001, "weight_decay": 5e-4},

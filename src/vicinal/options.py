@@ -12,11 +12,12 @@ from vicinal.errors import InputError, check_choice
 _STACKS = "sage", "gcn", "gat", "gatv2", "transformer", "gin", "gine", "mpnn", "cheb"
 _BACKBONES = *_STACKS, "fixed-point", "mlp"
 MODELS = {
-    "node": (*_BACKBONES, "spectral"),
-    "edge": _BACKBONES,
-    "link": (*_BACKBONES, "gae", "vgae"),
-    "graph": (*_BACKBONES, "patchy-san", "wl"),
+    "node": ("auto", *_BACKBONES, "spectral", "trees", "label-propagation"),
+    "edge": ("auto", *_BACKBONES, "trees", "biases"),
+    "link": ("auto", *_BACKBONES, "gae", "vgae", "adamic-adar", "popularity"),
+    "graph": ("auto", *_BACKBONES, "patchy-san", "wl", "forest"),
 }
+BASELINES = "trees", "forest", "label-propagation", "biases", "adamic-adar", "popularity"
 _EVERY_MODEL = tuple(dict.fromkeys(name for names in MODELS.values() for name in names))
 
 
@@ -140,7 +141,7 @@ class Splitting(Options):
 class Architecture(Options):
     """The network."""
 
-    model: str = option("sage", "The kind of network.", choices=_EVERY_MODEL)
+    model: str = option("auto", "The kind of model; auto tries several.", choices=_EVERY_MODEL)
     hidden: int = option(64, "Channels in each hidden layer.", within=(1, 65536))
     layers: int = option(2, "Graph layers.", within=(1, 1024))
     heads: int = option(4, "Attention heads, which share the hidden channels.", within=_COUNT)
@@ -183,6 +184,22 @@ class Architecture(Options):
     )
     row_normalize: bool = option(
         False, "Scale each node's features to an absolute sum of 1.", tasks="node edge link"
+    )
+    structure: str | None = option(
+        None,
+        "Features from the graph. By default the better of the last two, for nodes with no others.",
+        choices=["none", "degrees", "positions"],
+        tasks="node",
+    )
+    cycles: bool = option(
+        False, "Add features that message passing cannot find, such as cycles.", tasks="node graph"
+    )
+    label_inputs: bool = option(False, "Show the network other nodes' known labels.", tasks="node")
+    reverse_messages: bool = option(
+        False, "In a directed graph, sources hear from their targets too.", tasks="node"
+    )
+    diffusion: int = option(
+        0, "Steps that spread the outputs over the graph.", within=(0, 1024), tasks="node"
     )
     id_embeddings: str = option(
         "featureless",
@@ -238,9 +255,26 @@ class Training(Options):
     averaging: float = option(
         0.0, "Keep a running mean of the weights, which decays so each epoch.", within=_RATE
     )
+    consistency: float = option(
+        0.0, "Pull every node towards its own confident class.", within=_AMOUNT, tasks="node"
+    )
+    tempered: bool = option(
+        False, "Judge each epoch as if it were calibrated.", tasks="node edge graph"
+    )
+    coverage: float = option(
+        0.9,
+        "How often a label set or interval holds the truth; 0 for none.",
+        within=_RATE,
+        tasks="node edge graph",
+    )
     baselines: bool = option(True, "Fit and score the baselines too.")
     seed: int = option(0, "For the split, the initial weights and dropout.", within=(0, 2**32))
-    time_budget: float | None = option(None, "The most seconds to train for.", within=_AMOUNT)
+    time_budget: float | None = option(
+        None, "The most seconds to take. For auto, 60 to 480 by the data's size.", within=_AMOUNT
+    )
+    repeat: str | None = option(
+        None, "An earlier run's metrics.json, whose choices to train again."
+    )
     resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
     device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
 

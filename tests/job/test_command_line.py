@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 TABLES = "--nodes nodes.csv --edges edges.csv"
-FIT = f"fit node {TABLES} --label town --epochs 5 --out run"
+FIT = f"fit node {TABLES} --label town --model sage --epochs 5 --out run"
 
 
 def test_a_new_process_repeats_the_predictions(folder, command):
@@ -40,7 +40,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(folder, command, line, messag
 
 
 def test_demo(folder, command):
-    status, out, _ = command("demo")
+    status, out, _ = command("demo --time-budget 6")
     assert status == 0
     assert out.startswith("$ vicinal fit node")
     assert json.loads(Path("vicinal-demo/run/metrics.json").read_text())["test"]["accuracy"] > 0.9

@@ -6,10 +6,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import vicinal
+from tests.job.networks import NETWORKS
 from tests.job.ratings import ratings
 from tests.job.towns import towns
 from vicinal import InputError
-from vicinal.options import MODELS
 
 RATINGS = ratings()
 
@@ -17,7 +17,7 @@ RATINGS = ratings()
 def fit(edges=RATINGS, label="stars", **options):
     other = "verdict" if label == "stars" else "stars"
     options = {"bipartite": True, "epochs": 40, "hidden": 16, "ignore": other} | options
-    return vicinal.fit("edge", edges=edges, label=label, **options)
+    return vicinal.fit("edge", edges=edges, label=label, **{"model": "sage"} | options)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def result():
     return fit(epochs=80)
 
 
-@pytest.mark.parametrize("model", MODELS["edge"])
+@pytest.mark.parametrize("model", NETWORKS["edge"])
 def test_each_model_beats_the_biases_and_survives_saving(model, tmp_path):
     result = fit(label="verdict", model=model)
     assert result.metrics["baselines"]["biases"]["test"]["accuracy"] < 0.6
@@ -36,7 +36,14 @@ def test_each_model_beats_the_biases_and_survives_saving(model, tmp_path):
 
 
 def test_edge_features_count_and_equal_ids_are_two_nodes(result):
-    assert result.predictions.columns == ["source", "target", "prediction", "split"]
+    assert result.predictions.columns == [
+        "source",
+        "target",
+        "prediction",
+        "lower",
+        "upper",
+        "split",
+    ]
     flipped = result.predictor.predict(edges=RATINGS.with_columns(~pl.col("evening")))
     change = (result.predictions["prediction"] - flipped["prediction"]).filter(RATINGS["evening"])
     assert 0.2 < change.mean() < 0.7

@@ -23,12 +23,20 @@ from vicinal.modelfile import SavedModel, read_model, write_model
 from vicinal.training import loop
 
 NODES, EDGES = towns()
-FIT = "fit node --nodes nodes.csv --edges edges.csv --label town --patience 0 --out run"
+FIT = (
+    "fit node --nodes nodes.csv --edges edges.csv --label town --model sage --patience 0 --out run"
+)
 JOBS = {
-    "node": {"nodes": NODES, "edges": EDGES, "label": "town", "norm": "batch"},
-    "edge": {"edges": ratings(), "label": "stars", "bipartite": True},
-    "link": {"edges": EDGES},
-    "graph": {"graphs": molecules(), "label": "polar", "folds": 2, "baselines": False},
+    "node": {"nodes": NODES, "edges": EDGES, "label": "town", "norm": "batch", "model": "sage"},
+    "edge": {"edges": ratings(), "label": "stars", "bipartite": True, "model": "sage"},
+    "link": {"edges": EDGES, "model": "gcn"},
+    "graph": {
+        "graphs": molecules(),
+        "label": "polar",
+        "folds": 2,
+        "baselines": False,
+        "model": "gine",
+    },
 }
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -201,7 +209,9 @@ def test_a_forged_manifest_loads_or_is_refused(stored, data, value):
 
 def test_forged_sizes_and_indices_reach_no_kernel(stored):
     manifest, tensors = read_model(stored)
-    huge = manifest | {"channels": manifest["channels"] | {"in_channels": 10**9}}
+    (member,) = manifest["members"]
+    wide = member | {"channels": member["channels"] | {"in_channels": 10**9}}
+    huge = manifest | {"members": [wide]}
     for forged in (
         (huge, tensors),
         (manifest, tensors | {"known.sources": tensors["known.sources"] + 10**6}),
@@ -213,5 +223,5 @@ def test_forged_sizes_and_indices_reach_no_kernel(stored):
     ).predictor._saved
     with pytest.raises(InputError, match="but there are"):
         vicinal.load(
-            forge(manifest, tensors | {"edge_index": tensors["edge_index"] + 10**6})
+            forge(manifest, tensors | {"0/edge_index": tensors["0/edge_index"] + 10**6})
         ).predict(graphs=pl.Series(["CC"]))

@@ -12,8 +12,8 @@ from rdkit import Chem
 
 import vicinal
 from tests.job.molecules import molecules
+from tests.job.networks import NETWORKS
 from vicinal import InputError
-from vicinal.options import MODELS
 from vicinal.tables.molecules import from_smiles, scaffold
 from vicinal.tasks import graph_model
 
@@ -24,7 +24,8 @@ QUICK = {"epochs": 15, "hidden": 16, "layers": 2, "batch_size": 16, "lr": 0.01, 
 
 
 def fit(graphs=MOLECULES, label="polar", **options):
-    return vicinal.fit("graph", graphs=graphs, label=label, **QUICK | options)
+    model = "gine" if isinstance(graphs, pl.DataFrame) and "SMILES" in graphs.columns else "gin"
+    return vicinal.fit("graph", graphs=graphs, label=label, **QUICK | {"model": model} | options)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def result():
     return fit(label="score", baselines=True, epochs=30)
 
 
-@pytest.mark.parametrize("model", MODELS["graph"])
+@pytest.mark.parametrize("model", NETWORKS["graph"])
 def test_each_model_learns_and_ignores_its_companions(model, tmp_path):
     result = fit(model=model, **({"lr": 0.003, "epochs": 30} if model == "patchy-san" else {}))
     assert result.metrics["test"]["roc_auc"] > 0.85
@@ -41,8 +42,7 @@ def test_each_model_learns_and_ignores_its_companions(model, tmp_path):
     assert_frame_equal(again, result.predictions[::-40].drop("row", "split"), abs_tol=2e-3)
 
 
-def test_the_default_for_molecules(result):
-    assert result.metrics["model"] == "gine"
+def test_molecules(result):
     scores = result.metrics, *result.metrics["baselines"].values()
     ours, forest, constant = (each["test"]["rmse"] for each in scores)
     assert max(ours, forest) < constant / 2
@@ -96,7 +96,7 @@ def test_several_targets_with_blanks_and_unreadable_rows(model):
     )
     result = fit(table, ["polar", "score"], model=model, baselines=True)
     assert result.metrics["test"]["targets"]["score"]["r2"] > 0.5
-    assert result.predictions.row(1) == (1, *[None] * 5, "not valid SMILES", "C1")
+    assert result.predictions.row(1) == (1, *[None] * 8, "not valid SMILES", "C1")
 
 
 def test_scaffolds_groups_and_repeats_stay_on_one_side():
@@ -173,6 +173,6 @@ def test_an_index_past_the_end_of_a_graph(folder, edge, message):
 
 @pytest.mark.parametrize("task", ["edge", "link", "graph"])
 def test_demos(folder, command, task):
-    status, out, _ = command(f"demo {task}")
+    status, out, _ = command(f"demo {task} --time-budget 4")
     assert (status, out.split()[:4]) == (0, ["$", "vicinal", "fit", task])
     assert Path("vicinal-demo/run/report.html").exists()

@@ -47,7 +47,7 @@ def test_giveaways_and_identifiers_are_named(label, leak):
     tables = {"nodes": nodes.sort(label), "edges": EDGES, "label": label}
     for said in (
         vicinal.inspect(**tables)["warnings"],
-        vicinal.fit("node", **tables, epochs=1).notes,
+        vicinal.fit("node", **tables, model="gcn", epochs=1).notes,
     ):
         assert any(
             leak in line.partition("alone gives away")[0] for line in said if "gives" in line
@@ -60,7 +60,7 @@ def test_lists_as_labels_and_new_columns_at_prediction(caplog):
         "town", pl.when("coastal").then(pl.lit("sea")), separator="|", ignore_nulls=True
     )
     nodes = NODES.select("id", "hobby", "age", tags=tags)
-    result = vicinal.fit("node", nodes=nodes, edges=EDGES, label="tags", epochs=40)
+    result = vicinal.fit("node", nodes=nodes, edges=EDGES, label="tags", model="sage", epochs=40)
     assert (result.predictions["prediction_tags_sea"] == NODES["coastal"]).mean() > 0.8
     caplog.set_level("INFO", "vicinal")
     result.predictor.predict(nodes=nodes.with_columns(fresh=1), edges=EDGES)

@@ -11,12 +11,12 @@ from polars.testing import assert_frame_equal
 
 import vicinal
 from tests.graphs import weighted_graph
+from tests.job.networks import NETWORKS
 from tests.job.towns import towns
 from vicinal import InputError
 from vicinal.graph import resolve
 from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
-from vicinal.options import MODELS
 from vicinal.tasks import link_model
 from vicinal.tasks.heuristics import Neighbourhoods
 from vicinal.tasks.inputs import read_for
@@ -98,7 +98,7 @@ def test_ranking_scores():
     assert (scores["hits_at_20"], scores["hits_at_50"]) == (2 / 3, 1)
 
 
-@pytest.mark.parametrize("model", sorted(set(MODELS["link"]) - {"mlp"}))
+@pytest.mark.parametrize("model", sorted(set(NETWORKS["link"]) - {"mlp"}))
 def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
     edges = EDGES.with_columns(weight=np.linspace(1, 2, len(EDGES)))
     result = vicinal.fit("link", nodes=NODES, edges=edges, model=model, epochs=15, hidden=32)
@@ -112,7 +112,9 @@ def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
 @pytest.mark.parametrize("options", [{}, {"model": "gae", "sampled": True}, {"directed": True}])
 def test_random_links_score_at_chance(options):
     edges = frame(np.random.default_rng(0).integers(400, size=(2500, 2)).tolist())
-    scores = vicinal.fit("link", edges=edges, epochs=30, test_fraction=0.2, **options).metrics
+    scores = vicinal.fit(
+        "link", edges=edges, model="gcn", epochs=30, test_fraction=0.2, **options
+    ).metrics
     assert scores["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
 
 
@@ -121,7 +123,7 @@ def test_random_links_score_at_chance(options):
 )
 def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch):
     monkeypatch.setattr(link_model, "_CELLS_AT_ONCE", 5000)
-    predictor = vicinal.fit("link", edges=EDGES, epochs=5, **options).predictor
+    predictor = vicinal.fit("link", edges=EDGES, epochs=5, **{"model": "gcn"} | options).predictor
     top = predictor.predict(edges=EDGES, top=3)
 
     linked, targets = set(EDGES.rows()), NODES["id"]
@@ -144,7 +146,7 @@ def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch)
 
 
 def test_the_commands(folder, command):
-    status, out, _ = command("fit link --edges edges.csv --epochs 3 --out run")
+    status, out, _ = command("fit link --edges edges.csv --model gcn --epochs 3 --out run")
     assert status == 0
     assert all(word in out for word in ["Adamic-Adar", "popularity", "Hits@20", "MRR"])
     Path("pairs.csv").write_text("p001,p004\np002,stranger\n")

@@ -7,9 +7,9 @@ import torch
 from polars.testing import assert_frame_equal
 
 import vicinal
+from tests.job.networks import NETWORKS
 from tests.job.towns import TOWNS, towns
 from vicinal import InputError
-from vicinal.options import MODELS
 
 NODES, EDGES = towns()
 LABELS = ["town", "rent", "coastal"]
@@ -18,10 +18,10 @@ LABELS = ["town", "rent", "coastal"]
 def fit(label="town", nodes=NODES, edges=EDGES, **options):
     others = [name for name in LABELS if name not in label and name in nodes.columns]
     options = {"epochs": 60, "ignore": others} | options
-    return vicinal.fit("node", nodes=nodes, edges=edges, label=label, **options)
+    return vicinal.fit("node", nodes=nodes, edges=edges, label=label, **{"model": "sage"} | options)
 
 
-@pytest.mark.parametrize("model", sorted(set(MODELS["node"]) - {"mlp"}))
+@pytest.mark.parametrize("model", sorted(set(NETWORKS["node"]) - {"mlp"}))
 def test_each_model_gains_from_the_graph_and_survives_saving(model, tmp_path):
     edges = EDGES.with_columns(
         weight=np.linspace(1, 2, len(EDGES)), kind=pl.col("source").str.tail(1)

@@ -92,5 +92,5 @@ RAW_FITS = re.findall(
 
 @pytest.mark.parametrize("line", RAW_FITS, ids=lambda line: line.split()[3].partition("/")[0])
 def test_the_commands_in_the_docs(line, command, tmp_path):
-    assert command(f"{line} --epochs 2 --no-baselines --out {tmp_path}")[0] == 0
+    assert command(f"{line} --model sage --epochs 2 --no-baselines --out {tmp_path}")[0] == 0
     assert json.loads((tmp_path / "metrics.json").read_text())["test"]

@@ -20,7 +20,7 @@ def test_class_scores(classes):
     truth, votes = random.integers(classes, size=200), random.integers(1, 4, (200, classes))
     p = votes / votes.sum(1, keepdims=True)  # with many ties
     ranked = (truth, p[:, 1]) if classes == 2 else (np.eye(classes)[truth], p)
-    assert class_scores(truth, p) == pytest.approx(
+    assert class_scores(truth, p, p.argmax(1)) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(truth, p.argmax(1)),
             "balanced_accuracy": metrics.balanced_accuracy_score(truth, p.argmax(1)),

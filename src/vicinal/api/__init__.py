@@ -2,6 +2,7 @@
 
 from vicinal.api.comparing import Comparison, compare
 from vicinal.api.converting import GraphTables, read
+from vicinal.api.explanation import Explanation
 from vicinal.api.fitting import Result, embed, fit
 from vicinal.api.inspecting import inspect
 from vicinal.api.predictor import Predictor, load
@@ -9,6 +10,7 @@ from vicinal.api.ranking import rank
 
 __all__ = [
     "Comparison",
+    "Explanation",
     "GraphTables",
     "Predictor",
     "Result",

@@ -1,6 +1,7 @@
 """Training a model from tables."""
 
 import hashlib
+import html
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,20 +15,16 @@ from vicinal.errors import InputError, check_choice
 from vicinal.files import PathLike, check_folder, replacing_all
 from vicinal.modelfile import write_model
 from vicinal.notes import Notes, log
-from vicinal.options import refuse_unknown
+from vicinal.options import MODELS, refuse_unknown
 from vicinal.report import render_page, render_summary
+from vicinal.selection import Outcome, solve
 from vicinal.tables.digests import digest_of
 from vicinal.tables.reading import Source
 from vicinal.tables.writing import write_csv
-from vicinal.tasks.edge import fit_edge
-from vicinal.tasks.graph import fit_graph
-from vicinal.tasks.job import Job, Outcome, Sources
-from vicinal.tasks.link import fit_link
-from vicinal.tasks.node import fit_node
+from vicinal.tasks.job import Job, Sources
 from vicinal.training import Checkpoint
 
 _FILES = "model.vicinal", "predictions.csv", "metrics.json", "report.html"
-_TASKS = {"node": fit_node, "edge": fit_edge, "link": fit_link, "graph": fit_graph}
 
 
 class Result:
@@ -42,13 +39,9 @@ class Result:
 
     def save(self, folder: PathLike) -> None:
         """Write model.vicinal, predictions.csv, metrics.json and report.html."""
-        page = render_page(self.metrics, self._outcome.history, self.notes)
-        with replacing_all([Path(folder) / name for name in _FILES]) as (
-            model,
-            rows,
-            scores,
-            report,
-        ):
+        page = render_page(self.metrics, self._outcome.findings, self.notes)
+        paths = [Path(folder) / name for name in _FILES]
+        with replacing_all(paths) as (model, rows, scores, report):
             write_model(self._outcome.model, model)
             write_csv(self.predictions, rows)
             scores.write(f"{json.dumps(self.metrics, indent=2)}\n".encode())
@@ -56,6 +49,9 @@ class Result:
 
     def __repr__(self) -> str:
         return render_summary(self.metrics)
+
+    def _repr_html_(self) -> str:
+        return f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
 
 
 def fit(
@@ -84,7 +80,7 @@ def fit(
     Ctrl-C ends training at the next epoch. Without `out` the best model so far is returned; with
     it, that is saved and `KeyboardInterrupt` is raised.
     """
-    check_choice("task", task, _TASKS)
+    check_choice("task", task, MODELS)
     refuse_unknown(options, task)
     if task != "graph" and (graphs is not None or labels is not None):
         raise InputError(f"The {task} task takes edges and nodes, not graphs or labels.")
@@ -96,7 +92,7 @@ def fit(
     if job.training.resume:
         _resume(job)
     with job.checkpoint.minding_ctrl_c():
-        result = Result(_TASKS[task](job), job.notes)
+        result = Result(solve(job), job.notes)
         if out is not None:
             _save(result, Path(out), job)
     return result
@@ -142,5 +138,5 @@ def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.D
     settings = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False} | options
     refuse_unknown(settings, "link")
     job = Job("link", Sources(nodes, edges), [], settings, Notes(quiet=True))
-    predictor, columns = Predictor(fit_link(job).model), asdict(job.layout)
+    predictor, columns = Predictor(solve(job).model), asdict(job.layout)
     return predictor.embed(edges=edges, nodes=nodes, device=job.training.device, **columns)

@@ -1,6 +1,6 @@
 """A trained model, ready for new tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import polars as pl
 import torch
 
+from vicinal.api.explanation import Explanation
 from vicinal.errors import InputError
+from vicinal.explaining import explain_edge, explain_graph, explain_link, explain_node
 from vicinal.files import PathLike, replacing
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, no_larger_than, read_model, write_model
 from vicinal.notes import Notes
@@ -19,7 +21,7 @@ from vicinal.tasks.edge_model import EdgeModel
 from vicinal.tasks.graph_model import GraphModel
 from vicinal.tasks.job import Model, Query, Sources
 from vicinal.tasks.link_model import LinkModel
-from vicinal.tasks.node import NodeModel
+from vicinal.tasks.node_model import NodeModel
 from vicinal.training import choose_device, seeded
 
 _MODELS: dict[str, Any] = {
@@ -27,6 +29,12 @@ _MODELS: dict[str, Any] = {
     "edge": EdgeModel,
     "link": LinkModel,
     "graph": GraphModel,
+}
+_EXPLAINERS: dict[str, Any] = {
+    "node": ("node", explain_node),
+    "edge": ("pair", explain_edge),
+    "link": ("pair", explain_link),
+    "graph": ("row", explain_graph),
 }
 
 
@@ -99,6 +107,47 @@ class Predictor:
         with self._blaming_the_file():
             yield from (self._model.embed if embeddings else self._model.predict)(query)
 
+    @torch.no_grad()
+    def explain(
+        self,
+        *,
+        edges: Source | None = None,
+        nodes: Source | None = None,
+        graphs: Source | None = None,
+        node: str | int | None = None,
+        pair: Sequence[str | int] | None = None,
+        row: int | None = None,
+        label: str | None = None,
+        device: str = "cpu",
+        **columns: str | None,
+    ) -> Explanation:
+        """What drove the prediction for a `node`'s id, a `pair` of ids, or a `row` of `graphs`.
+
+        `label` chooses among several.
+        """
+        refuse_unknown_columns(columns)
+        task, given = self._saved.manifest["task"], {"node": node, "pair": pair, "row": row}
+        name, explain = _EXPLAINERS[task]
+        subject: Any = given.pop(name)
+        if subject is None or any(each is not None for each in given.values()):
+            raise InputError(f"A model from `fit {task}` explains one --{name}.")
+        if name == "pair" and (isinstance(subject, str | int) or len(subject) != 2):
+            raise InputError("--pair takes two ids.")
+        if name == "row" and not isinstance(subject, Integral):
+            raise InputError("--row takes a whole number, counting from 0.")
+        subject = (
+            list(map(str, subject))
+            if name == "pair"
+            else str(subject)
+            if name == "node"
+            else subject
+        )
+        query = Query(
+            Sources(nodes, edges, graphs), take(Layout, columns), choose_device(device), Notes()
+        )
+        with self._blaming_the_file():
+            return Explanation(explain(self._model, query, subject, label))
+
     @contextmanager
     def _blaming_the_file(self) -> Iterator[None]:
         """A manifest can be wrong in ways that only show when it is used."""
@@ -117,7 +166,7 @@ class Predictor:
 
     def __repr__(self) -> str:
         manifest = self._saved.manifest
-        return f"Predictor(task={manifest['task']!r}, model={manifest['architecture']['model']!r})"
+        return f"Predictor(task={manifest['task']!r}, model={manifest['model']!r})"
 
 
 def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:

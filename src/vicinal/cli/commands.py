@@ -180,6 +180,32 @@ def embed(
 
 
 @app.command()
+@with_flags(Layout)
+def explain(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="The model.vicinal that fit wrote.")
+    ],
+    edges: Edges = None,
+    nodes: Nodes = None,
+    graphs: Graphs = None,
+    node: Annotated[str | None, _option("ID", "The node to explain.")] = None,
+    pair: Annotated[tuple[str, str] | None, _option("SOURCE TARGET", "The edge or link.")] = None,
+    row: Annotated[int | None, _option("N", "The graph or molecule, counting from 0.")] = None,
+    label: Annotated[str | None, _option("COLUMN", "Which label, if not the first.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    picture: Annotated[Path | None, _option("FILE", "Draw it as .png, .svg or .pdf.")] = None,
+    device: Device = "cpu",
+    **options: Any,
+) -> None:
+    """Show the columns and the neighbours or atoms that drove one prediction."""
+    options |= {"nodes": nodes, "edges": edges, "graphs": graphs, "label": label, "device": device}
+    explanation = vicinal.load(model).explain(node=node, pair=pair, row=row, **options)
+    if picture is not None:
+        explanation.draw(picture)
+    print(json.dumps(explanation.to_dict(), indent=2) if as_json else explanation)
+
+
+@app.command()
 @with_flags(Layout, task="node")
 def rank(
     edges: Edges,
@@ -236,12 +262,15 @@ def inspect(
     ignore: Ignore = None,
     categorical: Annotated[list[str] | None, _option("COLUMN", "A column of categories.")] = None,
     label_type: Annotated[str | None, _option("TYPE", "class or number.")] = None,
+    layers: Annotated[
+        int | None, _option("N", "The WL ceiling's depth; 2, or 4 for graphs.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     **options: Any,
 ) -> None:
     """Show how the files are understood, before any training."""
     options |= {"directed": directed, "bipartite": bipartite, "ignore": ignore}
-    options |= {"categorical": categorical, "label_type": label_type}
+    options |= {"categorical": categorical, "label_type": label_type, "layers": layers}
     facts = vicinal.inspect(edges=edges, nodes=nodes, graphs=graphs, label=label or (), **options)
     print(json.dumps(facts, indent=2) if as_json else facts)
 
@@ -256,11 +285,13 @@ def demo(
     out: Annotated[Path, _option("DIR", "The folder for the tables and results.")] = Path(
         "vicinal-demo"
     ),
+    time_budget: Annotated[float, _option("SECONDS", "For the search.")] = 30,
 ) -> None:
     """Write example tables, and run `fit` on them. Needs no download."""
     from vicinal.cli.demo import DEMOS
 
     check_choice("task", task, MODELS)
     arguments = ["fit", task, *map(str, DEMOS[task](out)), "--out", str(out / "run")]
+    arguments += ["--time-budget", f"{time_budget:g}"]
     print(f"$ vicinal {shlex.join(arguments)}\n", flush=True)
     app(arguments, standalone_mode=False)

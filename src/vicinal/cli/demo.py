@@ -29,7 +29,7 @@ def digits(folder: Path) -> list[object]:
     nodes, edges = folder / "images.csv", folder / "similar.csv"
     write_table(pl.DataFrame([ids, label, *pixels]), nodes)
     write_table(pl.DataFrame({"source": ids.gather(sources), "target": ids.gather(targets)}), edges)
-    return ["--nodes", nodes, "--edges", edges, "--label", "digit", "--model", "gcn"]
+    return ["--nodes", nodes, "--edges", edges, "--label", "digit"]
 
 
 def characters(folder: Path) -> list[object]:
@@ -56,7 +56,7 @@ def compounds(folder: Path) -> list[object]:
     activity = pl.read_csv(data / "CHEMBL2321810_act.csv", infer_schema=False)
     activity.columns = ["name", "activity"]
     write_table(series.join(activity, "name", maintain_order="left"), graphs)
-    return ["--graphs", graphs, "--label", "activity", "--epochs", 60]
+    return ["--graphs", graphs, "--label", "activity"]
 
 
 DEMOS = {"node": digits, "edge": meetings, "link": characters, "graph": compounds}

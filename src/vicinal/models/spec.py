@@ -6,22 +6,31 @@ from vicinal.errors import InputError
 from vicinal.models.backbones import BACKBONES, FEATURES, WEIGHTS
 from vicinal.models.fixed_point import FixedPointGNN
 from vicinal.models.gnn import GNN
-from vicinal.options import Architecture
+from vicinal.options import BASELINES, Architecture
 from vicinal.spectral import FourierBasis
 
 # These see one graph, with no types.
-UNTYPED = ("spectral", "fixed-point", "gae", "vgae", "mlp")
+UNTYPED = ("spectral", "fixed-point", "gae", "vgae", "mlp", *BASELINES)
 
 
 def edge_inputs(options: Architecture) -> set[str]:
     """What the network can use of the values on edges."""
-    if options.model == "transformer" and options.scope == "graph":
-        return set()
+    if options.model in BASELINES or (options.model, options.scope) == ("transformer", "graph"):
+        return {WEIGHTS} if options.model == "label-propagation" else set()
     if options.model in BACKBONES:
         return set(filter(None, [BACKBONES[options.model].edge_input]))
     if options.model == "fixed-point":
         return {WEIGHTS, FEATURES}
     return {WEIGHTS} if options.model in ("gae", "vgae") else {FEATURES}
+
+
+def reach(options: Architecture) -> int | None:
+    """The rounds of WL refinement that bound what the network can tell apart. None is all."""
+    if options.model in ("fixed-point", "spectral") or options.scope == "graph":
+        return None
+    hops = options.layers * {"cheb": options.order, "mlp": 0}.get(options.model, 1)
+    sees_degrees = options.model in ("gcn", "cheb") or options.diffusion > 0
+    return hops + options.diffusion + sees_degrees + 2 * (options.structure == "degrees")
 
 
 def build_backbone(

@@ -1,16 +1,15 @@
 """A picture of colour refinement: a row for each graph, and a column for each round."""
 
-from pathlib import Path
-
 import networkx as nx
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from vicinal.errors import InputError, check_choice
-from vicinal.files import PathLike, replacing
+from vicinal.errors import InputError
+from vicinal.files import PathLike
 from vicinal.graph import Graph
+from vicinal.report.pictures import save_figure
 
 _MAX_NODES = 500
 _MAX_COLUMNS = 6
@@ -18,8 +17,6 @@ _PALETTE = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 
 
 def draw_rounds(graphs: list[Graph], rounds: list[list[np.ndarray]], path: PathLike) -> None:
-    kind = Path(path).suffix.lower()
-    check_choice("kind of picture", kind, [".png", ".svg", ".pdf"])
     if max(graph.num_nodes for graph in graphs) > _MAX_NODES:
         raise InputError(f"A picture is limited to graphs of {_MAX_NODES} nodes.")
     shown = sorted({*range(min(len(rounds), _MAX_COLUMNS - 1)), len(rounds) - 1})
@@ -37,8 +34,7 @@ def draw_rounds(graphs: list[Graph], rounds: list[list[np.ndarray]], path: PathL
             panel.set(title=f"{'AB'[row]}, round {number}", xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
             panel.set_aspect("equal")
             panel.set_axis_off()
-    with replacing(path) as file:
-        figure.savefig(file, format=kind[1:])
+    save_figure(figure, path)
 
 
 def _layout(nodes: int, arcs: np.ndarray) -> np.ndarray:

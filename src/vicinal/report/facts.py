@@ -5,19 +5,27 @@ from typing import Any
 
 from vicinal.errors import quoted
 from vicinal.notes import count
+from vicinal.report.summary import ceiling_sentence
 
 _TITLES = {"wl_classes": "WL classes", "self_loops": "Self-loops"}
 _MAX_CLASSES = 12
 
 
 def render_facts(facts: dict[str, Any]) -> str:
-    apart = "columns", "labels", "warnings", "homophily"
+    apart = "columns", "labels", "warnings", "homophily", "wl_ceiling"
     lines = [
         f"{_TITLES.get(name, name.replace('_', ' ').capitalize()):<19}{_shown(value)}"
         for name, value in facts.items()
         if name not in apart
     ]
     lines += [*_columns(facts["columns"]), *_labels(facts.get("labels", {}))]
+    if ceiling := facts.get("wl_ceiling"):
+        lines += ["", ceiling_sentence(ceiling)]
+        for clash in ceiling["clashes"][:3]:
+            items = ", ".join(
+                f"{each['name']!r} is {each['label']!r}" for each in clash["items"][:4]
+            )
+            lines += [f"  {clash['rows']:,} alike: {items}"]
     if facts["warnings"]:
         lines += ["", "Warnings", *(f"  {text}" for text in facts["warnings"])]
     return "\n".join(lines)

@@ -1,46 +1,55 @@
-"""report.html: one file that needs no network."""
+"""report.html: one file that needs no network and runs no script."""
 
-from typing import Any, NamedTuple
+import base64
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vicinal.report.summary import compare
-from vicinal.training import History
-
-_WIDTH, _HEIGHT = 560, 200
-
-
-class Chart(NamedTuple):
-    lines: dict[str, str]  # SVG points
-    low: float
-    high: float
-    best_x: float
+from vicinal.report import charts
+from vicinal.report.summary import (
+    ceiling_sentence,
+    chosen_sentence,
+    compare,
+    flags_of,
+    render_figure,
+)
+from vicinal.selection import Findings
 
 
-def render_page(metrics: dict[str, Any], history: History, notes: list[str]) -> str:
+def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -> str:
     templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    templates.globals |= {"zip": zip, "width": charts.WIDTH, "height": charts.HEIGHT}
+    templates.filters |= {"figure": render_figure, "drawn": _molecule, "flags": flags_of}
+    templates.filters["ceiling"] = ceiling_sentence
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
+        chosen=chosen_sentence(metrics),
         comparison=compare(metrics),
-        chart=_learning_curves(history) if history.training else None,
-        history=history,
-        notes=notes,
-        width=_WIDTH,
-        height=_HEIGHT,
+        findings=findings,
+        charts=charts.charts_of(findings, metrics["task"]),
+        confusion=charts.confusion(findings),
+        warnings=[n.removeprefix("Warning: ") for n in notes if n.startswith("Warning: ")],
+        notes=[note for note in notes if not note.startswith("Warning: ")],
     )
 
 
-def _learning_curves(history: History) -> Chart:
-    curves = {"training": history.training, "validation": history.validation}
-    low, high = (extreme(history.training + history.validation) for extreme in (min, max))
-    step, scale = _WIDTH / max(len(history.training) - 1, 1), _HEIGHT / (high - low or 1)
-    lines = {
-        name: " ".join(
-            f"{k * step:.1f},{(high - loss) * scale:.1f}" for k, loss in enumerate(losses)
-        )
-        for name, losses in curves.items()
-        if losses
-    }
-    return Chart(lines, low, high, (history.best_epoch - 1) * step)
+def _molecule(smiles: str) -> str:
+    """A data URL, or nothing where the system lacks the X11 libraries that RDKit draws with."""
+    from vicinal.tables.molecules import from_smiles
+
+    try:
+        from rdkit.Chem.Draw import rdMolDraw2D
+    except ImportError:
+        return ""
+    drawing = rdMolDraw2D.MolDraw2DSVG(240, 150, -1, -1, True)
+    rdMolDraw2D.PrepareAndDrawMolecule(drawing, from_smiles(smiles))
+    drawing.FinishDrawing()
+    return (
+        "data:image/svg+xml;base64," + base64.b64encode(drawing.GetDrawingText().encode()).decode()
+    )

@@ -1,7 +1,7 @@
 """Many graphs, packed into a few arrays and tables."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -37,12 +37,33 @@ class Collection:
     key: str | None = None  # the column of `table` that names or spells each graph
     molecules: Molecules | None = None
     duplicates: int = 0  # edge rows that were merged
+    node_names: pl.Series | None = None
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def graph_of_node(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.sizes)
+
+    def arcs(self, kept: Any) -> "Collection":
+        """With only these."""
+        weights = None if self.weights is None else self.weights[kept]
+        ends = {"sources": self.sources[kept], "destinations": self.destinations[kept]}
+        return replace(self, **ends, weights=weights, row_of_arc=self.row_of_arc[kept])
+
+    def only(self, row: int) -> "Collection":
+        """One graph, which is not a molecule."""
+        nodes = slice(start := int(self.sizes[:row].sum()), start + int(self.sizes[row]))
+        own = self.arcs(slice(*np.searchsorted(self.destinations, [nodes.start, nodes.stop])))
+        return replace(
+            own,
+            table=self.table.with_frame(self.table.frame.slice(row, 1)),
+            sizes=self.sizes[[row]],
+            sources=own.sources - start,
+            destinations=own.destinations - start,
+            nodes=self.nodes.with_frame(self.nodes.frame[nodes]),
+            node_names=None if self.node_names is None else self.node_names[nodes],
+        )
 
     def is_readable(self) -> NDArray[np.bool_]:
         if self.molecules is None:

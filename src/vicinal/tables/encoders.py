@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -51,6 +52,12 @@ class Numbers:
             z = ((x - self.centre[part]) / self.scale[part]).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
             yield z.astype(np.float32)
             yield blank[:, self.marks_blanks[part]].astype(np.float32)
+
+    def channel_names(self) -> Iterator[str]:
+        for start in range(0, len(self.columns), _COLUMNS_AT_ONCE):
+            part = slice(start, start + _COLUMNS_AT_ONCE)
+            yield from self.columns[part]
+            yield from compress(self.columns[part], self.marks_blanks[part])
 
 
 def _number_blocks(table: Table, columns: list[str]) -> Iterator[tuple[slice, NDArray[Any]]]:
@@ -120,6 +127,9 @@ class Category:
         ones = np.ones(codes.count(), np.float32)
         yield sparse.csr_array((ones, cells), shape=(len(table), len(self.values)))
 
+    def channel_names(self) -> list[str]:
+        return [self.column] * len(self.values)
+
 
 def _categories(values: pl.Series) -> pl.Series:
     return as_text(values).str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1").fill_null("")
@@ -149,6 +159,9 @@ class Text:
         x.data = (1 + np.log(x.data)) * np.array(self.idf)[x.indices]
         x.data /= np.repeat(np.sqrt(x.power(2).sum(1)), np.diff(x.indptr))
         yield x.astype(np.float32)
+
+    def channel_names(self) -> list[str]:
+        return [f"{self.column}: {word}" for word in self.words]
 
 
 def _words(values: pl.Series) -> pl.DataFrame:
@@ -191,6 +204,9 @@ class Date:
         angles = 2 * np.pi * days / [365.2425, 7, 1]
         channels = np.hstack([z, np.sin(angles) / 2, np.cos(angles) / 2, np.isnan(days)])
         yield np.nan_to_num(channels).astype(np.float32)
+
+    def channel_names(self) -> list[str]:
+        return [self.column] * 8
 
 
 def _days(table: Table, column: str, order: str) -> NDArray[np.float64]:

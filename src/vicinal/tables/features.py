@@ -80,6 +80,10 @@ class ColumnEncoders:
         groups = (e.columns if isinstance(e, Numbers) else [e.column] for e in self.encoders)
         return [name for group in groups for name in group]
 
+    def channel_names(self) -> list[str]:
+        """The column that each channel comes from, and for text its word."""
+        return [name for encoder in self.encoders for name in encoder.channel_names()]
+
     def note_unused(self, table: Table, roles: Collection[str | None], notes: Notes) -> None:
         if unused := table.without(map(table.find, [*self.columns, *roles])):
             notes.say(f"{table.name}: the model takes no feature from {quoted(unused)}.")

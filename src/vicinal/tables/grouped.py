@@ -72,7 +72,10 @@ def read_grouped(
         directed=directed,
         weights=read_weights(edges, weight),
     )
-    return replace(collection, key=key)
+    names_in_order = (
+        keys.str.split("\0").list.last().gather(owner.to_numpy().argsort(kind="stable"))
+    )
+    return replace(collection, key=key, node_names=names_in_order)
 
 
 def _without(table: Table, names: list[str | None]) -> Table:

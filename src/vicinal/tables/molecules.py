@@ -76,3 +76,15 @@ def fingerprint(molecule: Molecule | str) -> NDArray[np.uint8]:
     if isinstance(molecule, str):
         return np.zeros(_FINGERPRINT_SIZE, np.uint8)
     return _MORGAN.GetCountFingerprintAsNumPy(molecule).clip(max=255).astype(np.uint8)
+
+
+def with_each_atom_unknown(smiles: str) -> Iterator[tuple[str, str]]:
+    """Each atom's element, and the SMILES with * in its place."""
+    molecule: Molecule = from_smiles(smiles)
+    for atom in molecule.GetAtoms():
+        changed = Chem.RWMol(molecule)
+        unknown = changed.GetAtomWithIdx(atom.GetIdx())
+        unknown.SetAtomicNum(0)
+        unknown.SetFormalCharge(0)
+        unknown.SetNumExplicitHs(0)
+        yield atom.GetSymbol(), Chem.MolToSmiles(changed)

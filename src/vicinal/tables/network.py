@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,24 @@ class Network:
     @property
     def sizes(self) -> dict[str, int]:
         return {name: len(each) for name, each in self.nodes.items()}
+
+    @property
+    def starts(self) -> dict[str, int]:
+        """Each type's first number, where all nodes are numbered together."""
+        return dict(zip(self.nodes, accumulate(self.sizes.values(), initial=0), strict=False))
+
+    def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Of every relation's rows, in that numbering."""
+        starts, every = self.starts, self.edges.items()
+        return (
+            np.concatenate([edges.sources + starts[r.source] for r, edges in every]),
+            np.concatenate([edges.targets + starts[r.destination] for r, edges in every]),
+        )
+
+    def degrees(self, name: str) -> NDArray[np.int64]:
+        """The edge rows at each node of a type."""
+        counts = np.bincount(np.concatenate(self.ends()), minlength=sum(self.sizes.values()))
+        return counts[self.starts[name] :][: self.sizes[name]]
 
     @property
     def tables(self) -> list[Table]:

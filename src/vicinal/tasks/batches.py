@@ -19,10 +19,11 @@ from vicinal.tables.collection import Collection, no_attributes
 from vicinal.tables.encoders import Category
 from vicinal.tables.features import ColumnEncoders, dense
 from vicinal.tables.table import Table
+from vicinal.tasks.cycles import Cycles
 from vicinal.tasks.job import Job
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.relations import edge_encoders, mean_weight, usable_values
-from vicinal.tasks.wiring import floats
+from vicinal.tasks.wiring import adjacency_of, floats
 from vicinal.wl import LabelledGraph, receptive_fields
 from vicinal.wl.fields import Fields
 
@@ -97,6 +98,7 @@ class CollectionEncoder:
     of_molecules: bool
     by_degree: bool
     weight_scale: float | None
+    cycles: Cycles | None
 
     @classmethod
     def fit(cls, graphs: Collection, rows: Array, job: Job) -> "CollectionEncoder":
@@ -130,7 +132,7 @@ class CollectionEncoder:
         descriptors = _descriptors(graphs)
         if job.architecture.model in BY_LABELS:
             descriptors = no_attributes("")
-            if features:
+            if features and job.architecture.model == job.asked:
                 raise InputError(f"{job.architecture.model} cannot use --feature columns.")
         return cls(
             nodes,
@@ -140,6 +142,7 @@ class CollectionEncoder:
             graphs.molecules is not None,
             by_degree,
             None if graphs.weights is None else mean_weight(graphs.weights),
+            Cycles.fit(adjacency_in(graphs)) if job.architecture.cycles else None,
         )
 
     def encode(
@@ -160,12 +163,14 @@ class CollectionEncoder:
         extras = [dense(self.features.encode(graphs.table, notes))]
         if self.descriptors.encoders:  # their blanks are the rows that could not be read
             extras.append(self.descriptors.encode(_descriptors(graphs), Notes(quiet=True)))
+        x = dense(self.nodes.encode(nodes, notes))
+        x = np.hstack([x, self.cycles.encode(adjacency_in(graphs))]) if self.cycles else x
         needs_labels = options.model in BY_LABELS
         return PackedGraphs(
             graphs.sizes,
             graphs.sources,
             graphs.destinations,
-            floats(dense(self.nodes.encode(nodes, notes)), device),
+            floats(x, device),
             None if weight is None else floats(weight, device),
             None if attr is None else floats(attr, device),
             floats(np.hstack(extras), device),
@@ -179,10 +184,15 @@ class CollectionEncoder:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "CollectionEncoder":
         fields: Any = data | {name: ColumnEncoders.from_data(data[name]) for name in _ENCODERS}
-        return cls(**fields)
+        return cls(**fields | {"cycles": data["cycles"] and Cycles(**data["cycles"])})
 
 
 _ENCODERS = "nodes", "edges", "descriptors", "features"
+
+
+def adjacency_in(graphs: Collection) -> Adjacency:
+    nodes = int(graphs.sizes.sum())
+    return adjacency_of(graphs.sources, graphs.destinations, (nodes, nodes))
 
 
 def _degrees(graphs: Collection) -> Table:

@@ -5,20 +5,32 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.errors import InputError
 from vicinal.tables.features import ColumnEncoders, dense
 from vicinal.tables.network import EdgeSet
-from vicinal.tasks.edge_model import FOLDS, Known, Labeller, build_edge_network
-from vicinal.tasks.inputs import GraphEncoder, read_for, settle_input_dropout
-from vicinal.tasks.job import Job, Outcome
+from vicinal.tasks.edge_model import FOLDS, Known, Labeller, build_edge_network, pair_columns
+from vicinal.tasks.inputs import (
+    GraphEncoder,
+    Scene,
+    columns_to_data,
+    read_for,
+    settle_input_dropout,
+    traits_of,
+)
+from vicinal.tasks.job import Job
 from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
-from vicinal.tasks.pairs import PairSpace, key_columns, training_nodes
+from vicinal.tasks.pairs import PairSpace, key_columns, pair_degrees, pair_names, training_nodes
+from vicinal.tasks.problem import Fitted, Problem
 from vicinal.tasks.relations import MAX_EDGE_VOCABULARY
 from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
+from vicinal.tasks.targets import Targets
+from vicinal.tasks.trees import boost
 from vicinal.training import numpy_random, seeded
 
 _SHRINKAGES = 5.0, 1.0, 2.5, 10.0, 25.0, 100.0  # the first serves if there is no validation
@@ -33,6 +45,7 @@ class _HiddenLabels:
     edges: EdgeSet
     x: Array
     supervision: Supervision
+    tempered: bool
 
     def __post_init__(self) -> None:
         twins = self.labeller.space.twins(*self.labeller.known[:2])
@@ -43,93 +56,135 @@ class _HiddenLabels:
         twins = int(self._twin_of_row.max()) + 1
         is_hidden = numpy_random().permutation(twins) < np.clip(twins // FOLDS, 1, _MAX_HIDDEN)
         hidden = np.flatnonzero(is_hidden[self._twin_of_row])
-        yield self._loss(network, self.labeller.view(hidden), self.supervision.split.train[hidden])
+        rows = self.supervision.split.train[hidden]
+        yield self.supervision.loss(self._outputs(network, self.labeller.view(hidden), rows), rows)
 
     def validation_loss(self, network: Any) -> float | None:
-        rows = self.supervision.split.validation
-        return float(self._loss(network, self._everything, rows)) if len(rows) else None
+        if len(rows := self.supervision.split.validation) == 0:
+            return None
+        outputs = self._outputs(network, self._everything, rows)
+        return self.supervision.validation_loss(outputs, self.tempered)
 
-    def _loss(self, network: Any, view: Any, rows: Array) -> Tensor:
+    def _outputs(self, network: Any, view: Any, rows: Array) -> Tensor:
         a, b = self.edges.sources[rows], self.edges.targets[rows]
-        return self.supervision.loss(self.labeller.outputs(network, view, a, b, self.x[rows]), rows)
+        return self.labeller.outputs(network, view, a, b, self.x[rows])
 
 
-def fit_edge(job: Job) -> Outcome:
-    job.require_label()
-    tables, notes, seed = read_for(job), job.notes, job.training.seed
-    relation = labelled_table({name: each.table for name, each in tables.edges.items()}, job.label)
-    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.directed)
-    table, a, b = edges.table, edges.sources, edges.targets
-    ends = [edges.layout.source, edges.layout.target]
-    labels, twins = (
-        read_labels(table, job.label, ends, job.meaning.label_type, notes),
-        space.twins(a, b),
-    )
-    (split,) = split_rows(
-        Candidates.labelled(table, labels, twins=twins), job.splitting, seed, notes
-    )
-    supervision = Supervision.of(labels, split := split.apart(twins, notes))
+class EdgeProblem(Problem):
+    def __init__(self, job: Job) -> None:
+        job.require_label()
+        tables, notes, seed = read_for(job), job.notes, job.training.seed
+        relation = labelled_table({name: e.table for name, e in tables.edges.items()}, job.label)
+        self._relation, self._edges = relation, (edges := tables.edges[relation])
+        table, a, b = edges.table, edges.sources, edges.targets
+        ends = [edges.layout.source, edges.layout.target]
+        twins = PairSpace.of(tables, relation, job.directed).twins(a, b)
+        labels = read_labels(table, job.label, ends, job.meaning.label_type, notes)
+        (split,) = split_rows(
+            Candidates.labelled(table, labels, twins=twins), job.splitting, seed, notes
+        )
+        self.supervision = supervision = Supervision.of(labels, split := split.apart(twins, notes))
 
-    rows = np.concatenate(split)
-    truth = np.where(np.isin(rows, split.train)[:, None], supervision.truth[rows], np.nan)
-    distinct, twin_of_row = np.unique(twins[split.train], return_inverse=True)
-    folds = np.random.default_rng(seed).permutation(len(distinct))[twin_of_row] % FOLDS
-    folds = np.pad(folds, (0, len(rows) - len(folds)))
-    known = Known(a[rows], b[rows], truth, folds)
+        rows = np.concatenate(split)
+        truth = np.where(np.isin(rows, split.train)[:, None], supervision.truth[rows], np.nan)
+        distinct, twin_of_row = np.unique(twins[split.train], return_inverse=True)
+        folds = np.random.default_rng(seed).permutation(len(distinct))[twin_of_row] % FOLDS
+        known = Known(a[rows], b[rows], truth, np.pad(folds, (0, len(rows) - len(folds))))
 
-    columns = ColumnEncoders.fit(
-        table,
-        table.without([*ends, *map(table.find, job.set_aside)]),
-        split.train,
-        notes,
-        categorical=job.meaning.categorical,
-        most=MAX_EDGE_VOCABULARY,
-    )
-    warn_of_leaks(table, columns.columns, labels, split.train, notes)
-    x, seen = dense(columns.encode(table, notes)), known.usable().in_place_of(tables, relation)
-    encoder, targets = GraphEncoder.fit(seen, training_nodes(seen), job), supervision.targets
-    model = encoder, relation, job.architecture, targets, _SHRINKAGES[0]
-    labeller = Labeller.of(tables, known.usable(), model, job.device, notes)
-    labeller, guesses = _best_biases(labeller, edges, supervision)
-    settle_input_dropout(job, labeller.inputs)
+        columns = ColumnEncoders.fit(
+            table,
+            table.without([*ends, *map(table.find, job.set_aside)]),
+            split.train,
+            notes,
+            categorical=job.meaning.categorical,
+            most=MAX_EDGE_VOCABULARY,
+        )
+        warn_of_leaks(table, columns.columns, labels, split.train, notes)
+        self._x, self._known = dense(columns.encode(table, notes)), known.usable()
+        seen = self._known.in_place_of(tables, relation)
+        self._scene = scene = Scene.fit(seen, training_nodes(seen), job)
+        self._shrinkage = _SHRINKAGES[0]
+        _, plain = self._labeller(job.variant("", {"model": "biases"}))
+        self._shrinkage = _best_shrinkage(plain, edges, supervision)
 
-    channels = {
-        "in_channels": labeller.inputs.x.shape[1],
-        "edge_channels": labeller.inputs.edge_channels,
-        "out_channels": targets.width,
-        "pair_channels": x.shape[1],
-        "symmetric": not space.ordered,
-    }
-    with seeded(seed):
-        network = build_edge_network(job.architecture, **channels)
-        objective = _HiddenLabels(labeller, edges, x, supervision)
-        history = job.train(network, objective, job.architecture.model, 1)
-    with torch.no_grad():
-        outputs = labeller.outputs_without_own_labels(network, a, b, x)
+        self.manifest = columns_to_data(scene) | {
+            "relation": list(relation),
+            "pair_columns": columns.to_data(),
+            "shrinkage": self._shrinkage,
+            "known_ids": [tables.nodes[name].keys.to_list() for name in relation[::2]],
+        }
+        self.tensors = {f"known.{k}": torch.tensor(each) for k, each in known._asdict().items()}
+        self.traits, self.degrees = traits_of(scene, job), pair_degrees(seen, relation, a, b)
+        self._has_columns = any(
+            c.encoders for c in (columns, *map(scene.columns.__getitem__, relation[::2]))
+        )
+        self.baselines = {
+            name: name for name in ["biases", *["trees"] * self._has_columns, "constant"]
+        }
 
-    manifest = encoder.to_data() | {
-        "relation": list(relation),
-        "channels": channels,
-        "targets": targets.to_data(),
-        "pair_columns": columns.to_data(),
-        "shrinkage": labeller.shrinkage,
-        "known_ids": [tables.nodes[name].keys.to_list() for name in relation[::2]],
-    }
-    stored = {f"known.{name}": torch.tensor(each) for name, each in known._asdict().items()}
-    return job.outcome(
-        manifest,
-        network.state_dict() | stored,
-        [*key_columns(tables, relation, a, b), *targets.columns(outputs), split.column(len(edges))],
-        supervision.summary(outputs, {"biases": guesses}),
-        history,
-    )
+    def _labeller(self, job: Job) -> tuple[GraphEncoder, Labeller]:
+        encoder = GraphEncoder.fit(self._scene, training_nodes(self._scene.tables), job)
+        model = encoder, self._relation, job.architecture, self.supervision.targets, self._shrinkage
+        return encoder, Labeller.of(self._scene, self._known, model, job.device, job.notes)
+
+    def fit(self, job: Job) -> Fitted:
+        (encoder, labeller), edges = self._labeller(job), self._edges
+        pairs = edges.sources, edges.targets, self._x
+        if job.architecture.model == "trees":
+            if not self._has_columns:
+                raise InputError("trees needs columns on the edges or the nodes to learn from.")
+            fitted = boost(pair_columns(self._scene, self._relation, *pairs), self.supervision, job)
+        elif job.architecture.model == "biases":
+            fitted = Fitted({}, {}, labeller.outputs_without_own_labels(None, *pairs))
+        else:
+            fitted = self._train(labeller, job)
+        fitted.manifest |= encoder.to_data()
+        return fitted
+
+    def _train(self, labeller: Labeller, job: Job) -> Fitted:
+        settle_input_dropout(job, labeller.inputs)
+        edges, x, supervision = self._edges, self._x, self.supervision
+        channels = {
+            "in_channels": labeller.inputs.x.shape[1],
+            "edge_channels": labeller.inputs.edge_channels,
+            "out_channels": supervision.targets.width,
+            "pair_channels": x.shape[1],
+            "symmetric": not labeller.space.ordered,
+        }
+        with seeded(job.training.seed):
+            network = build_edge_network(job.architecture, **channels)
+            objective = _HiddenLabels(labeller, edges, x, supervision, job.training.tempered)
+            history = job.train(network, objective)
+        with torch.no_grad():
+            outputs = labeller.outputs_without_own_labels(network, edges.sources, edges.targets, x)
+
+        def embed(rows: Array) -> Tensor:
+            h, pairs = (
+                labeller.view().states(network),
+                labeller.pairs(edges.sources[rows], edges.targets[rows]),
+            )
+            return h[pairs.edge_index()].sum(0)
+
+        return Fitted({"channels": channels}, network.state_dict(), outputs, history, embed)
+
+    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
+        edges = self._edges
+        keys = key_columns(self._scene.tables, self._relation, edges.sources, edges.targets)
+        return pl.DataFrame(
+            [*keys, *targets.columns(outputs), self.supervision.split.column(len(edges))]
+        )
+
+    def names(self, rows: Array) -> list[str]:
+        a, b = self._edges.sources[rows], self._edges.targets[rows]
+        return pair_names(self._scene.tables, self._relation, a, b)
 
 
-def _best_biases(
-    labeller: Labeller, edges: EdgeSet, supervision: Supervision
-) -> tuple[Labeller, Tensor]:
-    """With the shrinkage that validates best, and its outputs for every row."""
-    rows, pairs = supervision.split.validation, labeller.pairs(edges.sources, edges.targets)
-    tried = [replace(labeller, shrinkage=each) for each in _SHRINKAGES]
-    runs = ((each, each.targets.outputs_for(each.view().biases(pairs)).cpu()) for each in tried)
-    return min(runs, key=lambda run: float(supervision.loss(run[1][rows], rows)))
+def _best_shrinkage(labeller: Labeller, edges: EdgeSet, supervision: Supervision) -> float:
+    rows = supervision.split.validation
+    pairs = labeller.pairs(edges.sources[rows], edges.targets[rows])
+
+    def loss(shrinkage: float) -> float:
+        guess = replace(labeller, shrinkage=shrinkage).view().biases(pairs)
+        return float(supervision.loss(supervision.targets.outputs_for(guess), rows))
+
+    return min(_SHRINKAGES, key=loss)

@@ -16,17 +16,20 @@ from vicinal.models.backbones import FEATURES
 from vicinal.models.edges import EdgeNetwork, Evidence
 from vicinal.models.spec import build_backbone, edge_inputs
 from vicinal.notes import Notes, count
-from vicinal.options import Architecture
-from vicinal.tables.features import ColumnEncoders, dense
+from vicinal.options import BASELINES, Architecture
+from vicinal.tables.encoders import Block
+from vicinal.tables.features import ColumnEncoders, dense, side_by_side
 from vicinal.tables.network import EdgeSet, Network
 from vicinal.tasks.biases import Biases
-from vicinal.tasks.inputs import GraphEncoder, node_embeddings
+from vicinal.tasks.blend import Blend, require_network
+from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
 from vicinal.tasks.job import Query
 from vicinal.tasks.labels import values_of
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns, positions
 from vicinal.tasks.relations import mean_by_edge
 from vicinal.tasks.targets import Targets
+from vicinal.tasks.trees import Trees
 from vicinal.tasks.wiring import GraphInputs, adjacency_of, floats
 
 FOLDS = 5
@@ -94,14 +97,15 @@ class Labeller:
     @classmethod
     def of(
         cls,
-        tables: Network,
+        scene: Scene,
         known: Known,
         model: tuple[GraphEncoder, Relation, Architecture, Targets, float],
         device: torch.device,
         notes: Notes,
     ) -> "Labeller":
-        encoder, relation, options, targets, shrinkage = model
-        inputs = encoder.encode(known.in_place_of(tables, relation), options, device, notes)
+        (encoder, relation, options, targets, shrinkage), tables = model, scene.tables
+        seen = replace(scene, tables=known.in_place_of(tables, relation))
+        inputs = encoder.encode(seen, options, device, notes)
         if FEATURES in edge_inputs(options):  # such a backbone hears the labels too
             labels, wirings = (
                 targets.encoded(known.truth).nan_to_num().numpy(),
@@ -136,7 +140,12 @@ class Labeller:
         u, v = a + starts[self.relation.source], b + starts[self.relation.destination]
         return adjacency_of(u, v, (nodes, nodes), self.device)
 
-    def outputs(self, network: EdgeNetwork, view: _View, a: Array, b: Array, x: Array) -> Tensor:
+    def outputs(
+        self, network: EdgeNetwork | None, view: _View, a: Array, b: Array, x: Array
+    ) -> Tensor:
+        """With no network, the biases' guess."""
+        if network is None:
+            return self.targets.outputs_for(view.biases(self.pairs(a, b)))
         h, parts = view.states(network), []
         for start in range(0, max(len(a), 1), _PAIRS_AT_ONCE):
             rows = slice(start, start + _PAIRS_AT_ONCE)
@@ -146,7 +155,7 @@ class Labeller:
         return torch.cat(parts)
 
     def outputs_without_own_labels(
-        self, network: EdgeNetwork, a: Array, b: Array, x: Array
+        self, network: EdgeNetwork | None, a: Array, b: Array, x: Array
     ) -> Tensor:
         twins, first = np.unique(self.space.twins(*self.known[:2]), return_index=True)
         folds = np.r_[self.known.folds[first], -1][positions(self.space.twins(a, b), twins)]
@@ -157,41 +166,83 @@ class Labeller:
         return outputs
 
 
+def pair_columns(scene: Scene, relation: Relation, a: Array, b: Array, x: Array) -> Block:
+    """All that the tables say of an edge and its two ends."""
+    return side_by_side(
+        [x, scene.features[relation.source][a], scene.features[relation.destination][b]]
+    )
+
+
+class Question(NamedTuple):
+    scene: Scene
+    known: Known
+    sources: Array
+    targets: Array
+    x: Array
+
+
+class EdgeMember:
+    def __init__(self, saved: SavedModel) -> None:
+        self.architecture = Architecture(**saved.manifest["architecture"])
+        self.encoder, self.network = GraphEncoder.from_data(saved.manifest), None
+        self.trees = Trees(**saved.tensors) if self.architecture.model == "trees" else None
+        if self.architecture.model not in BASELINES:
+            self.network = build_edge_network(
+                self.architecture, **saved.manifest["channels"]
+            ).eval()
+            self.network.load_state_dict(saved.tensors)
+
+
 class EdgeModel:
     def __init__(self, saved: SavedModel) -> None:
-        manifest, tensors = saved.manifest, dict(saved.tensors)
-        self.architecture = Architecture(**manifest["architecture"])
-        self.encoder, self.relation = (
-            GraphEncoder.from_data(manifest),
-            Relation(*manifest["relation"]),
-        )
-        self.targets, self.shrinkage = Targets.from_data(manifest["targets"]), manifest["shrinkage"]
+        manifest = saved.manifest
+        self.blend, self.relation = Blend(saved, EdgeMember), Relation(*manifest["relation"])
+        self.targets, self._shrinkage = self.blend.targets, manifest["shrinkage"]
         self.columns = ColumnEncoders.from_data(manifest["pair_columns"])
-        self.known = Known(*(tensors.pop(f"known.{name}").numpy() for name in Known._fields))
+        self._node_columns = columns_from_data(manifest)
+        self.known = Known(*(saved.tensors[f"known.{name}"].numpy() for name in Known._fields))
         self.ends = [
             pl.Series(keys, dtype=pl.String).gather(numbers)
             for keys, numbers in zip(manifest["known_ids"], self.known, strict=False)
         ]
-        self.network = build_edge_network(self.architecture, **manifest["channels"]).eval()
-        self.network.load_state_dict(tensors)
+
+    def outputs(self, question: Question, query: Query) -> Tensor:
+        scene, _, *pairs = question
+
+        def run(member: EdgeMember) -> Tensor:
+            if member.trees is not None:
+                return member.trees.outputs(
+                    pair_columns(scene, self.relation, *pairs), self.targets
+                )
+            labeller = self._labeller(member, question, query)
+            return labeller.outputs_without_own_labels(member.network, *pairs)
+
+        return self.blend.outputs(run)
 
     def predict(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables, labeller = self._read(query)
-        edges = tables.edges[self.relation]
-        a, b, x = edges.sources, edges.targets, dense(self.columns.encode(edges.table, query.notes))
-        outputs = labeller.outputs_without_own_labels(self.network, a, b, x)
-        yield pl.DataFrame(
-            [*key_columns(tables, self.relation, a, b), *self.targets.columns(outputs)]
-        )
+        scene, _, a, b, _ = question = self.read(query)
+        columns = self.targets.columns(self.outputs(question, query))
+        yield pl.DataFrame([*key_columns(scene.tables, self.relation, a, b), *columns])
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables, labeller = self._read(query)
-        yield node_embeddings(tables, labeller.view().states(self.network))
+        question, lead = self.read(query), self.blend.lead
+        require_network(lead.architecture)
+        assert lead.network is not None
+        states = self._labeller(lead, question, query).view().states(lead.network)
+        yield node_embeddings(question.scene.tables, states)
 
-    def _read(self, query: Query) -> tuple[Network, Labeller]:
-        """The labels that training saw, and any that the table gives for other pairs."""
+    def _labeller(self, member: EdgeMember, question: Question, query: Query) -> Labeller:
+        if member.network is not None:
+            member.network.to(query.device)
+        model = member.encoder, self.relation, member.architecture, self.targets, self._shrinkage
+        return Labeller.of(question.scene, question.known, model, query.device, query.notes)
+
+    def read(self, query: Query) -> Question:
+        """With the labels that training saw, and any that the table gives for other pairs."""
         used = [*self.columns.columns, *(target.column for target in self.targets.each)]
-        tables, types = self.encoder.read(query, used), self.relation[::2]
+        used += [name for member in self.blend for name in member.encoder.edge_columns]
+        tables = self.blend.lead.encoder.read(query, self._node_columns, used)
+        types = self.relation[::2]
         for name, keys in zip(types, self.ends, strict=True):
             tables = tables.including(name, keys.unique(maintain_order=True))
         a, b = (
@@ -209,6 +260,6 @@ class EdgeModel:
         stored = self.known._replace(sources=a, targets=b)
         added = Known(edges.sources[new], edges.targets[new], truth[new], folds)
         known = Known(*map(np.concatenate, zip(stored, added, strict=True))).usable()
-        model = self.encoder, self.relation, self.architecture, self.targets, self.shrinkage
-        self.network.to(query.device)
-        return tables, Labeller.of(tables, known, model, query.device, query.notes)
+        scene = Scene.of(tables, self._node_columns, query.notes)
+        x = dense(self.columns.encode(edges.table, query.notes))
+        return Question(scene, known, edges.sources, edges.targets, x)

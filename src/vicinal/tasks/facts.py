@@ -1,6 +1,7 @@
 """Counts and column roles, for `inspect`."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from scipy.sparse import csgraph
 from vicinal import wl
 from vicinal.errors import quoted
 from vicinal.graph import Graph
+from vicinal.notes import Notes
 from vicinal.tables.arcs import merged_arcs
 from vicinal.tables.cells import as_text, filled
 from vicinal.tables.encoders import ENCODERS
 from vicinal.tables.features import kind_of
+from vicinal.tables.network import Network
 from vicinal.tables.table import Table
-from vicinal.tasks.graph import labels_of, read_graphs
-from vicinal.tasks.inputs import read_for
+from vicinal.tasks.ceiling import ceiling, graph_classes, node_classes
+from vicinal.tasks.graph import graph_names, labels_of, read_graphs
+from vicinal.tasks.inputs import Scene, read_for
 from vicinal.tasks.job import Job
 from vicinal.tasks.labels import Label, labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
@@ -28,7 +32,7 @@ Facts = dict[str, Any]
 def network_facts(job: Job) -> Facts:
     """With several relations, the counts are totals."""
     network = read_for(job)
-    starts = dict(zip(network.sizes, np.cumsum([0, *network.sizes.values()]), strict=False))
+    starts = network.starts
     ends, relations = [], {}
     for relation, edges in network.edges.items():
         arcs = merged_arcs(network, relation, job.directed, job.notes)
@@ -76,6 +80,8 @@ def network_facts(job: Job) -> Facts:
             y, start = np.full(facts["nodes"], np.nan), list(starts.values())[k]
             y[start : start + len(label.values)] = label.values
             facts["labels"][label.column] |= _homophily(y[a[a != b]], y[b[a != b]], label)
+        if k < len(starts):
+            facts["wl_ceiling"] = _node_ceiling(job, network, list(starts)[k], labels[0])
         facts["homophily"] = facts["labels"][labels[0].column].get("homophily")
     return facts
 
@@ -103,12 +109,27 @@ def collection_facts(job: Job) -> Facts:
 
     table = graphs.table
     if job.label or table.find("label", "attribute"):
-        facts["labels"] = {label.column: _balance(label) for label in labels_of(job, graphs)}
+        labels = labels_of(job, graphs)
+        facts["labels"] = {label.column: _balance(label) for label in labels}
+        classes_of = partial(graph_classes, graphs, job)
+        facts["wl_ceiling"] = ceiling(
+            classes_of, job.architecture.layers, labels[0], partial(graph_names, graphs)
+        )
     roles: dict[str | None, str] = dict.fromkeys(
         table.without(map(table.find, job.label)), "unused"
     )
     own = _columns(job, table, {**roles, graphs.key: "smiles" if graphs.molecules else "id"})
     return facts | {"columns": [*own, *columns[0], *columns[1]]}
+
+
+def _node_ceiling(job: Job, network: Network, node_type: str, label: Label) -> Facts | None:
+    quiet, keys = job.variant("", {"model": job.asked}), network.nodes[node_type].keys
+    quiet.notes = Notes(quiet=True)
+    scene = Scene.fit(network, {name: np.arange(n) for name, n in network.sizes.items()}, quiet)
+    classes_of = partial(node_classes, scene, node_type, job)
+    return ceiling(
+        classes_of, job.architecture.layers, label, lambda rows: keys.gather(rows).to_list()
+    )
 
 
 def _categories(table: Table, columns: list[Facts]) -> Array | None:

@@ -11,26 +11,30 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError, quoted
 from vicinal.notes import count
-from vicinal.ops import segment_reduce
+from vicinal.tables.cells import as_text
 from vicinal.tables.collection import Collection
 from vicinal.tables.graph_sets import read_collections
 from vicinal.tables.reading import read_table
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
-from vicinal.tasks.forest import forest_outputs
+from vicinal.tasks.ceiling import graph_classes
 from vicinal.tasks.graph_model import (
     apply_to_all,
     build_graph_network,
+    forest_inputs,
     graph_columns,
     in_batches,
     ready_for,
 )
-from vicinal.tasks.job import Job, Outcome
+from vicinal.tasks.job import Job
 from vicinal.tasks.kernel_machine import fit_kernel_machine
 from vicinal.tasks.labels import Label, read_labels, warn_of_leaks
-from vicinal.tasks.metrics import Array, Scores, over_folds
-from vicinal.tasks.splits import Candidates, Split, split_rows
+from vicinal.tasks.metrics import Array
+from vicinal.tasks.problem import Fitted, Problem, Traits
+from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
-from vicinal.training import History, numpy_random, seeded
+from vicinal.tasks.targets import Targets
+from vicinal.tasks.trees import grow_forest
+from vicinal.training import numpy_random, seeded
 
 
 @dataclass
@@ -38,6 +42,7 @@ class ShuffledBatches:
     graphs: PackedGraphs
     supervision: Supervision
     batch_size: int
+    tempered: bool = False
 
     def __post_init__(self) -> None:
         self._validation = list(in_batches(self.graphs, self.supervision.split.validation))
@@ -49,17 +54,10 @@ class ShuffledBatches:
             yield self.supervision.loss(network(self.graphs.batch(rows)), rows)
 
     def validation_loss(self, network: nn.Module) -> float | None:
-        if len(rows := self.supervision.split.validation) == 0:
+        if len(self.supervision.split.validation) == 0:
             return None
-        return float(self.supervision.loss(torch.cat(list(map(network, self._validation))), rows))
-
-
-class _Run(NamedTuple):
-    manifest: dict[str, Any]
-    tensors: dict[str, Tensor]
-    columns: list[pl.Series]
-    scores: Scores
-    history: History
+        outputs = torch.cat(list(map(network, self._validation)))
+        return self.supervision.validation_loss(outputs, self.tempered)
 
 
 class _Chemistry(NamedTuple):
@@ -68,10 +66,9 @@ class _Chemistry(NamedTuple):
     fingerprints: Array | None
 
 
-def fit_graph(job: Job) -> Outcome:
+def graph_problems(job: Job) -> list["GraphProblem"]:
+    """One for each fold."""
     graphs, reading = read_graphs(job)
-    has_edge_values = graphs.edges.without(map(graphs.edges.find, job.meaning.ignore))
-    job.settle({"model": "gine" if has_edge_values and len(graphs.sources) else "gin"})
     labels = labels_of(job, graphs)
     candidates = Candidates.labelled(graphs.table, labels)
     chemistry = None if graphs.molecules is None else _chemistry(job, graphs.molecules.smiles)
@@ -80,27 +77,8 @@ def fit_graph(job: Job) -> Outcome:
     splits = split_rows(candidates, job.splitting, job.training.seed, job.notes)
     features = [graphs.table.require(name, "--feature") for name in job.meaning.feature]
     warn_of_leaks(graphs.table, features, labels, splits[0].train, job.notes)
-    counts = chemistry.fingerprints if chemistry else None
-    runs = [
-        _fit_split(job, graphs, Supervision.of(labels, split), counts, 1 / (len(splits) - done))
-        for done, split in enumerate(splits)
-        if done == 0 or not job.checkpoint.should_stop()
-    ]
-
-    manifest, tensors, columns, scores, history = runs[0]
-    parts = splits[0].column(len(graphs))
-    if len(splits) > 1 and not job.checkpoint.stopped_early:
-        job.notes.say("Each row is predicted by the fold that tests it. The first fold is saved.")
-        fold = np.zeros(len(graphs), int)
-        for number, split in enumerate(splits):
-            fold[split.test] = number
-        stacked = pl.concat([pl.DataFrame(run.columns) for run in runs])
-        columns = stacked[fold * len(graphs) + np.arange(len(graphs))].get_columns()
-        nothing = np.empty(0, int)
-        parts = Split(nothing, nothing, np.flatnonzero(candidates.eligible)).column(len(graphs))
-        scores = over_folds([run.scores for run in runs])
-    manifest |= {"reading": reading}
-    return job.outcome(manifest, tensors, graph_columns(graphs, columns, parts), scores, history)
+    shared = job, graphs, reading, chemistry.fingerprints if chemistry else None
+    return [GraphProblem(Supervision.of(labels, split), *shared) for split in splits]
 
 
 def read_graphs(job: Job) -> tuple[Collection, dict[str, Any]]:
@@ -150,7 +128,7 @@ def _chemistry(job: Job, smiles: pl.Series) -> _Chemistry:
         identities.append(molecules.to_smiles(molecule))
         if job.splitting.split == "scaffold":
             scaffolds.append(molecules.scaffold(molecule))
-        if job.training.baselines:
+        if job.training.baselines or job.training.repeat:
             fingerprints.append(molecules.fingerprint(molecule))
 
     def numbered(texts: list[str | None]) -> Array:
@@ -158,43 +136,80 @@ def _chemistry(job: Job, smiles: pl.Series) -> _Chemistry:
 
     if repeats := sum(map(bool, identities)) - len(set(filter(None, identities))):
         job.notes.say(f"Repeats of a molecule, in {count(repeats, 'row')}, stay with it.")
-    return _Chemistry(numbered(identities), numbered(scaffolds), np.array(fingerprints))
+    return _Chemistry(
+        numbered(identities), numbered(scaffolds), np.array(fingerprints) if fingerprints else None
+    )
 
 
-def _fit_split(
-    job: Job, graphs: Collection, supervision: Supervision, counts: Array | None, share: float
-) -> _Run:
-    train, options, targets = supervision.split.train, job.architecture, supervision.targets
-    if graphs.sizes[train].sum() < 2:
-        raise InputError("There are too few labelled graphs to train on.")
-    encoder = CollectionEncoder.fit(graphs, train, job)
-    packed = encoder.encode(graphs, options, job.device, job.notes)
-    channels: dict[str, Any] = {
-        "in_channels": packed.x.shape[1],
-        "edge_channels": None if packed.edge_attr is None else packed.edge_attr.shape[1],
-        "extra_channels": packed.extras.shape[1],
-        "out_channels": targets.width,
-        "mean_size": float(graphs.sizes[train].mean()),
-    }
-    if options.model == "wl":
-        machine = fit_kernel_machine(packed, supervision, options.rounds)
-        job.notes.say(f"The kernel uses {count(int(machine.rounds), 'round')} of refinement.")
-        tensors, outputs, history = machine._asdict(), machine.outputs(packed), History()
-    else:
-        with seeded(job.training.seed):
-            network = build_graph_network(options, **channels)
-            packed = ready_for(network, packed, options)
-            objective = ShuffledBatches(packed, supervision, job.training.batch_size)
-            history = job.train(network, objective, options.model, share)
-        tensors, outputs = network.state_dict(), apply_to_all(network, packed)
+def graph_names(graphs: Collection, rows: Array) -> list[str]:
+    if graphs.key is None:
+        return [f"row {row}" for row in rows]
+    return as_text(graphs.table[graphs.key]).gather(rows).fill_null("").to_list()
 
-    baselines = {}
-    if job.training.baselines and not job.checkpoint.should_stop():
-        if counts is None:
-            owner = torch.from_numpy(graphs.graph_of_node())
-            counts = segment_reduce(packed.x.cpu(), owner, num_segments=len(graphs)).numpy()
-        x = np.hstack([counts, packed.extras.cpu().numpy()])
-        baselines["forest"] = forest_outputs(x, supervision, job.training.seed)
-    manifest = {"channels": channels, "targets": targets.to_data(), "encoder": encoder.to_data()}
-    scores = supervision.summary(outputs, baselines)
-    return _Run(manifest, tensors, targets.columns(outputs), scores, history)
+
+class GraphProblem(Problem):
+    def __init__(
+        self,
+        supervision: Supervision,
+        job: Job,
+        graphs: Collection,
+        reading: dict[str, Any],
+        fingerprints: Array | None,
+    ) -> None:
+        if graphs.sizes[supervision.split.train].sum() < 2:
+            raise InputError("There are too few labelled graphs to train on.")
+        self.supervision, self._job, self._graphs = supervision, job, graphs
+        self.manifest, self.tensors, self._fingerprints = {"reading": reading}, {}, fingerprints
+        self.baselines, self.degrees = {"forest": "forest", "constant": "constant"}, graphs.sizes
+        self.smiles = graphs.molecules.smiles if graphs.molecules else None
+        ignored = job.meaning.ignore
+        on_nodes, on_edges = (t.without(map(t.find, ignored)) for t in (graphs.nodes, graphs.edges))
+        arcs = len(graphs.sources)
+        self.traits = Traits(int(graphs.sizes.sum()), arcs, bool(on_nodes), bool(on_edges and arcs))
+
+    def fit(self, job: Job) -> Fitted:
+        graphs, supervision, options = self._graphs, self.supervision, job.architecture
+        encoder = CollectionEncoder.fit(graphs, supervision.split.train, job)
+        packed = encoder.encode(graphs, options, job.device, job.notes)
+        if options.model == "forest":
+            fitted = grow_forest(
+                forest_inputs(graphs, packed, self._fingerprints), supervision, job
+            )
+        elif options.model == "wl":
+            machine = fit_kernel_machine(packed, supervision, options.rounds)
+            job.architecture = replace(options, rounds=int(machine.rounds))
+            fitted = Fitted({}, machine._asdict(), machine.outputs(packed))
+        else:
+            fitted = self._train(packed, job)
+        fitted.manifest["encoder"] = encoder.to_data()
+        return fitted
+
+    def _train(self, packed: PackedGraphs, job: Job) -> Fitted:
+        supervision, settings = self.supervision, job.training
+        channels: dict[str, Any] = {
+            "in_channels": packed.x.shape[1],
+            "edge_channels": None if packed.edge_attr is None else packed.edge_attr.shape[1],
+            "extra_channels": packed.extras.shape[1],
+            "out_channels": supervision.targets.width,
+            "mean_size": float(packed.sizes[supervision.split.train].mean()),
+        }
+        with seeded(settings.seed):
+            network = build_graph_network(job.architecture, **channels)
+            packed = ready_for(network, packed, job.architecture)
+            batches = ShuffledBatches(packed, supervision, settings.batch_size, settings.tempered)
+            history = job.train(network, batches)
+        saved, outputs = (
+            ({"channels": channels}, network.state_dict()),
+            apply_to_all(network, packed),
+        )
+        return Fitted(*saved, outputs, history, lambda rows: network.embed(packed.batch(rows)))
+
+    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
+        split = self.supervision.split.column(len(self._graphs))
+        return pl.DataFrame(graph_columns(self._graphs, targets.columns(outputs), split))
+
+    def names(self, rows: Array) -> list[str]:
+        return graph_names(self._graphs, rows)
+
+    def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
+        return graph_classes(self._graphs, self._job, rounds, cycles)

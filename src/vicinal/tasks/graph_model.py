@@ -9,20 +9,22 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from vicinal.errors import InputError
 from vicinal.modelfile import SavedModel
 from vicinal.models.graphs import Batch, GraphNetwork, PatchySanOnFields
 from vicinal.models.spec import build_backbone
 from vicinal.notes import Notes, count
+from vicinal.ops import segment_reduce
 from vicinal.options import Architecture
 from vicinal.tables.collection import Collection
 from vicinal.tables.graph_sets import read_collections
 from vicinal.tables.nodes import ids_of
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
+from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.job import Query, embedding_columns
 from vicinal.tasks.kernel_machine import KernelMachine
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.targets import Targets
+from vicinal.tasks.trees import Trees
 
 _MOLECULES_AT_ONCE = 2000
 _NODES_AT_ONCE = 1 << 14
@@ -85,35 +87,70 @@ def graph_columns(graphs: Collection, values: list[pl.Series], *more: pl.Series)
     return [*columns, ids_of(table, graphs.key).alias("graph")] if graphs.key else columns
 
 
-class GraphModel:
+def forest_inputs(
+    graphs: Collection, packed: PackedGraphs, fingerprints: Array | None = None
+) -> Array:
+    """What a graph holds, however it is joined: a fingerprint, or its nodes' sum."""
+    if graphs.molecules is None:
+        owner = torch.from_numpy(graphs.graph_of_node())
+        counts = segment_reduce(packed.x.cpu(), owner, num_segments=len(graphs)).numpy()
+    elif fingerprints is not None:
+        counts = fingerprints
+    else:
+        from vicinal.tables.molecules import fingerprint, from_smiles
+
+        counts = np.array([fingerprint(from_smiles(each)) for each in graphs.molecules.smiles])
+    return np.hstack([counts.reshape(len(graphs), -1), packed.extras.cpu().numpy()])
+
+
+class GraphMember:
     def __init__(self, saved: SavedModel) -> None:
         manifest = saved.manifest
         self.architecture = Architecture(**manifest["architecture"])
         self.encoder = CollectionEncoder.from_data(manifest["encoder"])
-        self.targets, self.reading = Targets.from_data(manifest["targets"]), manifest["reading"]
-        self.network: Any
-        if self.architecture.model == "wl":
-            self.network = KernelMachine(**saved.tensors)
+        self._machine: Any
+        if kind := {"wl": KernelMachine, "forest": Trees}.get(self.architecture.model):
+            self._machine = kind(**saved.tensors)
         else:
-            self.network = build_graph_network(self.architecture, **manifest["channels"]).eval()
-            self.network.load_state_dict(saved.tensors)
+            self._machine = build_graph_network(self.architecture, **manifest["channels"]).eval()
+            self._machine.load_state_dict(saved.tensors)
+
+    def outputs(self, graphs: Collection, targets: Targets, query: Query) -> Tensor:
+        packed = self._encode(graphs, query)
+        if isinstance(self._machine, Trees):
+            return self._machine.outputs(forest_inputs(graphs, packed), targets)
+        if isinstance(self._machine, KernelMachine):
+            return self._machine.outputs(packed)
+        return apply_to_all(self._machine.to(query.device), packed)
+
+    def embed(self, graphs: Collection, query: Query) -> Tensor:
+        require_network(self.architecture)
+        return apply_to_all(self._machine.to(query.device).embed, self._encode(graphs, query))
+
+    def _encode(self, graphs: Collection, query: Query) -> PackedGraphs:
+        packed = self.encoder.encode(graphs, self.architecture, query.device, query.notes)
+        return ready_for(self._machine, packed, self.architecture)
+
+
+class GraphModel:
+    def __init__(self, saved: SavedModel) -> None:
+        self.blend, self._reading = Blend(saved, GraphMember), saved.manifest["reading"]
+
+    def outputs(self, graphs: Collection, query: Query) -> Tensor:
+        return self.blend.outputs(lambda member: member.outputs(graphs, self.blend.targets, query))
 
     def predict(self, query: Query) -> Iterator[pl.DataFrame]:
-        for graphs, packed in self._read(query):
-            if isinstance(self.network, KernelMachine):
-                outputs = self.network.outputs(packed)
-            else:
-                outputs = apply_to_all(self.network.to(query.device), packed)
-            yield pl.DataFrame(graph_columns(graphs, self.targets.columns(outputs)))
+        for graphs, part in self.read(query):
+            columns = self.blend.targets.columns(self.outputs(graphs, part))
+            yield pl.DataFrame(graph_columns(graphs, columns))
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
-        if isinstance(self.network, KernelMachine):
-            raise InputError("A wl model has no embeddings. Fit a network, such as gin.")
-        for graphs, packed in self._read(query):
-            h = apply_to_all(self.network.to(query.device).embed, packed)
+        for graphs, part in self.read(query):
+            h = self.blend.lead.embed(graphs, part)
             yield pl.DataFrame(graph_columns(graphs, embedding_columns(h)))
 
-    def _read(self, query: Query) -> Iterator[tuple[Collection, PackedGraphs]]:
+    def read(self, query: Query) -> Iterator[tuple[Collection, Query]]:
+        """In parts, of which only the first makes notes."""
         nodes, edges, source, _ = query.sources
         notes, unread = query.notes, 0
         for graphs in read_collections(
@@ -122,11 +159,10 @@ class GraphModel:
             edges,
             query.layout,
             notes,
-            **self.reading,
+            **self._reading,
             rows=_MOLECULES_AT_ONCE,
         ):
-            packed = self.encoder.encode(graphs, self.architecture, query.device, notes)
-            yield graphs, ready_for(self.network, packed, self.architecture)
+            yield graphs, query._replace(notes=notes)
             notes, unread = Notes(quiet=True), unread + int((~graphs.is_readable()).sum())
         if unread:
             query.notes.warn(f"{count(unread, 'row')} could not be read; 'problem' says why.")

@@ -31,11 +31,13 @@ class Neighbourhoods:
         counts[order] = count_paths(self._offsets, self._neighbours, u[order], v[order], _HUB)
         return counts
 
-    def baselines(self, u: Array, v: Array, one_type: bool) -> dict[str, Array]:
+    def score(self, name: str, u: Array, v: Array, one_type: bool) -> Array:
         """Two sides of a bipartite graph have no common neighbours, so paths of three serve."""
-        _, adamic_adar, _, _, flow, degree_u, degree_v = self._counts(u, v).T
-        local = {"adamic_adar": adamic_adar} if one_type else {"paths_of_three": flow}
-        return local | {"popularity": degree_u * degree_v}
+        if name == "popularity":
+            degree = np.diff(self._offsets).astype(float)
+            return degree[u] * degree[v]
+        _, adamic_adar, _, _, flow, _, _ = self._counts(u, v).T
+        return adamic_adar if one_type else flow
 
     def features(self, u: Array, v: Array, ordered: bool, similarity: Array) -> Array:
         counts = self._counts(u, v)

@@ -18,25 +18,52 @@ from vicinal.options import Architecture
 from vicinal.tables.encoders import Block, Rows
 from vicinal.tables.features import ColumnEncoders, side_by_side
 from vicinal.tables.network import Network, Schema, read_network
-from vicinal.tables.nodes import NodeSet
+from vicinal.tasks.cycles import Cycles
 from vicinal.tasks.job import Job, Query, embedding_columns
+from vicinal.tasks.problem import Traits
 from vicinal.tasks.relations import RelationEncoder
 from vicinal.tasks.structure import Structure
 from vicinal.tasks.wiring import GraphInputs, Wiring, floats
 
 
 @dataclass(frozen=True)
+class Scene:
+    """The tables with each node type's own columns encoded, which all of a job's models share."""
+
+    tables: Network
+    columns: dict[str, ColumnEncoders]
+    features: dict[str, Block]
+
+    @classmethod
+    def fit(cls, tables: Network, rows: Mapping[str, Rows], job: Job) -> "Scene":
+        """`rows` are each type's training nodes."""
+        columns = {}
+        for name, each in tables.nodes.items():
+            table = each.table
+            names = table.without([each.id_column or "id", *map(table.find, job.set_aside)])
+            columns[name] = ColumnEncoders.fit(
+                table, names, rows[name], job.notes, categorical=job.meaning.categorical
+            )
+        return cls.of(tables, columns, job.notes)
+
+    @classmethod
+    def of(cls, tables: Network, columns: dict[str, ColumnEncoders], notes: Notes) -> "Scene":
+        nodes = tables.nodes
+        if any(each.encoders and not nodes[name].id_column for name, each in columns.items()):
+            raise InputError("The model was trained on node features. Give their table as --nodes.")
+        features = {name: each.encode(nodes[name].table, notes) for name, each in columns.items()}
+        return cls(tables, columns, features)
+
+
+@dataclass(frozen=True)
 class NodeEncoder:
     name: str
     id_column: str | None
-    columns: ColumnEncoders
     structure: Structure | None = None
     ids: list[str] | None = None  # each has a channel, so the first layer learns it a vector
 
-    def blocks(self, nodes: NodeSet, normalise: bool, notes: Notes) -> list[Block]:
-        if self.columns.encoders and nodes.id_column is None:
-            raise InputError("The model was trained on node features. Give their table as --nodes.")
-        x = self.columns.encode(nodes.table, notes)
+    def blocks(self, scene: Scene, normalise: bool, notes: Notes) -> list[Block]:
+        x, nodes = scene.features[self.name], scene.tables.nodes[self.name]
         if normalise:
             total = abs(x).sum(1)
             x = sparse.diags_array(1 / np.where(total > 0, total, 1)) @ x
@@ -53,38 +80,37 @@ class NodeEncoder:
 class GraphEncoder:
     nodes: list[NodeEncoder]
     relations: list[RelationEncoder]
+    cycles: Cycles | None = None
 
     @classmethod
-    def fit(cls, network: Network, rows: Mapping[str, Rows], job: Job) -> "GraphEncoder":
+    def fit(cls, scene: Scene, rows: Mapping[str, Rows], job: Job) -> "GraphEncoder":
         """`rows` are each type's training nodes."""
-        nodes, mode = [], job.architecture.id_embeddings
+        network, options, nodes = scene.tables, job.architecture, []
         for name, each in network.nodes.items():
-            table = each.table
-            columns = table.without([each.id_column or "id", *map(table.find, job.set_aside)])
-            encoders = ColumnEncoders.fit(
-                table, columns, rows[name], job.notes, categorical=job.meaning.categorical
-            )
-            wants_ids = mode == "all" or (mode == "featureless" and not encoders.encoders)
-            ids = (
-                each.keys.gather(rows[name]).to_list() if wants_ids and job.task != "node" else None
-            )
-            nodes.append(NodeEncoder(name, each.id_column, encoders, ids=ids))
-        return cls(nodes, [RelationEncoder.fit(network, each, job) for each in network.edges])
+            wanting = ["all"] if scene.columns[name].encoders else ["all", "featureless"]
+            has_ids = options.id_embeddings in wanting and job.task != "node"
+            ids = each.keys.gather(rows[name]).to_list() if has_ids else None
+            nodes.append(NodeEncoder(name, each.id_column, ids=ids))
+        encoder = cls(nodes, [RelationEncoder.fit(network, each, job) for each in network.edges])
+        if options.structure in (None, "none") and not options.cycles:
+            return encoder
 
-    def with_structure(
-        self, inputs: GraphInputs, rows: Mapping[str, Rows], positions: bool
-    ) -> "GraphEncoder":
-        """For the node types that have no features."""
+        inputs = encoder.wire(network, options, torch.device("cpu"), job.notes)
+        if options.structure not in (None, "none"):
+            for k, node in enumerate(nodes):
+                training = inputs.starts[node.name] + rows[node.name]
+                fitted = Structure.fit(inputs.merged, training, options.structure == "positions")
+                nodes[k] = replace(node, structure=fitted)
+        return replace(encoder, cycles=Cycles.fit(inputs.merged) if options.cycles else None)
 
-        def fitted(node: NodeEncoder) -> NodeEncoder:
-            training = inputs.starts[node.name] + rows[node.name]
-            return replace(
-                node, structure=Structure.fit(inputs.merged.to("cpu"), training, positions)
-            )
+    @property
+    def edge_columns(self) -> list[str]:
+        return [name for each in self.relations for name in each.columns.columns]
 
-        return replace(self, nodes=[n if n.columns.encoders else fitted(n) for n in self.nodes])
-
-    def read(self, query: Query, also_used: Collection[str] = ()) -> Network:
+    def read(
+        self, query: Query, columns: dict[str, ColumnEncoders], also_used: Collection[str]
+    ) -> Network:
+        """`also_used` are the edge columns that some member takes."""
         known = Schema(
             {node.name: node.id_column for node in self.nodes},
             {each.relation: each.layout for each in self.relations},
@@ -95,23 +121,37 @@ class GraphEncoder:
         network = read_network(nodes, edges, query.layout, query.notes, known=known)
         for node in self.nodes:
             each = network.nodes[node.name]
-            node.columns.note_unused(each.table, [each.id_column or "id"], query.notes)
-        for relation in self.relations:
-            table, used = (edges := network.edges[relation.relation]).table, edges.layout
-            roles = [used.source, used.target, used.weight, *also_used]
-            relation.columns.note_unused(table, roles, query.notes)
+            columns[node.name].note_unused(each.table, [each.id_column or "id"], query.notes)
+        for edges in network.edges.values():
+            roles = [edges.layout.source, edges.layout.target, edges.layout.weight, *also_used]
+            ColumnEncoders([]).note_unused(edges.table, roles, query.notes)
         return network
 
-    def encode(
+    def wire(
         self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
     ) -> GraphInputs:
+        """The arcs, without features."""
         wirings: dict[Relation, Wiring] = {}
         for each in self.relations:
             wirings |= each.wirings(network, architecture, device, notes)
         is_typed = len(wirings) > 1 or len(self.nodes) > 1
         is_typed &= architecture.model not in UNTYPED
-        inputs = GraphInputs(torch.empty(0), network.sizes, wirings, is_typed)
-        x = self._features(network, inputs, architecture.row_normalize, notes)
+        return GraphInputs(torch.empty(0), network.sizes, wirings, is_typed)
+
+    def encode(
+        self,
+        scene: Scene,
+        architecture: Architecture,
+        device: torch.device,
+        notes: Notes,
+        last: Block | None = None,
+    ) -> GraphInputs:
+        """`last` is more channels, for the nodes of all types."""
+        inputs = self.wire(network := scene.tables, architecture, device, notes)
+        blocks = [self._features(scene, inputs, architecture.row_normalize, notes)]
+        blocks += [self.cycles.encode(inputs.merged)] if self.cycles else []
+        blocks += [] if last is None else [last]
+        x = side_by_side(blocks) if len(blocks) > 1 else blocks[0]
         if architecture.model == "spectral":  # its basis must fit the same rows in any order
             order = self._keys(network).arg_sort().to_numpy()
             x, inputs = (
@@ -121,14 +161,12 @@ class GraphEncoder:
         x = x.astype(np.float32)
         return replace(inputs, x=from_scipy(x, device) if sparse.issparse(x) else floats(x, device))
 
-    def _features(
-        self, network: Network, inputs: GraphInputs, normalise: bool, notes: Notes
-    ) -> Block:
+    def _features(self, scene: Scene, inputs: GraphInputs, normalise: bool, notes: Notes) -> Block:
         """Each type has its own channels, so that one linear map is a map for each."""
-        parts = []
+        parts, network = [], scene.tables
         for node in self.nodes:
             nodes = network.nodes[node.name]
-            blocks = node.blocks(nodes, normalise, notes)
+            blocks = node.blocks(scene, normalise, notes)
             if node.structure:
                 every = node.structure.encode(inputs.merged.to("cpu"), self._keys(network))
                 blocks.append(every[inputs.rows_of(node.name)].numpy())
@@ -145,20 +183,30 @@ class GraphEncoder:
         return pl.concat([f"{name}:" + each.keys for name, each in network.nodes.items()])
 
     def to_data(self) -> dict[str, Any]:
-        nodes = [asdict(node) | {"columns": node.columns.to_data()} for node in self.nodes]
-        return {"node_types": nodes, "relations": [each.to_data() for each in self.relations]}
+        return {
+            "node_types": list(map(asdict, self.nodes)),
+            "relations": [each.to_data() for each in self.relations],
+            "cycles": self.cycles and asdict(self.cycles),
+        }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "GraphEncoder":
-        def node(fields: dict[str, Any]) -> NodeEncoder:
-            structure = fields["structure"] and Structure(**fields["structure"])
-            columns = ColumnEncoders.from_data(fields["columns"])
-            return NodeEncoder(
-                fields["name"], fields["id_column"], columns, structure, fields["ids"]
+        nodes = [
+            NodeEncoder(
+                **each | {"structure": each["structure"] and Structure(**each["structure"])}
             )
-
+            for each in data["node_types"]
+        ]
         relations = list(map(RelationEncoder.from_data, data["relations"]))
-        return cls(list(map(node, data["node_types"])), relations)
+        return cls(nodes, relations, data["cycles"] and Cycles(**data["cycles"]))
+
+
+def columns_to_data(scene: Scene) -> dict[str, Any]:
+    return {"node_columns": {name: each.to_data() for name, each in scene.columns.items()}}
+
+
+def columns_from_data(data: dict[str, Any]) -> dict[str, ColumnEncoders]:
+    return {name: ColumnEncoders.from_data(each) for name, each in data["node_columns"].items()}
 
 
 def read_for(job: Job) -> Network:
@@ -177,6 +225,25 @@ def read_for(job: Job) -> Network:
     rows = count(sum(map(len, network.edges.values())), "row")
     job.notes.say(f"The graph has {', '.join(sizes)} and {rows} of edges.")
     return network
+
+
+def traits_of(scene: Scene, job: Job) -> Traits:
+    tables = scene.tables
+    extras = [
+        e.table.without(
+            [e.layout.source, e.layout.target, e.layout.weight, *map(e.table.find, job.set_aside)]
+        )
+        for e in tables.edges.values()
+    ]
+    return Traits(
+        nodes=sum(tables.sizes.values()),
+        arcs=sum(map(len, tables.edges.values())) * (1 if job.directed else 2),
+        has_features=all(each.encoders for each in scene.columns.values()),
+        has_edge_features=any(extras),
+        is_sparse=any(map(sparse.issparse, scene.features.values())),
+        is_directed=job.directed,
+        is_typed=len(tables.nodes) + len(tables.edges) > 2,
+    )
 
 
 def settle_input_dropout(job: Job, inputs: GraphInputs) -> None:

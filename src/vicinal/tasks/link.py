@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
@@ -15,13 +17,31 @@ from vicinal.graph.graph import Relation
 from vicinal.models import GAE
 from vicinal.notes import count
 from vicinal.tables.network import Network
-from vicinal.tasks.inputs import GraphEncoder, read_for, settle_input_dropout
-from vicinal.tasks.job import Job, Outcome
-from vicinal.tasks.link_model import AUTOENCODERS, Scorer, build_link_network, link_columns
+from vicinal.tasks.inputs import (
+    GraphEncoder,
+    Scene,
+    columns_to_data,
+    read_for,
+    settle_input_dropout,
+    traits_of,
+)
+from vicinal.tasks.job import Job
+from vicinal.tasks.labels import Label
+from vicinal.tasks.link_model import (
+    AUTOENCODERS,
+    Heuristic,
+    Scorer,
+    as_outputs,
+    build_link_network,
+    link_columns,
+)
 from vicinal.tasks.metrics import Array, Scores, link_scores
-from vicinal.tasks.pairs import PairSpace, distinct, training_nodes
+from vicinal.tasks.pairs import PairSpace, distinct, pair_degrees, pair_names, training_nodes
+from vicinal.tasks.problem import Fitted, Problem
 from vicinal.tasks.splits import Candidates, Split, split_rows
-from vicinal.training import numpy_random, seeded
+from vicinal.tasks.supervision import Supervision
+from vicinal.tasks.targets import Targets
+from vicinal.training import History, numpy_random, seeded
 
 _HIDDEN_SHARE = 0.1
 _MAX_HIDDEN = 1 << 15
@@ -61,53 +81,106 @@ class _HideAndSeek:
         yield (softplus(-logits[: len(links)]).mean() + softplus(logits[len(links) :]).mean()) / 2
 
     def validation_loss(self, network: nn.Module) -> float | None:
-        scores = _scores(self.scorer, network, self.validation)
+        pairs, scorer = np.concatenate(self.validation), self.scorer
+        logits = scorer.logits(network, scorer.ends(network), pairs).numpy(force=True)
+        scores = link_scores(*np.split(logits, [len(self.validation[0])]))
         return 1 - scores["roc_auc"] if scores else None
 
 
-def _scores(scorer: Scorer, network: nn.Module, trial: Trial) -> Scores:
-    logits = scorer.logits(network, scorer.ends(network), np.concatenate(trial)).numpy(force=True)
-    return link_scores(*np.split(logits, [len(trial[0])]))
+class _Trials(Supervision):
+    def scores(self, calibrated: Targets, outputs: Tensor) -> dict[str, Scores]:
+        logits, is_link = outputs[:, 1].numpy(), self.truth[:, 0] == 1
+        return {
+            name: link_scores(logits[rows[is_link[rows]]], logits[rows[~is_link[rows]]])
+            for name, rows in self.split.held_out.items()
+        }
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: int(self.truth[rows].sum()) for name, rows in self.split._asdict().items()}
 
 
-def fit_link(job: Job) -> Outcome:
-    if job.label:
-        raise InputError("Links have no --label. To predict a column of the edges, use fit edge.")
-    tables = read_for(job)
-    relation = _chosen_relation(tables, job.meaning.relation)
-    edges, space = tables.edges[relation], PairSpace.of(tables, relation, job.directed)
-    job.settle(FOR_TYPES if space.ordered or len(tables.edges) > 1 else {})
-    if space.one_type and space.ordered and job.architecture.model in AUTOENCODERS:
-        job.notes.warn(f"{job.architecture.model} gives both directions the same score.")
-    pairs = space.numbers(edges.sources, edges.targets)
-    split, trials = split_links(job, tables, relation, space)
+class LinkProblem(Problem):
+    """Its rows are those of the edges, then each held-out part's links and non-links."""
 
-    seen = tables.with_edges(relation, edges.take(split.train))
-    encoder = GraphEncoder.fit(seen, training_nodes(seen), job)
-    scorer = Scorer.of(seen, encoder, relation, job.architecture, job.device, job.notes)
-    settle_input_dropout(job, scorer.inputs)
-    channels: dict[str, Any] = {
-        "in_channels": scorer.inputs.x.shape[1],
-        "edge_channels": scorer.inputs.edge_channels,
-        "ordered": space.ordered,
-        "samples": _samples(job, scorer),
-    }
-    with seeded(job.training.seed):
-        network = build_link_network(job.architecture, **channels)
-        objective = _HideAndSeek(scorer, pairs[split.train], trials["validation"])
-        history = job.train(network, objective, job.architecture.model, 1)
+    def __init__(self, job: Job) -> None:
+        if job.label:
+            raise InputError(
+                "Links have no --label. To predict a column of the edges, use fit edge."
+            )
+        tables = read_for(job)
+        self._relation = relation = _chosen_relation(tables, job.meaning.relation)
+        self._edges = edges = tables.edges[relation]
+        self._space = space = PairSpace.of(tables, relation, job.directed)
+        job.settle(FOR_TYPES if space.ordered or len(tables.edges) > 1 else {})
+        if space.one_type and space.ordered and job.asked in AUTOENCODERS:
+            job.notes.warn(f"{job.asked} gives both directions the same score.")
+        self._split, self._trials = split_links(job, tables, relation, space)
 
-    with torch.no_grad():
-        scores: Scores = {part: _scores(scorer, network, trial) for part, trial in trials.items()}
-        logits = scorer.logits(network, scorer.ends(network), pairs)
-    scores["baselines"] = _baselines(scorer, trials) if job.training.baselines else {}
-    scores["rows"] = {"train": len(distinct(pairs[split.train]))}
-    scores["rows"] |= {part: len(links) for part, (links, _) in trials.items()}
-    columns = link_columns(tables, relation, edges.sources, edges.targets, logits)
-    manifest = {"relation": list(relation), "channels": channels} | encoder.to_data()
-    return job.outcome(
-        manifest, network.state_dict(), [*columns, split.column(len(edges))], scores, history
-    )
+        parts = [space.numbers(edges.sources, edges.targets), *chain(*self._trials.values())]
+        self._pairs, bounds = np.concatenate(parts), np.cumsum(list(map(len, parts)))
+        train = self._split.train[np.unique(parts[0][self._split.train], return_index=True)[1]]
+        rows = Split(train, np.arange(bounds[0], bounds[2]), np.arange(bounds[2], bounds[4]))
+        truth = np.repeat([1.0, 1, 0, 1, 0], list(map(len, parts)))
+        self.supervision = _Trials.of([Label("link", [0, 1], truth)], rows)
+
+        seen = tables.with_edges(relation, edges.take(self._split.train))
+        self._scene = Scene.fit(seen, training_nodes(seen), job)
+        self.manifest, self.tensors = (
+            {"relation": list(relation)} | columns_to_data(self._scene),
+            {},
+        )
+        self.traits = traits_of(self._scene, job)
+        self.degrees = pair_degrees(seen, relation, *space.ends(self._pairs))
+        local = "adamic_adar" if space.one_type else "paths_of_three"
+        self.baselines = {local: "adamic-adar", "popularity": "popularity"}
+
+    def fit(self, job: Job) -> Fitted:
+        scene = self._scene
+        encoder = GraphEncoder.fit(scene, training_nodes(scene.tables), job)
+        scorer = Scorer.of(scene, encoder, self._relation, job.architecture, job.device, job.notes)
+        settle_input_dropout(job, scorer.inputs)
+        channels: dict[str, Any] = {
+            "in_channels": scorer.inputs.x.shape[1],
+            "edge_channels": scorer.inputs.edge_channels,
+            "ordered": self._space.ordered,
+            "samples": _samples(job, scorer),
+        }
+        with seeded(job.training.seed):
+            network = build_link_network(job.architecture, **channels)
+            if isinstance(network, Heuristic):
+                history = History(is_finished=True)
+                _fit_line(network, scorer, self._trials["validation"])
+            else:
+                links = self._pairs[self._split.train]
+                history = job.train(
+                    network, _HideAndSeek(scorer, links, self._trials["validation"])
+                )
+        with torch.no_grad():
+            (s, t), (a, b) = scorer.ends(network), self._space.ends(self._pairs)
+            outputs = as_outputs(scorer.logits(network, (s, t), self._pairs))
+        saved = {"channels": channels} | encoder.to_data(), network.state_dict()
+        return Fitted(*saved, outputs, history, lambda rows: s[a[rows]] * t[b[rows]])
+
+    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
+        edges, keys = self._edges, (self._scene.tables, self._relation)
+        columns = link_columns(*keys, edges.sources, edges.targets, targets, outputs[: len(edges)])
+        return pl.DataFrame([*columns, self._split.column(len(edges))])
+
+    def names(self, rows: Array) -> list[str]:
+        return pair_names(self._scene.tables, self._relation, *self._space.ends(self._pairs[rows]))
+
+
+def _fit_line(heuristic: Heuristic, scorer: Scorer, trial: Trial) -> None:
+    """Logistic regression by Newton's method, drawn towards a slope of 1 and kept rising."""
+    score = scorer.heuristic(heuristic.name, np.concatenate(trial))
+    unit = np.quantile(score[score > 0], 0.1) if score.any() else 1.0
+    x, y = np.c_[np.log1p(score / unit), np.ones(len(score))], np.arange(len(score)) < len(trial[0])
+    line = np.zeros(2)
+    for _ in range(20):
+        p = 1 / (1 + np.exp(-x @ line))
+        line += np.linalg.solve(x.T * (p * (1 - p)) @ x + np.eye(2), x.T @ (y - p) + [1, 0] - line)
+    heuristic.line = torch.tensor([unit, max(line[0], 0.01), line[1]], dtype=torch.float64)
 
 
 def _chosen_relation(tables: Network, name: str | None) -> Relation:
@@ -156,12 +229,3 @@ def _samples(job: Job, scorer: Scorer) -> int | None:
         if sampled or (sampled is None and is_large)
         else None
     )
-
-
-def _baselines(scorer: Scorer, trials: dict[str, Trial]) -> dict[str, dict[str, Scores]]:
-    baselines: dict[str, dict[str, Scores]] = {}
-    for part, trial in trials.items():
-        u, v = scorer.among_all(*scorer.space.ends(np.concatenate(trial)))
-        for name, score in scorer.neighbourhoods.baselines(u, v, scorer.space.one_type).items():
-            baselines.setdefault(name, {})[part] = link_scores(*np.split(score, [len(trial[0])]))
-    return baselines

@@ -1,8 +1,8 @@
 """Scoring pairs, and recommending links, with a trained model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from vicinal.errors import InputError
 from vicinal.graph.graph import Relation
 from vicinal.modelfile import SavedModel
 from vicinal.models import GAE, VGAE
@@ -19,16 +18,18 @@ from vicinal.models.links import LinkNetwork
 from vicinal.models.spec import build_backbone
 from vicinal.notes import Notes, count
 from vicinal.ops import edge_dot
-from vicinal.options import Architecture, Layout
+from vicinal.options import BASELINES, Architecture, Layout
 from vicinal.tables.network import Network
 from vicinal.tables.nodes import keys_of
 from vicinal.tables.reading import read_table
 from vicinal.tables.roles import edge_ends, with_first_row_restored
+from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.heuristics import NUM_PAIR_FEATURES, Neighbourhoods, Similarity
-from vicinal.tasks.inputs import GraphEncoder, node_embeddings
+from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
 from vicinal.tasks.job import Query
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns
+from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs, adjacency_of, floats
 
 AUTOENCODERS = {"gae": GAE, "vgae": VGAE}
@@ -38,9 +39,26 @@ _MAX_DECODED_PAIRS = 10_000_000
 _SHORTLIST = 100
 
 
+class Heuristic(nn.Module):
+    """logit = slope · log(1 + score / unit) + intercept."""
+
+    line: Tensor
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.register_buffer("line", torch.tensor([1.0, 1.0, -1.0], dtype=torch.float64))
+
+    def forward(self, score: Array) -> Tensor:
+        unit, slope, intercept = self.line.cpu()
+        return (slope * (torch.from_numpy(score) / unit).log1p() + intercept).float()
+
+
 def build_link_network(
     options: Architecture, in_channels: int, edge_channels: Any, ordered: bool, samples: int | None
 ) -> nn.Module:
+    if options.model in BASELINES:
+        return Heuristic(options.model)
     if kind := AUTOENCODERS.get(options.model):
         widths = in_channels, options.hidden, options.latent
         return kind(*widths, dropout=options.dropout, loss=options.loss, samples=samples)
@@ -61,19 +79,20 @@ class Scorer:
     @classmethod
     def of(
         cls,
-        tables: Network,
+        scene: Scene,
         encoder: GraphEncoder,
         relation: Relation,
         options: Architecture,
         device: torch.device,
         notes: Notes,
     ) -> "Scorer":
-        inputs = encoder.encode(tables, options, device, notes)
-        space, similarity = PairSpace.of(tables, relation, encoder.relations[0].directed), None
-        if options.pair_features and options.model not in AUTOENCODERS:
-            (node,) = (each for each in encoder.nodes if each.name == relation.source)
-            own = node.columns.encode(tables.nodes[node.name].table, Notes(quiet=True))
-            similarity = Similarity(own if space.one_type else None)
+        inputs = encoder.encode(scene, options, device, notes)
+        space, similarity = (
+            PairSpace.of(scene.tables, relation, encoder.relations[0].directed),
+            None,
+        )
+        if options.pair_features and options.model not in (*AUTOENCODERS, *BASELINES):
+            similarity = Similarity(scene.features[relation.source] if space.one_type else None)
         return cls(inputs, relation, space, similarity)
 
     @cached_property
@@ -88,12 +107,16 @@ class Scorer:
         """A vector for each source, and one for each target."""
         if isinstance(network, LinkNetwork):
             s, t = network.ends(self.inputs.through(network.backbone))
+        elif isinstance(network, Heuristic):  # so that the popular count as the most alike
+            s = t = self.inputs.merged.in_degree[:, None].float()
         else:
             s = t = self.inputs.through(network)
         rows_of = self.inputs.rows_of
         return s[rows_of(self.relation.source)], t[rows_of(self.relation.destination)]
 
     def logits(self, network: nn.Module, ends: tuple[Tensor, Tensor], pairs: Array) -> Tensor:
+        if isinstance(network, Heuristic):
+            return network(self.heuristic(network.name, pairs))
         (s, t), parts = ends, []
         for part in np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE)):
             a, b = self.space.ends(part)
@@ -104,6 +127,11 @@ class Scorer:
                 parts.append(edge_dot(s, t, arcs))
         return torch.cat(parts)
 
+    def heuristic(self, name: str, pairs: Array) -> Array:
+        return self.neighbourhoods.score(
+            name, *self.among_all(*self.space.ends(pairs)), self.space.one_type
+        )
+
     def _features(self, a: Array, b: Array) -> Array:
         if self.similarity is None:
             return np.empty((len(a), 0))
@@ -111,41 +139,74 @@ class Scorer:
         return self.neighbourhoods.features(u, v, self.space.ordered, self.similarity(a, b))
 
 
-class LinkModel:
+class LinkMember:
     def __init__(self, saved: SavedModel) -> None:
-        manifest = saved.manifest
-        self.architecture = Architecture(**manifest["architecture"])
-        self.encoder, self.relation = (
-            GraphEncoder.from_data(manifest),
-            Relation(*manifest["relation"]),
-        )
-        self.network = build_link_network(self.architecture, **manifest["channels"]).eval()
+        self.architecture = Architecture(**saved.manifest["architecture"])
+        self.encoder = GraphEncoder.from_data(saved.manifest)
+        self.network = build_link_network(self.architecture, **saved.manifest["channels"]).eval()
         self.network.load_state_dict(saved.tensors)
 
-    def predict(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables = self.encoder.read(query)
+    def scorer(self, scene: Scene, relation: Relation, query: Query) -> Scorer:
+        self.network.to(query.device)
+        return Scorer.of(
+            scene, self.encoder, relation, self.architecture, query.device, query.notes
+        )
+
+
+def as_outputs(logits: Tensor) -> Tensor:
+    """Those of the classes 0 and 1."""
+    return torch.stack([torch.zeros_like(logits), logits], dim=1).cpu()
+
+
+class LinkModel:
+    def __init__(self, saved: SavedModel) -> None:
+        self.blend, self.relation = Blend(saved, LinkMember), Relation(*saved.manifest["relation"])
+        self._columns = columns_from_data(saved.manifest)
+
+    def read(self, query: Query) -> tuple[Scene, Array, Array]:
+        """With the pairs that are asked about, or else the edges."""
+        used = [name for member in self.blend for name in member.encoder.edge_columns]
+        tables = self.blend.lead.encoder.read(query, self._columns, used)
         a, b = (edges := tables.edges[self.relation]).sources, edges.targets
         if query.pairs is not None:
             tables, a, b = self._with_pairs(tables, query)
-        scorer = self._scorer(tables, query)
-        ends = scorer.ends(self.network)
+        return Scene.of(tables, self._columns, query.notes), a, b
+
+    def scoring(self, scene: Scene, query: Query) -> Callable[[Array, Array], Tensor]:
+        """Outputs for any pairs, with the nodes' vectors computed once."""
+
+        @cache
+        def ready(member: LinkMember) -> tuple[Scorer, tuple[Tensor, Tensor]]:
+            return (scorer := member.scorer(scene, self.relation, query)), scorer.ends(
+                member.network
+            )
+
+        def outputs(member: LinkMember, a: Array, b: Array) -> Tensor:
+            scorer, ends = ready(member)
+            return as_outputs(scorer.logits(member.network, ends, scorer.space.numbers(a, b)))
+
+        return lambda a, b: self.blend.outputs(lambda member: outputs(member, a, b))
+
+    def predict(self, query: Query) -> Iterator[pl.DataFrame]:
+        scene, a, b = self.read(query)
+        score, keys = self.scoring(scene, query), (scene.tables, self.relation)
         if query.top is None:
-            logits = scorer.logits(self.network, ends, scorer.space.numbers(a, b))
-            yield pl.DataFrame(link_columns(tables, self.relation, a, b, logits))
+            yield pl.DataFrame(link_columns(*keys, a, b, self.blend.targets, score(a, b)))
             return
-        for sources, targets, logits, rank in self._best(scorer, ends, a, b, query):
-            columns = link_columns(tables, self.relation, sources, targets, logits)
-            yield pl.DataFrame([*columns, pl.Series("rank", rank)])
+        for u, v in self._shortlists(scene, a, b, query):
+            outputs = score(u, v)
+            order = np.lexsort([-outputs[:, 1].numpy(), u])
+            rank = 1 + np.arange(len(u)) - np.searchsorted(u, u)
+            kept = order[rank <= query.top]
+            columns = link_columns(*keys, u[kept], v[kept], self.blend.targets, outputs[kept])
+            yield pl.DataFrame([*columns, pl.Series("rank", rank[rank <= query.top])])
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables = self.encoder.read(query)
-        encoder = getattr(self.network, "backbone", self.network)
-        yield node_embeddings(tables, self._scorer(tables, query).inputs.through(encoder))
-
-    def _scorer(self, tables: Network, query: Query) -> Scorer:
-        self.network.to(query.device)
-        return Scorer.of(
-            tables, self.encoder, self.relation, self.architecture, query.device, query.notes
+        (scene, *_), lead = self.read(query), self.blend.lead
+        require_network(lead.architecture)
+        inputs = lead.scorer(scene, self.relation, query).inputs
+        yield node_embeddings(
+            scene.tables, inputs.through(getattr(lead.network, "backbone", lead.network))
         )
 
     def _with_pairs(self, tables: Network, query: Query) -> tuple[Network, Array, Array]:
@@ -164,15 +225,17 @@ class LinkModel:
         )
         return tables, a, b
 
-    def _best(
-        self, scorer: Scorer, ends: tuple[Tensor, Tensor], a: Array, b: Array, query: Query
-    ) -> Iterator[tuple[Array, Array, Tensor, Array]]:
-        """Each source's `top` targets that it has no link with, a block of sources at a time."""
-        (s, t), space, top = ends, scorer.space, int(query.top or 0)
+    def _shortlists(
+        self, scene: Scene, a: Array, b: Array, query: Query
+    ) -> Iterator[tuple[Array, Array]]:
+        """The unlinked pairs that may be among a source's `top`, a block of sources at a time."""
+        lead, top = self.blend.lead, int(query.top or 0)
+        scorer = lead.scorer(scene, self.relation, query)
+        (s, t), space = scorer.ends(lead.network), scorer.space
         linked = sparse.csr_array((np.ones(len(a)), (a, b)), shape=space[:2])
         linked = linked if space.ordered else linked + linked.T
         linked = linked + sparse.eye_array(space.sources) if space.one_type else linked
-        is_plain_dot = self.architecture.model in AUTOENCODERS
+        is_plain_dot = lead.architecture.model in AUTOENCODERS and len(self.blend.members) == 1
         is_small = space.sources * space.targets <= _MAX_DECODED_PAIRS
         listed = top if is_plain_dot else space.targets if is_small else max(_SHORTLIST, 2 * top)
         if not (is_plain_dot or is_small):
@@ -196,18 +259,12 @@ class LinkModel:
                 )
             chosen[taken] = False
             u, v = chosen.nonzero().numpy().T
-            logits = scorer.logits(self.network, ends, rows[u] * space.targets + v).cpu()
-            order = np.lexsort([-logits.numpy(), u])
-            rank = 1 + np.arange(len(u)) - np.searchsorted(u, u)
-            kept = order[rank <= top]
-            yield rows[u[kept]], v[kept], logits[kept], rank[rank <= top]
+            yield rows[u], v
 
 
 def link_columns(
-    tables: Network, relation: Relation, a: Array, b: Array, logits: Tensor
+    tables: Network, relation: Relation, a: Array, b: Array, targets: Targets, outputs: Tensor
 ) -> list[pl.Series]:
-    if not bool(logits.isfinite().all()):
-        raise InputError("The network's outputs overflowed. Check for extreme weights or features.")
-    probability = pl.Series("probability", logits.cpu().double().sigmoid().numpy())
+    probability = pl.Series("probability", targets.estimates(outputs)[0][:, 1])
     prediction = (probability > 0.5).cast(pl.Int64).alias("prediction")
     return [*key_columns(tables, relation, a, b), prediction, probability]

@@ -9,9 +9,9 @@ Array: TypeAlias = NDArray[Any]
 Scores: TypeAlias = dict[str, Any]
 
 
-def class_scores(truth: Array, probabilities: Array) -> Scores:
+def class_scores(truth: Array, probabilities: Array, predicted: Array) -> Scores:
     """With two classes the second is the positive one. With more, ROC AUC is one-against-rest."""
-    classes, predicted = probabilities.shape[1], probabilities.argmax(1)
+    classes = probabilities.shape[1]
     actual, called, right = (
         np.bincount(each, minlength=classes)
         for each in (truth, predicted, truth[truth == predicted])

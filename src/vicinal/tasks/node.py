@@ -1,158 +1,207 @@
-"""Predicting a column of a node table."""
+"""Learning a column of a node table."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError
-from vicinal.modelfile import SavedModel
 from vicinal.models.spec import build_backbone
-from vicinal.notes import Notes
-from vicinal.options import Architecture
-from vicinal.spectral.fourier import FourierBasis, blank_basis
-from vicinal.tasks.inputs import GraphEncoder, node_embeddings, read_for, settle_input_dropout
-from vicinal.tasks.job import Job, Outcome, Query
+from vicinal.spectral.fourier import FourierBasis
+from vicinal.tasks.ceiling import node_classes
+from vicinal.tasks.inputs import (
+    GraphEncoder,
+    Scene,
+    columns_to_data,
+    read_for,
+    settle_input_dropout,
+    traits_of,
+)
+from vicinal.tasks.job import Job
+from vicinal.tasks.known_labels import KnownLabels, hiding, propagate_labels
 from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
+from vicinal.tasks.metrics import Array
+from vicinal.tasks.node_model import network_outputs
+from vicinal.tasks.problem import Fitted, Problem
 from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.tasks.wiring import GraphInputs
-from vicinal.training import History, seeded
+from vicinal.tasks.trees import boost
+from vicinal.tasks.wiring import GraphInputs, floats
+from vicinal.training import numpy_random, seeded
 
-_BASELINE_SHARE = 0.2  # of the time budget
-
-
-class NodeModel:
-    def __init__(self, saved: SavedModel) -> None:
-        manifest, vectors = saved.manifest, saved.tensors.get("convs.0.basis.eigenvectors")
-        self.architecture = Architecture(**manifest["architecture"])
-        self.encoder, self.node_type = GraphEncoder.from_data(manifest), manifest["node_type"]
-        self.targets = Targets.from_data(manifest["targets"])
-        basis = None if vectors is None else blank_basis(*vectors.shape)
-        self.network = build_backbone(self.architecture, **manifest["channels"], basis=basis).eval()
-        self.network.load_state_dict(saved.tensors)
-
-    def predict(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables = self.encoder.read(query)
-        inputs = self.encoder.encode(tables, self.architecture, query.device, query.notes)
-        outputs = inputs.through(self.network.to(query.device))[inputs.rows_of(self.node_type)]
-        ids = tables.nodes[self.node_type].ids
-        yield pl.DataFrame([ids.alias("id"), *self.targets.columns(outputs)])
-
-    def embed(self, query: Query) -> Iterator[pl.DataFrame]:
-        tables = self.encoder.read(query)
-        inputs = self.encoder.encode(tables, self.architecture, query.device, query.notes)
-        yield node_embeddings(tables, inputs.through(self.network.to(query.device).embed))
-
-
-class _Trained(NamedTuple):
-    network: nn.Module
-    channels: dict[str, Any]
-    outputs: Tensor
-    history: History
+_RESTARTS = 0.1, 0.03, 0.3, 0.7  # the first serves if there is no validation
+_SHARPENING = 3
 
 
 class _WholeGraph(NamedTuple):
     """The objective, on all nodes at once."""
 
     inputs: GraphInputs
-    node_type: str
+    start: int  # the labelled type's first node
     supervision: Supervision
+    job: Job
 
-    def fit(self, job: Job, architecture: Architecture, share: float) -> _Trained:
-        inputs, basis = self.inputs, None
+    def outputs(self, network: nn.Module, inputs: GraphInputs | None = None) -> Tensor:
+        outputs = network_outputs(network, inputs or self.inputs, self.job.architecture)
+        rows = len(self.supervision.truth)
+        return outputs if rows == len(outputs) else outputs[self.start : self.start + rows]
+
+    def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
+        rows, inputs, targets = self.supervision.split.train, self.inputs, self.supervision.targets
+        if self.job.architecture.label_inputs:  # half of the labels are learnt from the other half
+            rows = numpy_random().permutation(rows)[: (len(rows) + 1) // 2]
+            inputs = inputs.with_x(
+                hiding(inputs.x, self._index(rows + self.start), targets.width + 1)
+            )
+        if weight := self.job.training.consistency:
+            with torch.no_grad():
+                settled = self.outputs(network.eval())
+        outputs = self.outputs(network.train(), inputs)
+        loss = self.supervision.loss(outputs.index_select(0, self._index(rows)), rows)
+        yield loss + weight * _inconsistency(outputs, settled, targets) if weight else loss
+
+    def validation_loss(self, network: nn.Module) -> float | None:
+        if len(rows := self.supervision.split.validation) == 0:
+            return None
+        outputs = self.outputs(network).index_select(0, self._index(rows))
+        return self.supervision.validation_loss(outputs, self.job.training.tempered)
+
+    def _index(self, rows: Array) -> Tensor:
+        return torch.from_numpy(rows).to(self.job.device)
+
+
+def _inconsistency(outputs: Tensor, settled: Tensor, targets: Targets) -> Tensor:
+    """How far dropout moves the classes from sharpened ones, as in GRAND (Feng et al., 2020)."""
+    gaps = [
+        (noisy.T.softmax(0) - (_SHARPENING * calm.T).softmax(0)).square().sum(0).mean()
+        for (_, noisy), (_, calm) in zip(
+            targets.split(outputs), targets.split(settled), strict=True
+        )
+    ]
+    return torch.stack(gaps).mean()
+
+
+class NodeProblem(Problem):
+    def __init__(self, job: Job) -> None:
+        job.require_label()
+        tables, notes, self._job = read_for(job), job.notes, job
+        if job.asked == "spectral" and job.directed:
+            raise InputError(
+                "An eigenbasis needs an undirected graph. Give --no-directed, or use cheb."
+            )
+        listed = {name: each.table for name, each in tables.nodes.items() if each.id_column}
+        if not listed:
+            raise InputError(
+                "Predicting nodes needs --nodes, a table with their ids and the label."
+            )
+        job.settle(FOR_TYPES if len(tables.nodes) + len(tables.edges) > 2 else {})
+        self._type = node_type = labelled_table(listed, job.label)
+        self._nodes = nodes = tables.nodes[node_type]
+        labels = read_labels(
+            nodes.table, job.label, [nodes.id_column], job.meaning.label_type, notes
+        )
+        (split,) = split_rows(
+            Candidates.labelled(nodes.table, labels), job.splitting, job.training.seed, notes
+        )
+        self.supervision = supervision = Supervision.of(labels, split)
+
+        self._rows = {name: np.arange(n) for name, n in tables.sizes.items()} | {
+            node_type: split.train
+        }
+        self._scene = scene = Scene.fit(tables, self._rows, job)
+        warn_of_leaks(nodes.table, scene.columns[node_type].columns, labels, split.train, notes)
+        encoded = supervision.targets.encoded(supervision.truth[split.train])
+        self._known = KnownLabels.of(tables, node_type, split.train, encoded)
+        self.manifest, self.tensors = {"node_type": node_type} | columns_to_data(scene), {}
+        self.degrees = tables.degrees(node_type)
+        self.traits = traits_of(scene, job)
+        if job.asked == "auto":
+            self.traits = self.traits._replace(homophily=self._homophily())
+        self.baselines = (
+            {"no_graph": "mlp", "trees": "trees"} if scene.columns[node_type].encoders else {}
+        )
+        self.baselines |= {"label_propagation": "label-propagation", "constant": "constant"}
+
+    def fit(self, job: Job) -> Fitted:
+        scene, options, known = self._scene, job.architecture, self._known
+        encoder = GraphEncoder.fit(scene, self._rows, job)
+        if options.model == "trees":
+            if not scene.columns[self._type].encoders:
+                raise InputError("trees needs columns on the nodes to learn from.")
+            fitted = boost(scene.features[self._type], self.supervision, job)
+        elif options.model == "label-propagation":
+            fitted = self._propagate(encoder.wire(scene.tables, options, job.device, job.notes))
+        else:
+            labels = known.channels(scene.tables) if options.label_inputs else None
+            fitted = self._train(encoder.encode(scene, options, job.device, job.notes, labels), job)
+        fitted.manifest |= encoder.to_data()
+        if options.label_inputs or options.model == "label-propagation":
+            fitted.manifest["known"], fitted.tensors["known"] = known.to_data(), known.encoded
+        return fitted
+
+    def _train(self, inputs: GraphInputs, job: Job) -> Fitted:
+        settle_input_dropout(job, inputs)
+        options, basis, rows = job.architecture, None, inputs.rows_of(self._type)
         channels: dict[str, Any] = {
             "in_channels": inputs.x.shape[1],
             "out_channels": self.supervision.targets.width,
             "edge_channels": inputs.edge_channels,
         }
-        if architecture.model == "spectral":
+        if options.model == "spectral":
+            if options.label_inputs:
+                raise InputError("spectral cannot take --label-inputs.")
             arcs, weight, _ = inputs.arguments
-            basis = FourierBasis(arcs, weight, k=architecture.frequencies, normalization="sym")
+            basis = FourierBasis(arcs, weight, k=options.frequencies, normalization="sym")
+        objective = _WholeGraph(inputs, rows.start, self.supervision, job)
         with seeded(job.training.seed):
-            network = build_backbone(architecture, **channels, basis=basis)
-            history = job.train(network, self, architecture.model, share)
+            network = build_backbone(options, **channels, basis=basis)
+            history = job.train(network, objective)
         with torch.no_grad():
-            outputs = inputs.through(network)[inputs.rows_of(self.node_type)]
-        return _Trained(network, channels, outputs.cpu(), history)
+            outputs = objective.outputs(network).cpu()
+        saved = {"channels": channels}, network.state_dict()
+        return Fitted(*saved, outputs, history, lambda k: inputs.through(network.embed)[rows][k])
 
-    def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        yield self._loss(network, self.supervision.split.train)
+    def _propagate(self, inputs: GraphInputs) -> Fitted:
+        supervision, rows = self.supervision, self.supervision.split.validation
+        labels = floats(self._known.channels(self._scene.tables), inputs.merged.device)
+        runs = []
+        for restart in _RESTARTS if len(rows) else _RESTARTS[:1]:
+            outputs = propagate_labels(labels, inputs, restart, supervision.targets)
+            outputs = outputs[inputs.rows_of(self._type)].cpu()
+            loss = supervision.validation_loss(outputs[rows], True) if len(rows) else 0
+            runs.append((loss, restart, outputs))
+        _, restart, outputs = min(runs, key=lambda run: run[0])
+        return Fitted({"restart": restart}, {}, outputs)
 
-    def validation_loss(self, network: nn.Module) -> float | None:
-        rows = self.supervision.split.validation
-        return float(self._loss(network, rows)) if len(rows) else None
-
-    def _loss(self, network: nn.Module, rows: np.ndarray) -> Tensor:
-        outputs = self.inputs.through(network)
-        nodes = torch.from_numpy(rows + self.inputs.starts[self.node_type]).to(outputs.device)
-        return self.supervision.loss(outputs.index_select(0, nodes), rows)
-
-
-def fit_node(job: Job) -> Outcome:
-    job.require_label()
-    tables, notes = read_for(job), job.notes
-    if job.architecture.model == "spectral" and job.directed:
-        raise InputError(
-            "An eigenbasis needs an undirected graph. Give --no-directed, or use cheb."
+    def _homophily(self) -> float:
+        """How training labels correlate one step apart, or two if few are adjacent."""
+        tables = self._scene.tables
+        channels, (u, v) = self._known.channels(tables).astype(float), tables.ends()
+        is_known, a = (
+            channels[:, -1],
+            sparse.csr_array((u != v, (u, v)), shape=(len(channels),) * 2),
         )
-    listed = {name: each.table for name, each in tables.nodes.items() if each.id_column}
-    if not listed:
-        raise InputError("Predicting nodes needs --nodes, a table with their ids and the label.")
-    job.settle(FOR_TYPES if len(tables.nodes) + len(tables.edges) > 2 else {})
-    node_type = labelled_table(listed, job.label)
-    nodes = tables.nodes[node_type]
-    labels = read_labels(nodes.table, job.label, [nodes.id_column], job.meaning.label_type, notes)
-    candidates = Candidates.labelled(nodes.table, labels)
-    (split,) = split_rows(candidates, job.splitting, job.training.seed, notes)
-    supervision = Supervision.of(labels, split)
+        a, y = (a + a.T).astype(float), channels[:, :-1]
+        y = (y - y[is_known > 0].mean(0)) * is_known[:, None]
+        heard, squares = a @ is_known, (y**2).sum(1)
+        agreement, pairs = (y * (a @ y)).sum(), is_known @ heard
+        if pairs < 200:
+            agreement += ((a @ y) ** 2).sum() - (a @ squares).sum()
+            pairs += heard @ (heard - 1)
+        return float(agreement / max(pairs * squares[is_known > 0].mean(), 1e-9))
 
-    rows = {name: np.arange(size) for name, size in tables.sizes.items()} | {node_type: split.train}
-    encoder = GraphEncoder.fit(tables, rows, job)
-    (own,) = (each.columns.columns for each in encoder.nodes if each.name == node_type)
-    warn_of_leaks(nodes.table, own, labels, split.train, notes)
-    inputs = plain = encoder.encode(tables, job.architecture, job.device, notes)
-    settle_input_dropout(job, inputs)
-    has_features = {each.name: bool(each.columns.encoders) for each in encoder.nodes}
-    has_baseline = has_features[node_type] and job.training.baselines
-    share = 1 - _BASELINE_SHARE * has_baseline
-    if all(has_features.values()):
-        best = _WholeGraph(inputs, node_type, supervision).fit(job, job.architecture, share)
-    else:
-        notes.say("Where nodes have no features, structural ones are used.")
-        runs: list[tuple[float, bool, GraphEncoder, _Trained]] = []
-        for positions, part in (False, 0.5), (True, 1.0):
-            if runs and job.checkpoint.should_stop():
-                break
-            tried = encoder.with_structure(plain, rows, positions)
-            inputs = tried.encode(tables, job.architecture, job.device, Notes(quiet=True))
-            run = _WholeGraph(inputs, node_type, supervision).fit(
-                job, job.architecture, part * share
-            )
-            runs.append((min(run.history.validation, default=math.inf), positions, tried, run))
-        _, positions, encoder, best = min(runs, key=lambda run: run[:2])
-        kept = "degrees and positions" if positions else "degrees alone"
-        notes.say(f"Of the structural features, {kept} did best on validation.")
+    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
+        split = self.supervision.split.column(len(self._nodes))
+        return pl.DataFrame([self._nodes.ids.alias("id"), *targets.columns(outputs), split])
 
-    baselines = {}
-    if has_baseline and not job.checkpoint.should_stop():
-        alone = _WholeGraph(replace(plain, is_typed=False), node_type, supervision)
-        run = alone.fit(job, replace(job.architecture, model="mlp"), 1)
-        baselines = {"no_graph": run.outputs} if run.history.is_finished else {}
+    def names(self, rows: Array) -> list[str]:
+        return self._nodes.keys.gather(rows).to_list()
 
-    targets = supervision.targets
-    manifest = {"node_type": node_type, "channels": best.channels, "targets": targets.to_data()}
-    return job.outcome(
-        manifest | encoder.to_data(),
-        best.network.state_dict(),
-        [nodes.ids.alias("id"), *targets.columns(best.outputs), split.column(len(nodes))],
-        supervision.summary(best.outputs, baselines),
-        best.history,
-    )
+    def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
+        return node_classes(self._scene, self._type, self._job, rounds, cycles)

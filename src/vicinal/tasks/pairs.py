@@ -74,6 +74,14 @@ def key_columns(network: Network, relation: Relation, a: Array, b: Array) -> lis
     return [sources.gather(a).alias("source"), targets.gather(b).alias("target")]
 
 
+def pair_names(network: Network, relation: Relation, a: Array, b: Array) -> list[str]:
+    return [f"{u} → {v}" for u, v in zip(*key_columns(network, relation, a, b), strict=True)]
+
+
+def pair_degrees(network: Network, relation: Relation, a: Array, b: Array) -> Array:
+    return np.minimum(network.degrees(relation.source)[a], network.degrees(relation.destination)[b])
+
+
 def training_nodes(network: Network) -> dict[str, Array]:
     """Those with an edge, in each type that has any."""
     ends: dict[str, list[Array]] = {name: [] for name in network.nodes}

@@ -43,7 +43,8 @@ class RelationEncoder:
         encoders = edge_encoders(table, columns, np.arange(len(table)), job)
         is_one_way = directed or relation.source != relation.destination
         # A pair is scored from both its ends, so each must hear of the other's edges.
-        has_reverse = is_one_way and not (directed and job.task == "node")
+        is_optional = directed and job.task == "node"
+        has_reverse = is_one_way and (not is_optional or job.architecture.reverse_messages)
         return cls(relation, layout, directed, has_reverse, mean_weight(edges.weights), encoders)
 
     def wirings(
@@ -103,7 +104,8 @@ def edge_encoders(
     table: Table, columns: list[str], rows: Array, job: Job, codes: tuple[str, ...] = ()
 ) -> ColumnEncoders:
     if columns and FEATURES not in edge_inputs(job.architecture):
-        job.notes.say(f"{table.name}: {job.architecture.model} has no use for {quoted(columns)}.")
+        if job.architecture.model == job.asked:
+            job.notes.say(f"{table.name}: {job.asked} has no use for {quoted(columns)}.")
         columns = []
     return ColumnEncoders.fit(
         table,

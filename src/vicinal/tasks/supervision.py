@@ -16,7 +16,7 @@ class Supervision:
     targets: Targets
     truth: Array
     split: Split
-    _standardised: Tensor
+    standardised: Tensor
 
     @classmethod
     def of(cls, labels: list[Label], split: Split) -> "Supervision":
@@ -28,15 +28,29 @@ class Supervision:
 
     def loss(self, outputs: Tensor, rows: Array) -> Tensor:
         """`outputs` are those of `rows`."""
-        return self.targets.loss(outputs, self._standardised[rows].to(outputs.device))
+        return self.targets.loss(outputs, self.standardised[rows].to(outputs.device))
 
-    def scores(self, outputs: Tensor) -> dict[str, Scores]:
+    def validation_loss(self, outputs: Tensor, tempered: bool) -> float:
+        """`outputs` are those of the validation rows."""
+        rows = self.split.validation
+        if not tempered:
+            return float(self.loss(outputs, rows))
+        y = self.standardised[rows].to(outputs.device)
+        return float(self.targets.tempered_losses(outputs, y).amin(0).sum() / (~y.isnan()).sum())
+
+    def scores(self, calibrated: Targets, outputs: Tensor) -> dict[str, Scores]:
         """`outputs` are those of every row."""
         parts = self.split.held_out.items()
-        return {name: self.targets.scores(outputs[rows], self.truth[rows]) for name, rows in parts}
+        return {name: calibrated.scores(outputs[rows], self.truth[rows]) for name, rows in parts}
 
-    def summary(self, outputs: Tensor, baselines: dict[str, Tensor]) -> Scores:
-        constant = self.targets.constant_outputs(self.truth[self.split.train])
-        baselines = baselines | {"constant": constant.expand(len(outputs), -1)}
-        others = {name: self.scores(each) for name, each in baselines.items()}
-        return self.scores(outputs) | {"baselines": others, "rows": self.split.sizes}
+    @property
+    def sizes(self) -> dict[str, int]:
+        return self.split.sizes
+
+    def first_label(self) -> Label:
+        return Label(
+            self.targets.each[0].column, self.targets.each[0].classes, self.truth[:, 0].copy()
+        )
+
+    def constant(self) -> Tensor:
+        return self.targets.constant_outputs(self.truth[self.split.train]).float()

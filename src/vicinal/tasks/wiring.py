@@ -62,6 +62,12 @@ class GraphInputs:
     def rows_of(self, node_type: str) -> slice:
         return slice(self.starts[node_type], self.starts[node_type] + self.sizes[node_type])
 
+    def with_x(self, x: Features) -> "GraphInputs":
+        """On the same graph, with what has been derived from it."""
+        other = replace(self, x=x)
+        vars(other).update(arguments=self.arguments, merged=self.merged)
+        return other
+
     def without(self, relation: Relation, rows: Array) -> "GraphInputs":
         """With no arc, either way, for these rows of a relation's table."""
         wirings = {

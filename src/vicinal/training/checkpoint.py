@@ -38,14 +38,14 @@ class Run:
 
 
 class Checkpoint:
-    """A job trains its networks in a fixed order, so each is known by its place."""
+    """A job's networks, by name."""
 
     def __init__(self, path: Path | None = None, signature: Callable[[], str] = str) -> None:
         """`signature` differs for any other data or options. With no `path`, nothing is kept."""
         self.path, self._signature = path, cache(signature)
         self.stopped_early = self._stop_wanted = False
-        self._runs: list[Run] = []
-        self._begun, self._due = 0, time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._runs: dict[str, Run] = {}
+        self._begun, self._due = False, time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def load(self) -> None:
         assert self.path is not None
@@ -55,18 +55,16 @@ class Checkpoint:
                 f"{self.path} is from other data or options. Repeat them, or drop --resume."
             )
         try:
-            self._runs = [Run(History(**history)) for history in manifest["runs"]]
-            for name, tensor in tensors.items():
-                number, part, key = name.split("/", 2)
-                getattr(self._runs[int(number)], part)[key] = tensor
+            self._runs = {name: Run(History(**each)) for name, each in manifest["runs"].items()}
+            for path, tensor in tensors.items():
+                name, part, key = path.split("/", 2)
+                getattr(self._runs[name], part)[key] = tensor
         except DAMAGE as error:
             raise damaged(self.path) from error
 
-    def next_run(self) -> Run:
-        self._begun += 1
-        if len(self._runs) < self._begun:
-            self._runs.append(Run())
-        return self._runs[self._begun - 1]
+    def run(self, name: str) -> Run:
+        self._begun = True
+        return self._runs.setdefault(name, Run())
 
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
@@ -87,10 +85,11 @@ class Checkpoint:
         if self.path is None:
             return
         started = time.monotonic()
-        manifest = {"signature": self._signature(), "runs": [asdict(r.history) for r in self._runs]}
+        histories = {name: asdict(run.history) for name, run in self._runs.items()}
+        manifest = {"signature": self._signature(), "runs": histories}
         tensors = {
-            f"{number}/{part}/{key}": tensor
-            for number, run in enumerate(self._runs)
+            f"{name}/{part}/{key}": tensor
+            for name, run in self._runs.items()
             for part in ("best", "live")
             for key, tensor in getattr(run, part).items()
         }

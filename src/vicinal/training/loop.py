@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
+from vicinal.kernels.clock import working_time
 from vicinal.options import Training
 from vicinal.training.adam import Adam
 from vicinal.training.checkpoint import Checkpoint, History
@@ -32,14 +32,16 @@ def train(
     settings: Training,
     name: str,
     checkpoint: Checkpoint | None = None,
+    pause: float = math.inf,
 ) -> History:
-    """The objective must draw its random numbers from PyTorch, or a resumed run would differ."""
+    """Training goes on from where a `pause`, the budget or Ctrl-C left the checkpoint's `name`.
+
+    The objective must draw its random numbers from PyTorch, or a resumed run would differ.
+    """
     checkpoint, budget = checkpoint or Checkpoint(), settings.time_budget
-    deadline = time.monotonic() + (math.inf if budget is None else budget)
-    run, optimiser = (
-        checkpoint.next_run(),
-        Adam(network.parameters(), settings.lr, settings.weight_decay),
-    )
+    deadline = working_time() + (math.inf if budget is None else budget)
+    run = checkpoint.run(name)
+    optimiser = Adam(network.parameters(), settings.lr, settings.weight_decay)
     history, judged = run.history, copy.deepcopy(network) if settings.averaging else network
     parts: dict[str, Any] = {"network": network, "judged": judged, "adam": optimiser}
     live = {f"{k}.{key}": t for k, part in parts.items() for key, t in part.state_dict().items()}
@@ -47,7 +49,8 @@ def train(
         _restore(live, run.live)
 
     with _progress_bar(name, settings.epochs, len(history.training)) as advance:
-        while not history.is_finished:
+        while not history.is_finished and len(history.training) < pause:
+            started = working_time()
             history.training.append(_epoch(network.train(), objective, optimiser))
             epoch = len(history.training)
             with torch.no_grad():
@@ -62,12 +65,14 @@ def train(
             advance(f"loss {history.training[-1]:.3f}")
 
             is_stale = 0 < settings.patience <= epoch - history.best_epoch
-            history.out_of_time = time.monotonic() >= deadline and epoch < settings.epochs
-            history.is_finished = history.out_of_time or is_stale or epoch >= settings.epochs
+            history.is_finished = is_stale or epoch >= settings.epochs
+            next_end = 2 * working_time() - started
+            history.out_of_time = next_end >= deadline and not history.is_finished
             run.live = {} if history.is_finished else live | {"random": torch.get_rng_state()}
             checkpoint.save_if_due()
-            if not history.is_finished and checkpoint.should_stop():
+            if not history.is_finished and (checkpoint.should_stop() or history.out_of_time):
                 break
+    run.live = {key: tensor.clone() for key, tensor in run.live.items()}
     network.eval().load_state_dict(run.best)
     return history
 

@@ -11,6 +11,8 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from vicinal.kernels.clock import paused
+
 log = logging.getLogger(__name__)
 
 # Numba notices edits to a function's own file only, and kernels inline code from their siblings.
@@ -30,10 +32,11 @@ def compiled(
     # other's way.
     identity = hashlib.sha256(f"{variant}{signature}".encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{identity}_{_SOURCE_DIGEST}"
-    try:
-        return decorator(signature, cache=True, error_model="numpy", **options)(function)
-    except (RuntimeError, OSError):  # no folder is writable, or the disk is full
-        return decorator(signature, error_model="numpy", **options)(function)
+    with paused():
+        try:
+            return decorator(signature, cache=True, error_model="numpy", **options)(function)
+        except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+            return decorator(signature, error_model="numpy", **options)(function)
 
 
 def lazily_compiled(*signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -1,0 +1,193 @@
+"""The report's charts, as coordinates for SVG. Importing Matplotlib would slow every job."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vicinal.selection import Findings
+from vicinal.tasks.metrics import Array
+
+WIDTH, HEIGHT = 300, 200
+COLOURS = 10
+_MAX_POINTS, _MAX_CLASSES = 1000, 12
+
+
+class Series(NamedTuple):
+    style: str  # "line", "dashed", "dots" or "guide"
+    colour: int
+    x: Any
+    y: Any
+
+
+@dataclass
+class Chart:
+    title: str
+    caption: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    legend: Sequence[str] = ()  # by colour
+    x_names: Sequence[str] = ()  # of the places 0, 1, 2…
+    has_ticks: bool = True
+    ticks: list[list[tuple[float, str]]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """From the data's units to the picture's."""
+        x, y = (
+            _Scale(np.concatenate([s[k] for s in self.series]), n)
+            for k, n in [(2, WIDTH), (3, HEIGHT)]
+        )
+        self.series = [s._replace(x=x(s.x), y=(HEIGHT - y(s.y)).round(1)) for s in self.series]
+        named = [(x(np.array(k)), name) for k, name in enumerate(self.x_names)]
+        self.ticks = [named or x.ticks(), y.ticks()] if self.has_ticks else [[], []]
+
+
+class _Scale:
+    def __init__(self, values: Array, length: int) -> None:
+        margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
+        self._low, self._high, self._length = values.min() - margin, values.max() + margin, length
+
+    def __call__(self, values: Any) -> Any:
+        return (
+            (np.asarray(values, float) - self._low) / (self._high - self._low) * self._length
+        ).round(1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        rough = (self._high - self._low) / 5
+        step = next(
+            s
+            for s in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
+            if s >= rough * 0.99
+        )
+        values = np.arange(np.ceil(self._low / step), self._high / step) * step + 0.0
+        return [(self(value), f"{value:.4g}") for value in values]
+
+
+def charts_of(findings: Findings, task: str) -> list[Chart]:
+    fit = _residuals if findings.target.classes is None else _calibration
+    made = _learning(findings, task), fit(findings), _by_degree(findings, task), _map(findings)
+    return [chart for chart in made if chart]
+
+
+def _learning(findings: Findings, task: str) -> Chart | None:
+    series = [
+        Series(style, colour, np.arange(len(losses)) + 1, np.array(losses))
+        for colour, history in enumerate(findings.histories.values())
+        for style, losses in [("line", history.validation), ("dashed", history.training)]
+        if losses
+    ]
+    if not series:
+        return None
+    ceiling = np.quantile(np.concatenate([each.y for each in series]), 0.98)  # past the first spike
+    series = [each._replace(y=each.y.clip(max=ceiling)) for each in series]
+    measure = ", as 1 − AUC" * (task == "link")
+    caption = (
+        f"Dashed lines are training, and solid ones validation{measure}. The best epoch is kept."
+    )
+    return Chart("Learning curves", caption, "epoch", "loss", series, list(findings.histories))
+
+
+def _residuals(findings: Findings) -> Chart:
+    predicted, truth = findings.estimate[:_MAX_POINTS], findings.truth[:_MAX_POINTS]
+    ends, radius = np.array([predicted.min(), predicted.max()]), findings.target.radius
+    guides = [
+        Series("guide", 0, ends, np.full(2, y)) for y in ([0, radius, -radius] if radius else [0])
+    ]
+    caption = (
+        "A slope or a funnel shows what the model missed."
+        + " The outer lines bound the interval." * bool(radius)
+    )
+    series = [*guides, Series("dots", 0, predicted, truth - predicted)]
+    return Chart("Residuals", caption, "prediction", "truth − prediction", series)
+
+
+def _calibration(findings: Findings) -> Chart:
+    p, y = findings.estimate, findings.truth
+    said, was = (p[:, 1], y == 1) if p.shape[1] == 2 else (p.max(1), p.argmax(1) == y)
+    bins = np.array_split(np.argsort(said, kind="stable"), int(np.clip(len(y) // 20, 1, 10)))
+    x, share = (np.array([each[rows].mean() for rows in bins]) for each in (said, was))
+    series = [
+        Series("guide", 0, [0, 1], [0, 1]),
+        Series("line", 0, x, share),
+        Series("dots", 0, x, share),
+    ]
+    caption = "On the diagonal, a probability of 0.8 comes true 80% of the time."
+    return Chart("Calibration", caption, "predicted probability", "share that came true", series)
+
+
+def _by_degree(findings: Findings, task: str) -> Chart:
+    target, degrees = findings.target, findings.degrees
+    errors = target.decide(findings.estimate) - findings.truth
+    errors = np.abs(errors) if target.classes is None else errors != 0
+    cuts = np.unique(np.quantile(degrees, np.arange(1, 6) / 6, method="lower"))
+    bands = np.searchsorted(cuts, degrees)
+    groups = [np.flatnonzero(bands == k) for k in np.unique(bands)]
+    names = [
+        "–".join(map(str, dict.fromkeys([degrees[g].min(), degrees[g].max()]))) for g in groups
+    ]
+    x, y = np.arange(len(groups)), np.array([errors[group].mean() for group in groups])
+    series = [
+        Series("guide", 0, [-0.3, len(x) - 0.7], [0, 0]),
+        Series("line", 0, x, y),
+        Series("dots", 0, x, y),
+    ]
+    axis = {"node": "edges at the node", "graph": "nodes in the graph"}.get(
+        task, "edges at the quieter end"
+    )
+    measure = "mean absolute error" if target.classes is None else "share wrong"
+    title = "Error by size" if task == "graph" else "Error by degree"
+    return Chart(title, "Each band has about as many rows.", axis, measure, series, x_names=names)
+
+
+def _map(findings: Findings) -> Chart | None:
+    if (h := findings.embedding) is None or min(h.shape) < 2:
+        return None
+    h = h[:, np.argsort(-h.var(0), kind="stable")[:256]].astype(float)
+    h -= h.mean(0)
+    x, y = (h @ np.linalg.eigh(h.T @ h)[1][:, [-1, -2]]).T
+    truth, classes = findings.truth[: len(x)], findings.target.classes
+    if classes is None:
+        cuts = np.unique(np.quantile(truth, [1 / 3, 2 / 3]))
+        colours, legend = (
+            np.searchsorted(cuts, truth),
+            [*(f"up to {c:.3g}" for c in cuts), "higher"],
+        )
+    else:
+        colours, legend = (
+            _commonest(truth, classes, COLOURS)(truth),
+            _names(truth, classes, COLOURS),
+        )
+    series = [Series("dots", k, x[colours == k], y[colours == k]) for k in range(len(legend))]
+    caption = "The network's vectors on their two principal axes, coloured by the truth."
+    return Chart("Embedding map", caption, "", "", series, legend, has_ticks=False)
+
+
+def _kept(truth: Array, classes: list[Any], most: int) -> Array:
+    sizes = np.bincount(truth.astype(int), minlength=len(classes))
+    return np.sort(np.argsort(-sizes, kind="stable")[: most - (len(classes) > most)])
+
+
+def _commonest(truth: Array, classes: list[Any], most: int) -> Any:
+    """Renumbers classes, with all but the commonest as one."""
+    kept = _kept(truth, classes, most)
+    numbers = np.full(len(classes), len(kept))
+    numbers[kept] = np.arange(len(kept))
+    return lambda values: numbers[values.astype(int)]
+
+
+def _names(truth: Array, classes: list[Any], most: int) -> list[str]:
+    return [str(classes[k]) for k in _kept(truth, classes, most)] + ["others"] * (
+        len(classes) > most
+    )
+
+
+def confusion(findings: Findings) -> tuple[list[str], Array] | None:
+    """The classes, and the count for each truth and prediction."""
+    if (classes := findings.target.classes) is None:
+        return None
+    truth, names = findings.truth, _names(findings.truth, classes, _MAX_CLASSES)
+    number, counts = _commonest(truth, classes, _MAX_CLASSES), np.zeros((len(names),) * 2, int)
+    np.add.at(counts, (number(truth), number(findings.target.decide(findings.estimate))), 1)
+    return names, counts

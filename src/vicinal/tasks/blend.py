@@ -1,0 +1,63 @@
+"""A saved model is a weighted sum of its members' outputs."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.modelfile import SavedModel
+from vicinal.options import BASELINES, Architecture
+from vicinal.tasks.targets import Targets
+
+Member = TypeVar("Member")
+
+
+class Share(NamedTuple):
+    weight: float
+    factors: Tensor  # for each output: the weight, over the member's own temperature
+
+
+class Blend(Generic[Member]):
+    """The first member is the lead: the one that embeds, and needs no remembered label if any
+    can do without. Its weight may be 0.
+    """
+
+    def __init__(self, saved: SavedModel, build: Callable[[SavedModel], Member]) -> None:
+        self.targets = Targets.from_data(saved.manifest["targets"])
+        self.offset = saved.tensors["offset"]
+        self.members, self.shares = [], []
+        for number, manifest in enumerate(saved.manifest["members"]):
+            tensors = within(saved.tensors, f"{number}/")
+            self.shares.append(Share(float(manifest["weight"]), tensors.pop("factors")))
+            self.members.append(build(SavedModel(manifest, tensors)))
+        self.lead = self.members[0]
+
+    def __iter__(self) -> Iterator[Member]:
+        return iter(self.members)
+
+    def outputs(
+        self, run: Callable[[Member], Tensor], is_usable: Callable[[Member], Any] = bool
+    ) -> Tensor:
+        """Members that are not usable give up their weight to the others."""
+        pairs = zip(self.members, self.shares, strict=True)
+        used = [(member, share) for member, share in pairs if share.weight and is_usable(member)]
+        whole = sum(share.weight for share in self.shares)
+        if not used:
+            return self.offset + whole * run(self.lead).cpu()
+        total = weighted_sum([(run(member).cpu(), share.factors) for member, share in used])
+        return self.offset + total * (whole / sum(share.weight for _, share in used))
+
+
+def require_network(options: Architecture) -> None:
+    if options.model in (*BASELINES, "wl"):
+        raise InputError(f"A {options.model} model has no embeddings. Fit a network, such as gin.")
+
+
+def weighted_sum(parts: list[tuple[Tensor, Tensor]]) -> Tensor:
+    return torch.stack([outputs * factors for outputs, factors in parts]).sum(0)
+
+
+def within(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): t for k, t in tensors.items() if k.startswith(prefix)}

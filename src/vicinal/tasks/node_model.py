@@ -1,0 +1,97 @@
+"""Predicting nodes with a trained model."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from torch import Tensor, nn
+
+from vicinal.modelfile import SavedModel
+from vicinal.models.spec import build_backbone
+from vicinal.options import BASELINES, Architecture
+from vicinal.spectral.fourier import blank_basis
+from vicinal.tasks.blend import Blend, require_network
+from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
+from vicinal.tasks.job import Query
+from vicinal.tasks.known_labels import KnownLabels, diffused, propagate_labels
+from vicinal.tasks.targets import Targets
+from vicinal.tasks.trees import Trees
+from vicinal.tasks.wiring import GraphInputs, floats
+
+
+def network_outputs(network: nn.Module, inputs: GraphInputs, options: Architecture) -> Tensor:
+    outputs = inputs.through(network)
+    return diffused(outputs, inputs, options.diffusion) if options.diffusion else outputs
+
+
+class NodeMember:
+    def __init__(self, saved: SavedModel) -> None:
+        self._manifest, tensors = saved.manifest, dict(saved.tensors)
+        self.architecture = Architecture(**self._manifest["architecture"])
+        self.encoder, self.known = GraphEncoder.from_data(self._manifest), None
+        if "known" in self._manifest:
+            self.known = KnownLabels(**self._manifest["known"], encoded=tensors.pop("known"))
+        if self.architecture.model == "trees":
+            self._trees = Trees(**tensors)
+        elif self.architecture.model not in BASELINES:
+            vectors, channels = (
+                tensors.get("convs.0.basis.eigenvectors"),
+                self._manifest["channels"],
+            )
+            basis = None if vectors is None else blank_basis(*vectors.shape)
+            self._network = build_backbone(self.architecture, **channels, basis=basis).eval()
+            self._network.load_state_dict(tensors)
+
+    def outputs(self, scene: Scene, node_type: str, targets: Targets, query: Query) -> Tensor:
+        if self.architecture.model == "trees":
+            return self._trees.outputs(scene.features[node_type], targets)
+        if self.architecture.model == "label-propagation":
+            assert self.known is not None
+            inputs = self.encoder.wire(scene.tables, self.architecture, query.device, query.notes)
+            labels = floats(self.known.channels(scene.tables), query.device)
+            outputs = propagate_labels(labels, inputs, self._manifest["restart"], targets)
+        else:
+            inputs = self._inputs(scene, query)
+            outputs = network_outputs(self._network.to(query.device), inputs, self.architecture)
+        return outputs[inputs.rows_of(node_type)]
+
+    def embed(self, scene: Scene, query: Query) -> Tensor:
+        require_network(self.architecture)
+        return self._inputs(scene, query).through(self._network.to(query.device).embed)
+
+    def _inputs(self, scene: Scene, query: Query) -> GraphInputs:
+        labels = self.known.channels(scene.tables) if self.known else None
+        return self.encoder.encode(scene, self.architecture, query.device, query.notes, labels)
+
+
+class NodeModel:
+    def __init__(self, saved: SavedModel) -> None:
+        self.blend, self.node_type = Blend(saved, NodeMember), saved.manifest["node_type"]
+        self._columns = columns_from_data(saved.manifest)
+
+    def read(self, query: Query) -> Scene:
+        used = [name for member in self.blend for name in member.encoder.edge_columns]
+        tables = self.blend.lead.encoder.read(query, self._columns, used)
+        return Scene.of(tables, self._columns, query.notes)
+
+    def outputs(self, scene: Scene, query: Query) -> Tensor:
+        known = next((member.known for member in self.blend if member.known), None)
+        is_same = known is None or known.belong_to(scene.tables)
+        if not is_same:
+            query.notes.warn(
+                "This is not the training graph, so its known labels cannot help here."
+            )
+        return self.blend.outputs(
+            lambda member: member.outputs(scene, self.node_type, self.blend.targets, query),
+            lambda member: is_same or member.known is None,
+        )
+
+    def predict(self, query: Query) -> Iterator[pl.DataFrame]:
+        scene = self.read(query)
+        ids = scene.tables.nodes[self.node_type].ids
+        yield pl.DataFrame(
+            [ids.alias("id"), *self.blend.targets.columns(self.outputs(scene, query))]
+        )
+
+    def embed(self, query: Query) -> Iterator[pl.DataFrame]:
+        scene = self.read(query)
+        yield node_embeddings(scene.tables, self.blend.lead.embed(scene, query))

@@ -1,0 +1,3 @@
+from tests.job.conftest import command, folder
+
+__all__ = ["command", "folder"]
