@@ -22,7 +22,7 @@ class Protocol(NamedTuple):
 
 
 PUBLIC = Protocol("public split", "node", ["accuracy"], 10, {"split_column": "split"})
-OFFICIAL = Protocol("official splits", "node", ["roc_auc"], 3, {})
+OFFICIAL = Protocol("first official split", "node", ["roc_auc"], 1, {})
 LINKS = Protocol("85/5/10", "link", ["roc_auc", "average_precision"], 10, {})
 FOLDS = Protocol("10 folds, chosen on validation", "graph", ["accuracy"], 1, {"folds": 10})
 MOLECULE_AUC = Protocol("random 80/10/10", "graph", ["roc_auc"], 3, {})
@@ -49,7 +49,7 @@ TABLE: list[tuple[Protocol, str, dict[str, Any], dict[str, str]]] = [
     (OFFICIAL, "gcn", LUO, {"minesweeper": "97.9"}),
     (LINKS, "gae", {}, {"cora": "91.0 / 92.0", "citeseer": "89.5 / 89.9"}),
     (LINKS, "vgae", {}, {"cora": "91.4 / 92.6", "citeseer": "90.8 / 92.0"}),
-    (LINKS._replace(seeds=3), "default", {}, {"cora": "", "ca-grqc": "", "ppi-human": ""}),
+    (LINKS._replace(seeds=3), "gcn", {}, {"cora": "", "ca-grqc": "", "ppi-human": ""}),
     (
         FOLDS,
         "gin",
@@ -59,9 +59,9 @@ TABLE: list[tuple[Protocol, str, dict[str, Any], dict[str, str]]] = [
     (FOLDS, "patchy-san", {}, {"nci1": "78.5*", "proteins": "75.8*", "mutag": "92.6*"}),
     (FOLDS, "wl", {}, {"nci1": "", "mutag": "90.4*"}),
     (FOLDS, "sage", {}, {"nci1": "76.0", "proteins": "73.0", "imdb-binary": "68.8"}),
-    (MOLECULE_RMSE, "default", {}, {"esol": ""}),
-    (MOLECULE_AUC, "default", {}, {"tox21": ""}),
-    (RATINGS, "default", {}, {"movielens-small": ""}),
+    (MOLECULE_RMSE, "gine", {}, {"esol": ""}),
+    (MOLECULE_AUC, "gine", {}, {"tox21": ""}),
+    (RATINGS, "sage", {}, {"movielens-small": ""}),
 ]
 
 
@@ -120,7 +120,8 @@ def main() -> None:
 
     print("| Data | Protocol | Runs | Score | Model | Vicinal | Published |\n" + "|---" * 7 + "|")
     for protocol, model, settings, figures in TABLE:
-        settings = settings | ({} if model == "default" else {"model": model, "baselines": False})
+        has_baseline = protocol.task != "node" and not any(figures.values())
+        settings = settings | {"model": model, "baselines": has_baseline}
         for name, figure in figures.items():
             if model not in (options.models or [model]) or name not in (options.sets or [name]):
                 continue
@@ -128,7 +129,7 @@ def main() -> None:
                 runs(options.data / name, protocol, options.seeds or protocol.seeds, settings)
             )
             rows = [(model, found, figure)]
-            if model == "default":
+            if has_baseline:
                 first = next(iter(found[0]["baselines"]))
                 rows.append((first, [each["baselines"][first] for each in found], ""))
             for who, results, published in rows:

@@ -113,7 +113,7 @@ def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
 def test_random_links_score_at_chance(options):
     edges = frame(np.random.default_rng(0).integers(400, size=(2500, 2)).tolist())
     scores = vicinal.fit(
-        "link", edges=edges, model="gcn", epochs=30, test_fraction=0.2, **options
+        "link", edges=edges, epochs=30, test_fraction=0.2, **{"model": "gcn"} | options
     ).metrics
     assert scores["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
 

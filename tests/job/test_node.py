@@ -45,7 +45,13 @@ def test_a_spectral_model_takes_its_own_graph_in_any_order_and_no_other():
 def test_predictions_have_the_input_order_and_the_reported_score():
     result = fit()
     rows = result.predictions
-    assert rows.columns == ["id", "prediction", *(f"probability_{t}" for t in TOWNS), "split"]
+    assert rows.columns == [
+        "id",
+        "prediction",
+        *(f"probability_{t}" for t in TOWNS),
+        "label_set",
+        "split",
+    ]
     assert rows["id"].equals(NODES["id"])
     is_right = (rows["prediction"] == NODES["town"]).filter(rows["split"] == "test")
     assert is_right.mean() == pytest.approx(result.metrics["test"]["accuracy"])

@@ -145,6 +145,7 @@ def _map(findings: Findings) -> Chart | None:
     if (h := findings.embedding) is None or min(h.shape) < 2:
         return None
     h = h[:, np.argsort(-h.var(0), kind="stable")[:256]].astype(float)
+    h /= np.linalg.norm(h, axis=1, keepdims=True).clip(1e-12)  # or a few long ones fill the map
     h -= h.mean(0)
     x, y = (h @ np.linalg.eigh(h.T @ h)[1][:, [-1, -2]]).T
     truth, classes = findings.truth[: len(x)], findings.target.classes
@@ -160,7 +161,9 @@ def _map(findings: Findings) -> Chart | None:
             _names(truth, classes, COLOURS),
         )
     series = [Series("dots", k, x[colours == k], y[colours == k]) for k in range(len(legend))]
-    caption = "The network's vectors on their two principal axes, coloured by the truth."
+    caption = (
+        "The directions of the network's vectors on two principal axes, coloured by the truth."
+    )
     return Chart("Embedding map", caption, "", "", series, legend, has_ticks=False)
 
 

@@ -15,7 +15,8 @@ _KERNEL_CELLS_PER_SECOND = 1e6
 # Residuals and normalisation, after Platonov et al. (2023) and Luo et al. (2024).
 _RESIDUAL: Settings = {"input_linear": True, "output_linear": True, "residual": "linear"}
 _RESIDUAL |= {"norm": "layer", "layers": 3, "dropout": 0.2, "weight_decay": 0.0, "averaging": 0.8}
-_DEEP = _RESIDUAL | {"norm": "batch", "layers": 10, "epochs": 1000, "patience": 100}
+_RESIDUAL |= {"lr": 0.005, "epochs": 1000, "patience": 80}
+_DEEP = _RESIDUAL | {"norm": "batch", "layers": 10, "lr": 0.01, "patience": 100}
 # With few labels: heavy dropout, and the unlabelled nodes as a guide.
 _FRUGAL: Settings = {"dropout": 0.6, "epochs": 400, "patience": 100, "consistency": 1.0}
 

@@ -209,8 +209,8 @@ def _describe(job: Job, choice: Choice) -> None:
     for target in choice.targets.each:
         if target.threshold != 0.5 and target.classes:
             notes.say(
-                f"A class of {target.column!r} is rare, so {target.classes[1]!r} is predicted above "
-                f"a probability of {target.threshold:.3g}."
+                f"A class of {target.column!r} is rare, so {target.classes[1]!r} is predicted "
+                f"above a probability of {target.threshold:.3g}."
             )
         if target.radius is None and job.training.coverage and job.task != "link":
             notes.say(f"{target.column!r} has too few validation rows for --coverage.")

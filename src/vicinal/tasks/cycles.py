@@ -1,5 +1,6 @@
 """Features that message passing cannot compute, so they tell Weisfeiler-Lehman twins apart."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,9 @@ from vicinal.tasks.metrics import Array
 _LONGEST = 12
 _STARTS_AT_ONCE = 16
 _MAX_SPECTRAL_NODES = 300
-_MAX_WORK = 3e8  # arcs, each times the nodes of its component
+_MAX_WORK, _MAX_WORK_PER_ARC = 1e8, 200  # an arc costs the nodes of its component
+
+_latest: dict[bytes, Array] = {}  # a search asks about one graph many times
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Cycles:
 
     @classmethod
     def fit(cls, arcs: Adjacency) -> "Cycles":
+        if not are_affordable(arcs):
+            raise InputError("The graph's components are too large for --cycles.")
         x = cycle_features(arcs)
         return cls(x.mean(0).tolist(), x.std(0).clip(min=0.01).tolist())
 
@@ -33,7 +38,8 @@ class Cycles:
 
 def are_affordable(arcs: Adjacency) -> bool:
     a, component = _simple(arcs)
-    return bool(np.bincount(component)[component] @ np.diff(a.indptr) <= _MAX_WORK)
+    work = np.bincount(component)[component] @ np.diff(a.indptr)
+    return bool(work <= max(_MAX_WORK, _MAX_WORK_PER_ARC * a.nnz))
 
 
 def cycle_features(arcs: Adjacency) -> Array:
@@ -41,9 +47,12 @@ def cycle_features(arcs: Adjacency) -> Array:
 
     Directions, weights and loops are left out.
     """
-    if not are_affordable(arcs):
-        raise InputError("The graph's components are too large for --cycles.")
-    return arcs.derive("cycle features", lambda: _features(*_simple(arcs)))
+    a, component = _simple(arcs)
+    key = hashlib.sha256(a.indptr.tobytes() + a.indices.tobytes()).digest()
+    if (x := _latest.get(key)) is None:
+        _latest.clear()
+        x = _latest[key] = _features(a, component)
+    return x
 
 
 def _simple(arcs: Adjacency) -> tuple[Any, Array]:

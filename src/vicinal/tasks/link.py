@@ -122,7 +122,7 @@ class LinkProblem(Problem):
         train = self._split.train[np.unique(parts[0][self._split.train], return_index=True)[1]]
         rows = Split(train, np.arange(bounds[0], bounds[2]), np.arange(bounds[2], bounds[4]))
         truth = np.repeat([1.0, 1, 0, 1, 0], list(map(len, parts)))
-        self.supervision = _Trials.of([Label("link", [0, 1], truth)], rows)
+        self.supervision = _Trials.of([Label("link", ["no link", "link"], truth)], rows)
 
         seen = tables.with_edges(relation, edges.take(self._split.train))
         self._scene = Scene.fit(seen, training_nodes(seen), job)

@@ -1,0 +1,61 @@
+"""The public surface is what surface.txt says. Run this module to rewrite that file."""
+
+import inspect
+from pathlib import Path
+
+import typer.main
+
+import vicinal
+from vicinal.cli.commands import app
+
+SNAPSHOT = Path(__file__).with_name("surface.txt")
+
+
+def python_lines(name, thing):
+    """A line for each name and parameter, so that an addition changes no other line."""
+    yield name
+    if inspect.ismodule(thing):
+        for member in thing.__all__:
+            yield from python_lines(f"{name}.{member}", getattr(thing, member))
+    elif inspect.isclass(thing):
+        is_built_by_users = "constructor is internal" not in " ".join(thing.__doc__.split())
+        for member in sorted({m for c in thing.__mro__ if is_ours(c) for m in vars(c)}):
+            if member == "__init__" and is_built_by_users:
+                yield from parameter_lines(name, thing.__init__)
+            elif not member.startswith("_") or member == "__call__":
+                yield from python_lines(f"{name}.{member}", getattr(thing, member))
+    elif callable(thing):
+        yield from parameter_lines(name, thing)
+
+
+def is_ours(kind):
+    return kind.__module__.startswith("vicinal")
+
+
+def parameter_lines(name, function):
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for position, parameter in enumerate(parameters):
+        place = position if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD else "keyword"
+        yield f"{name}({place}: {parameter.replace(annotation=parameter.empty)})"
+
+
+def command_lines(name, command):
+    for parameter in command.params:
+        yield from (f"$ {name} {flag}" for flag in parameter.opts + parameter.secondary_opts)
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from command_lines(f"{name} {word}", subcommand)
+
+
+def surface():
+    commands = command_lines("vicinal", typer.main.get_command(app))
+    return sorted({*python_lines("vicinal", vicinal), *commands})
+
+
+def test_surface():
+    released = set(SNAPSHOT.read_text().splitlines())
+    assert released - set(surface()) == set(), "Programs may depend on these."
+    assert set(surface()) - released == set(), "If these are to be public for ever, record them."
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in surface()))
