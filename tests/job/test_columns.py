@@ -136,3 +136,12 @@ def test_classes_or_numbers(cells, stated, classes):
 def test_labels_that_cannot_be_learnt(cells, message):
     with pytest.raises(InputError, match=message):
         read_label(table(y=cells), "y", None, Notes())
+
+
+def test_month_names_and_spaced_thousands():
+    days = ["5 Jan 2021", "05-jan-21", "January 5th, 2021", "Jan. 5, 2021 0:00", "2021-01-05"]
+    amounts = ["1 234,5", "1\u00a0234,5", "1'234,5", "1234,5", "1\u202f234,50"]
+    table = Table(pl.DataFrame({"day": days, "amount": amounts}), "t")
+    moments = as_moments(table, "day", date_order(table, "day"))
+    assert set(moments.dt.strftime("%F %R")) == {"2021-01-05 00:00"}
+    assert set(as_numbers(table, "amount", "")) == {1234.5}

@@ -13,6 +13,7 @@ _NO_VALUE = [*BLANK_MARKERS, "none", "nat", "missing", "?", "-", ".", "\\n"]
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+_SPACED = r"^[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?$"
 _EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -61,6 +62,8 @@ def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     if numbers.null_count() == values.null_count():
         return try_numbers(numbers)
     text = filled(values).replace(_TRUTH).str.replace("−", "-")
+    if (is_spaced := text.str.contains(_SPACED)).any():
+        text = text.zip_with(~is_spaced, text.str.replace_all(r"[\s'’]", ""))
     if (text.str.contains(_DECIMAL_COMMA) & ~text.str.contains(_EITHER)).any():
         text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
     elif (text.str.contains(_THOUSANDS) & ~text.str.contains(_EITHER)).any():

@@ -1,4 +1,4 @@
-"""Dates written with digits, in any order that the column itself settles."""
+"""Dates with English month names, or with digits in any order that the column itself settles."""
 
 import polars as pl
 
@@ -6,11 +6,13 @@ from vicinal.tables.cells import filled
 from vicinal.tables.table import Table
 
 DATE_ORDERS = {"ymd": "%Y-%m-%d", "dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y"}
-_DATE_SHAPE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([t ]\d.*)?$"
+_DATE_SHAPE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([t ]\d.*)?$"
 _TIME = (
     r"^(?<day>[^t ]+)[t ]?(?<clock>\d\d?:\d\d)?(?<seconds>:\d\d)?(?:\.\d+)? ?(?<half>[ap]m)?"
     r"(?:z|utc|(?<zone>[-+]\d\d):?(?<minutes>\d\d)?)?$"
 )
+_MONTHS = "january february march april may june july august september october november december"
+_DAY, _YEAR = r"(?<day>\d\d?)(?:st|nd|rd|th)?", r",?[ -](?<year>\d{4}|\d\d)\b,?"
 
 
 def date_order(table: Table, column: str) -> str | None:
@@ -18,7 +20,7 @@ def date_order(table: Table, column: str) -> str | None:
     values = table[column]
     if values.dtype in (pl.Date, pl.Datetime):
         return "ymd"
-    text = filled(values).drop_nulls()
+    text = _in_digits(values).drop_nulls()
     if text.is_empty() or text.str.contains(_DATE_SHAPE).sum() < 0.9 * len(text):
         return None
     read = {order: _moments(text, "ymd").fill_null(_moments(text, order)) for order in DATE_ORDERS}
@@ -42,9 +44,20 @@ def as_moments(table: Table, column: str, order: str) -> pl.Series:
     return moments
 
 
+def _in_digits(values: pl.Series) -> pl.Series:
+    text = filled(values)
+    if not text.str.contains(r"^(\d\d?\w*\.?[ -])?[a-z]{3,9}\.?[ -]\d").any():
+        return text
+    for number, name in enumerate(_MONTHS.split(), 1):
+        month = rf"(?:{name}|{name[:4]}|{name[:3]})\.?"
+        for pattern in rf"^{_DAY}\.?[ -]{month}{_YEAR}", rf"^{month}[ -]{_DAY}{_YEAR}":
+            text = text.str.replace(pattern, f"<${{year}}-{number}-${{day}}")
+    return text.str.replace(r"^<(\d\d-)", "20$1").str.strip_prefix("<")
+
+
 def _moments(values: pl.Series, order: str) -> pl.Series:
     """Datetimes in UTC, or null."""
-    parts = filled(values).str.extract_groups(_TIME).struct.unnest()
+    parts = _in_digits(values).str.extract_groups(_TIME).struct.unnest()
     day = (
         pl.col("day")
         .str.replace_all(r"[/.]", "-")

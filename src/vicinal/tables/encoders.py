@@ -132,7 +132,8 @@ class Category:
 
 
 def _categories(values: pl.Series) -> pl.Series:
-    return as_text(values).str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1").fill_null("")
+    text = as_text(values).str.normalize("NFC").str.to_lowercase()
+    return text.str.replace(r"^(-?\d+)\.0$", "$1").fill_null("")
 
 
 @dataclass(frozen=True)
