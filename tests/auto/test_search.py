@@ -55,7 +55,8 @@ def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
     ],
 )
 def test_baselines_are_saved_as_data(task, model):
-    result = fit(task, model=model, baselines=False)
+    result = fit(task, model=model)
+    assert (result.metrics["verdict"] is None) == (model != "label-propagation")
     assert_frame_equal(result.predictor.predict(**JOBS[task][0]), result.predictions.drop("split"))
 
 
@@ -99,7 +100,9 @@ def test_remembered_labels_are_not_given_to_another_graph_with_the_same_ids(capl
     nodes, edges = (
         t.with_columns(pl.col("^(id|source|target)$").replace(shift)) for t in (nodes, edges)
     )
-    assert (predictor.predict(nodes=nodes, edges=edges)["prediction"] == nodes["town"]).mean() > 0.8
+    rows = predictor.predict(nodes=nodes, edges=edges)
+    assert (rows["prediction"] == nodes["town"]).mean() > 0.8
+    assert rows["label_set"].str.split("|").list.contains(nodes["town"]).mean() > 0.65
     assert "not the training graph" in caplog.text
 
 

@@ -8,11 +8,12 @@ from sklearn import metrics
 
 import vicinal
 from vicinal.selection.blending import calibrated
-from vicinal.selection.verdict import judge
+from vicinal.selection.verdict import Words, judge
 from vicinal.tasks.labels import Label
 from vicinal.tasks.splits import Split
 from vicinal.tasks.supervision import Supervision
 
+WORDS = Words("it", "that", ["y"])
 RANDOM = np.random.default_rng
 
 
@@ -69,7 +70,7 @@ def test_the_interval_is_that_of_a_plain_paired_bootstrap(metric):
             y[rows], (p > 0.5 if "acc" in metric else p)[rows]
         )
 
-    verdict = judge(metric, y[:, None] * 1.0, [np.c_[1 - a, a]], [np.c_[1 - b, b]], "it", "that")
+    verdict = judge(metric, y[:, None] * 1.0, [np.c_[1 - a, a]], [np.c_[1 - b, b]], WORDS)
     gains = [score(a, rows) - score(b, rows) for rows in random.integers(400, size=(200, 400))]
     assert verdict["score"] == pytest.approx(score(a, slice(None)))
     assert verdict["interval"] == pytest.approx(np.quantile(gains, [0.025, 0.975]), abs=0.025)
@@ -82,6 +83,14 @@ def test_the_interval_is_that_of_a_plain_paired_bootstrap(metric):
 def test_equally_good_models(rows, outcome):
     y, a = RANDOM(1).normal(size=(2, rows))
     assert (
-        judge("rmse", y[:, None], [y + a], [y + RANDOM(0).permutation(a)], "it", "that")["outcome"]
+        judge("rmse", y[:, None], [y + a], [y + RANDOM(0).permutation(a)], WORDS)["outcome"]
         == outcome
     )
+
+
+def test_one_rare_row_settles_nothing():
+    y, p = np.arange(200) == 3, np.linspace(1, 0, 200)
+    verdict = judge(
+        "average_precision", y[:, None] * 1.0, [np.c_[1 - p, p]], [np.ones((200, 2))], WORDS
+    )
+    assert verdict["outcome"] == "too few rows"

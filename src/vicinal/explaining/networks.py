@@ -36,10 +36,9 @@ class _Subject(NamedTuple):
 def explain_node(model: NodeModel, query: Query, node: str, label: str | None) -> Reasons:
     scene, quiet = model.read(query), query._replace(notes=Notes(quiet=True))
     row = _number(scene.tables, model.node_type, node)
-    subject = _Subject(scene, [(model.node_type, row)], lambda s: model.outputs(s, quiet)[[row]])
-    return _explain(
-        subject, Measure(model.blend.targets, label, model.outputs(scene, query)[[row]])
-    )
+    targets, outputs = model.predictor(scene, query)
+    subject = _Subject(scene, [(model.node_type, row)], lambda s: outputs(s, quiet)[[row]])
+    return _explain(subject, Measure(targets, label, outputs(scene, query)[[row]]))
 
 
 def explain_link(model: LinkModel, query: Query, pair: list[str], label: str | None) -> Reasons:

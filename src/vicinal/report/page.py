@@ -12,6 +12,7 @@ from vicinal.report.summary import (
     compare,
     flags_of,
     render_figure,
+    title_of,
 )
 from vicinal.selection import Findings
 
@@ -26,7 +27,7 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
     )
     templates.globals |= {"zip": zip, "width": charts.WIDTH, "height": charts.HEIGHT}
     templates.filters |= {"figure": render_figure, "drawn": _molecule, "flags": flags_of}
-    templates.filters["ceiling"] = ceiling_sentence
+    templates.filters |= {"ceiling": ceiling_sentence, "title_of": title_of}
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
         chosen=chosen_sentence(metrics),

@@ -14,7 +14,7 @@ from vicinal.explaining import Reasons
 from vicinal.files import PathLike, replacing
 from vicinal.report.reasons import headline, printable
 
-_BARS, _EDGES = 12, 30
+_BARS, _EDGES = 12, 20
 _FOR, _AGAINST = "#2a7ab9", "#d9730d"
 
 
@@ -30,9 +30,9 @@ def draw_reasons(reasons: Reasons, path: PathLike) -> None:
         figure = Figure((11, 5.5), layout="constrained")
         figure.suptitle(headline(reasons), wrap=True)
         figure.supxlabel("Blue raises the prediction, and orange lowers it.", size="small")
-        panel, *rest = figure.subplots(1, 1 + bool(reasons.columns), squeeze=False)[0]
+        columns = [column for column in reasons.columns[:_BARS][::-1] if column["effect"]]
+        panel, *rest = figure.subplots(1, 1 + bool(columns), squeeze=False)[0]
         for bars in rest:
-            columns = reasons.columns[:_BARS][::-1]
             sizes, names = (
                 [c["effect"] for c in columns],
                 [printable(c["name"])[:32] for c in columns],
@@ -54,12 +54,21 @@ def _relative(sizes: list[float]) -> np.ndarray:
 
 
 def _graph(panel: Any, reasons: Reasons) -> None:
-    edges = reasons.edges[:_EDGES]
-    graph, sizes = (
-        nx.Graph([(e["source"], e["target"]) for e in edges]),
-        [e["effect"] for e in edges],
+    edges = [edge for edge in reasons.edges if edge["effect"]][:_EDGES]
+    sizes, subjects = (
+        [edge["effect"] for edge in edges],
+        {each["of"] for each in reasons.neighbours},
     )
-    places, subjects = nx.spring_layout(graph, seed=0), {each["of"] for each in reasons.neighbours}
+    graph = nx.Graph([(edge["source"], edge["target"]) for edge in edges])
+    graph.add_nodes_from(sorted(subjects))
+    # Unseen ties between the pieces, or each would shrink to a point.
+    anchors = [next(n for n in graph if n in piece) for piece in nx.connected_components(graph)]
+    centre = min(subjects, default=anchors[0] if anchors else None)
+    graph.add_edges_from(
+        ((centre, n) for n in anchors if not nx.has_path(graph, centre, n)), weight=1.5
+    )
+    places = nx.kamada_kawai_layout(graph)
+    panel.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     lines = [(places[e["source"]], places[e["target"]]) for e in edges]
     panel.add_collection(
         LineCollection(lines, colors=_colours(sizes), linewidths=0.4 + 6 * _relative(sizes))

@@ -9,7 +9,8 @@ _SHOWN = 8
 def headline(reasons: Reasons) -> str:
     value, chance = reasons.prediction, reasons.probability
     what = f"{value:.4g}" if chance is None else f"{value!r}, with probability {chance:.3f}"
-    return f"{printable(reasons.subject)}: {printable(reasons.label)} is predicted to be {what}"
+    label = "" if reasons.label == "link" else f" for {printable(reasons.label)}"
+    return f"{printable(reasons.subject)}: the prediction{label} is {what}"
 
 
 def render_reasons(reasons: Reasons) -> str:
@@ -29,7 +30,7 @@ def render_reasons(reasons: Reasons) -> str:
     for title, parts in sections.items():
         if shown := [part for part in parts[:_SHOWN] if part["effect"]]:
             lines += ["", title, *(f"  {p['effect']:+9.3g}  {_name(p, reasons)}" for p in shown)]
-    return "\n".join(lines)
+    return "\n".join(lines if lines[2:] else [lines[0], "No single part changes it."])
 
 
 def _name(part: Part, reasons: Reasons) -> str:

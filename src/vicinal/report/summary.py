@@ -13,6 +13,7 @@ _SHOWN = {
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
     "average_precision": "AP",
+    "rare_average_precision": "AP of the rare class",
     "hits_at_20": "Hits@20",
     "mrr": "MRR",
     "rmse": "RMSE",
@@ -30,17 +31,24 @@ class Comparison(NamedTuple):
 def compare(metrics: dict[str, Any]) -> Comparison:
     part = "test" if metrics["test"] else "validation"
     names = [name for name in _SHOWN if name in metrics[part]]
+    names = [n for n in names if n != "average_precision" or f"rare_{n}" not in names]
     if not names:
         return Comparison("There were too few labelled rows to score the model.", [], [])
     contenders = {metrics["model"]: metrics}
-    contenders |= {TITLES.get(k, k).removeprefix("a "): v for k, v in metrics["baselines"].items()}
+    contenders |= {title_of(k): v for k, v in metrics["baselines"].items()}
     rows = [
         [who, *(render_figure(s[part][name]) for name in names)] for who, s in contenders.items()
     ]
-    title = f"Scores on {metrics['rows'][part]:,} {part} rows"
+    title = f"Scores on {count(metrics['rows'][part], f'{part} row')}"
+    if metrics["task"] == "link":
+        title = title.replace(" row", " link") + ", each with a non-link"
     if "folds" in metrics:
         title = f"Mean scores over {len(metrics['folds'])} {part} folds"
     return Comparison(title, ["", *(_SHOWN[name] for name in names)], rows)
+
+
+def title_of(name: str) -> str:
+    return TITLES.get(name, name).removeprefix("a ")
 
 
 def render_summary(metrics: dict[str, Any]) -> str:
@@ -68,9 +76,10 @@ def render_summary(metrics: dict[str, Any]) -> str:
 
 def chosen_sentence(metrics: dict[str, Any]) -> str:
     chosen = [each for each in metrics["chosen"] if each["weight"]]
-    if metrics["model"] != "auto":
+    if metrics["model"] != "auto" or not metrics["leaderboard"]:
         return f"The model is {chosen[0]['name']}."
-    names = ", ".join(TITLES.get(each["name"], each["name"]) for each in chosen)
+    names = " and ".join(TITLES.get(each["name"], each["name"]) for each in chosen)
+    names = f"a blend of {names}" if len(chosen) > 1 else names
     if all(each["is_baseline"] for each in chosen):
         return f"No graph network beat the baselines on validation, so what is saved is {names}."
     choice = names if len(chosen) == 1 else f"a blend of {len(chosen)} models"
@@ -78,7 +87,7 @@ def chosen_sentence(metrics: dict[str, Any]) -> str:
 
 
 def flags_of(settings: dict[str, Any], task: str) -> str:
-    """Those that differ from the model's defaults."""
+    """Those that differ from the model's defaults. A member's own seed would change the split."""
     defaults = {each.name: each.default for group in JOB for each in fields_for(task, group)}
     defaults |= FOR_TASK[task] | FOR_MODEL.get(settings["model"], {})
     defaults |= {"input_dropout": 0.0, "structure": "none"}
@@ -87,7 +96,7 @@ def flags_of(settings: dict[str, Any], task: str) -> str:
         if isinstance(value, bool)
         else f"{flag(name)} {value}"
         for name, value in settings.items()
-        if value not in (None, defaults[name]) and not name.endswith("_column")
+        if value not in (None, defaults[name]) and not name.endswith(("_column", "seed"))
     )
 
 

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.tasks.metrics import Array
+from vicinal.tasks.metrics import RARE, Array
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import TEMPERATURES, Target, Targets
 
 Weights = dict[str, float]
 
-RARE = 0.1  # a class's share, below which a threshold of ½ seldom predicts it
 _PICKS = 10
 _NEAR = 1.05  # to the best loss, so that the difference may well be noise
 _FEWEST_RARE_ROWS = 3
@@ -83,6 +82,7 @@ def calibrated(supervision: Supervision, outputs: Tensor, coverage: float) -> Ta
         if 0 < rank <= len(y):
             # The slack is for the last digits, which differ between machines.
             radius = float(np.sort(target.errors(estimate, y))[rank - 1]) * (1 + 1e-6)
+            radius = max(radius, 1 - coverage) if target.classes else radius
         each.append(replace(target, radius=radius, threshold=_threshold(target, estimate, y)))
     return Targets(each)
 

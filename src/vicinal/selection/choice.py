@@ -68,7 +68,8 @@ class Choice:
         return blend(self._supervision, {name: self._held[name] for name in names})
 
     def loss(self, name: str) -> float:
-        return float(row_losses(self._supervision, self._held[name]).mean())
+        held = self._held[name]
+        return float(row_losses(self._supervision, held).mean()) if len(held) else 0.0
 
     @cached_property
     def reference(self) -> Weights:
@@ -111,8 +112,7 @@ class Choice:
         def rank(each: Contender) -> tuple[Any, ...]:
             options = each.job.architecture
             is_plain = options.model in (*BASELINES, "wl")
-            weight = self.weights.get(each.name, 0)
-            return is_plain or options.label_inputs, each.is_baseline, -weight, each.loss()
+            return each.is_baseline, is_plain or options.label_inputs, self.loss(each.name)
 
         if self._job.asked != "auto":
             return self.contenders[next(iter(self.weights))]
@@ -180,4 +180,8 @@ class Choice:
             "settings": self._job.settings,
         }
         manifest |= {"targets": self.targets.to_data(), "members": members}
+        if any("known" in each for each in members):
+            coverage = 0 if "known" in members[0] else self._job.training.coverage
+            alone = calibrated(self._supervision, self.lead.fitted.outputs, coverage)
+            manifest["lead_targets"] = alone.to_data()
         return SavedModel(manifest | self.problem.manifest, tensors)

@@ -37,10 +37,14 @@ def without_graph(task: str, problem: Problem) -> Recipes:
     """The same care for models that ignore the graph, or the comparison would flatter it."""
     if task != "node" or "no_graph" not in problem.baselines:
         return {}
-    recipes: Recipes = {"linear": {"model": "mlp", "layers": 1, "weight_decay": 0.005}}
+    recipes: Recipes = {
+        "linear": {"model": "mlp", "layers": 1, "weight_decay": 0.005, "tempered": True}
+    }
     if problem.traits.is_sparse:
-        return recipes | {"frugal mlp": _FRUGAL | {"model": "mlp", "row_normalize": True}}
-    return recipes | {"residual mlp": _RESIDUAL | {"model": "mlp"}}
+        return recipes | {
+            "frugal mlp": _FRUGAL | {"model": "mlp", "row_normalize": True, "tempered": True}
+        }
+    return recipes | {"residual mlp": _RESIDUAL | {"model": "mlp", "tempered": True}}
 
 
 def _for_nodes(traits: Traits, labels: int) -> Recipes:

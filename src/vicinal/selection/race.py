@@ -56,17 +56,16 @@ class Race:
         self._run_all(variants, self._at(0.8 if job.training.baselines else 1))
         for each in sorted(self.contenders, key=Contender.loss)[1:]:
             each.is_dropped = True
-        self._baselines(self._deadline, {})
+        self._baselines(self._deadline)
 
     def repeat(self, chosen: list[dict[str, Any]]) -> None:
         variants = [
             self._variant(each["name"], each["settings"], **each["settings"]) for each in chosen
         ]
         self._run_all(variants, self._deadline)
-        for contender in self.contenders:
-            contender.is_baseline = next(
-                e["is_baseline"] for e in chosen if e["name"] == contender.name
-            )
+        for contender, each in zip(self.contenders, chosen, strict=False):
+            contender.is_baseline = each["is_baseline"]
+        self._baselines(self._deadline)
 
     def auto(self, budget: float) -> None:
         job, problem = self._job, self._problem
@@ -79,14 +78,13 @@ class Race:
         if len(problem.supervision.split.validation) == 0:
             job.notes.warn(f"With no validation rows to choose by, auto trains {variants[0].name}.")
             self._run_all(variants[:1], self._at(0.8))
-            self._baselines(self._deadline, {})
+            self._baselines(self._deadline)
             return
 
         log.info(f"Trying {', '.join(recipes)}.")
         self._run_all(variants, self._at(_FOR_HEATS), pause=epochs, may_skip=True, may_fail=True)
         trained = [each for each in self.contenders if each.fitted.history.validation]
-        extra = {name: shared | each for name, each in without_graph(job.task, problem).items()}
-        self._baselines(self._at(_FOR_BASELINES), extra)
+        self._baselines(self._at(_FOR_BASELINES))
         trained.sort(key=lambda each: each.loss(epochs))
         finalists = trained[:_FINALISTS]
         for each in trained[_FINALISTS:]:
@@ -120,16 +118,24 @@ class Race:
         }
         return richer | recipes
 
-    def _baselines(self, deadline: float, extra: Recipes) -> None:
-        job, variants = self._job, []
-        for name, model in self._problem.baselines.items():
-            if job.training.baselines and model not in ("constant", job.asked):
-                # The network without the graph is otherwise the one that was asked for.
-                like = self.contenders[0].job.settings if job.asked != "auto" else {}
-                recipe = (like if model == "mlp" else {}) | {"model": model}
-                variants.append(self._variant(name, recipe, **_NO_GRAPH | FOR_MODEL.get(model, {})))
-        if job.training.baselines:
-            variants += [self._variant(name, recipe, **_NO_GRAPH) for name, recipe in extra.items()]
+    def _baselines(self, deadline: float) -> None:
+        job, problem = self._job, self._problem
+        if not job.training.baselines:
+            return
+        recipes = {
+            n: {"model": m}
+            for n, m in problem.baselines.items()
+            if m not in ("constant", job.asked)
+        }
+        if job.asked == "auto":
+            recipes |= without_graph(job.task, problem)
+        elif "no_graph" in recipes:  # otherwise the network that was asked for
+            recipes["no_graph"] = self.contenders[0].job.settings | recipes["no_graph"]
+        variants = [
+            self._variant(name, recipe, **_NO_GRAPH | FOR_MODEL.get(recipe["model"], {}))
+            for name, recipe in recipes.items()
+            if all(name != each.name for each in self.contenders)
+        ]
         before = len(self.contenders)
         self._run_all(variants, deadline, may_fail=True)
         for each in self.contenders[before:]:

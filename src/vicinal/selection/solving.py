@@ -19,7 +19,7 @@ from vicinal.selection.choice import Choice
 from vicinal.selection.outcome import Findings, Mistake, Outcome
 from vicinal.selection.portfolio import default_budget
 from vicinal.selection.race import Race
-from vicinal.selection.verdict import TITLES, headline_metric, judge
+from vicinal.selection.verdict import TITLES, Words, headline_metric, judge
 from vicinal.tasks.ceiling import ceiling
 from vicinal.tasks.edge import EdgeProblem
 from vicinal.tasks.graph import graph_problems
@@ -114,7 +114,10 @@ def _outcome(job: Job, choices: list[Choice]) -> Outcome:
 
 def _verdict(job: Job, choices: list[Choice]) -> dict[str, Any] | None:
     """Over folds, on all their test rows together."""
-    if not job.training.baselines or job.training.repeat or not all(c.reference for c in choices):
+    options = choices[0].lead.job.architecture
+    is_plain = options.model == "mlp" and not (reach(options) or options.structure == "positions")
+    is_baseline = is_plain or options.model in set(BASELINES) - {"label-propagation"}
+    if is_baseline or not job.training.baselines or not all(c.reference for c in choices):
         return None
     truths, ours, theirs = [], [], []
     for each in choices:
@@ -129,9 +132,10 @@ def _verdict(job: Job, choices: list[Choice]) -> dict[str, Any] | None:
     # Only the baselines for nodes know nothing of the graph.
     subject = "the graph" if job.task == "node" else "the graph model"
     a, b = (list(map(np.concatenate, zip(*each, strict=True))) for each in (ours, theirs))
-    return judge(
-        "roc_auc" if job.task == "link" else metric, np.concatenate(truths), a, b, subject, baseline
-    )
+    words = Words(subject, baseline, [target.column for target in supervision.targets.each])
+    if job.task == "link":
+        metric, words = "roc_auc", words._replace(rows="pairs")
+    return judge(metric, np.concatenate(truths), a, b, words)
 
 
 def _ceiling(choice: Choice) -> dict[str, Any] | None:

@@ -1,15 +1,14 @@
 """Did the graph help? A paired bootstrap over the test rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vicinal.selection.blending import RARE
-from vicinal.tasks.metrics import Array
+from vicinal.tasks.metrics import RARE, Array
 from vicinal.tasks.targets import Target
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _FEWEST_UNUSUAL = 30, 10
 _CELLS = 20_000_000
 _WORTHWHILE = 0.1  # of the baseline's errors
 TITLES = {
@@ -34,6 +33,13 @@ _METRICS = {
 Score = Callable[[Array], Array]  # from [resamples, rows] counts
 
 
+class Words(NamedTuple):
+    subject: str
+    baseline: str
+    labels: list[str]
+    rows: str = "rows"
+
+
 def headline_metric(targets: list[Target], truth: Array) -> str:
     """One that a constant guess cannot do well on."""
     y = truth[~np.isnan(truth[:, 0]), 0]
@@ -46,23 +52,20 @@ def headline_metric(targets: list[Target], truth: Array) -> str:
 
 
 def judge(
-    metric: str,
-    truth: Array,
-    ours: list[Array],
-    theirs: list[Array],
-    subject: str,
-    baseline: str,
+    metric: str, truth: Array, ours: list[Array], theirs: list[Array], words: Words
 ) -> dict[str, Any]:
     """`ours` and `theirs` are each target's estimates. Those unlike the first are left out."""
-    pairs = [
-        (known, _score(metric, a[known], y[known]), _score(metric, b[known], y[known]))
-        for a, b, y in zip(ours, theirs, truth.T, strict=True)
-        if _kind(a) == _kind(ours[0]) and len(np.unique(y[(known := ~np.isnan(y))])) > 1
-    ]
-    rows = len(truth)
+    pairs: list[Any] = []
+    labels, rows, rarest = [], len(truth), 0
+    for a, b, y, label in zip(ours, theirs, truth.T, words.labels, strict=True):
+        sizes = np.unique(y[known := ~np.isnan(y)], return_counts=True)[1]
+        if _kind(a) == _kind(ours[0]) and len(sizes) > 1:
+            pairs.append((known, *(_score(metric, each[known], y[known]) for each in (a, b))))
+            labels.append(label)
+            rarest += sizes.sum() - sizes.max()
+    too_few = f"There are too few test {words.rows} to tell whether {words.subject} helps"
     if not pairs:
-        sentence = f"There are too few test rows to tell whether {subject} helps."
-        return {"outcome": "too few rows", "sentence": sentence}
+        return {"outcome": "too few rows", "sentence": f"{too_few}."}
 
     def both(counts: Array) -> Array:
         """[2, resamples]. A resample that lacks a class gives no score for that target."""
@@ -79,24 +82,28 @@ def judge(
     low, high = np.nanquantile(sign * np.subtract(*np.hstack(found)), [0.025, 0.975])
 
     errors = other if metric == "rmse" else 1 - other
-    if rows < _FEWEST_ROWS or (low <= 0 and high > _WORTHWHILE * errors):
-        outcome, opening = (
-            "too few rows",
-            f"There are too few test rows to tell whether {subject} helps",
-        )
-    else:
-        outcome = "helped" if low > 0 else "did not help"
-        opening = f"{subject.capitalize()} {outcome}"
+    outcome = "helped" if low > 0 else "did not help"
+    opening = f"{words.subject.capitalize()} {outcome}"
+    detail = f"95% interval of the gain {low + 0:+.2g} to {high + 0:+.2g}, on {rows:,} {words.rows}"
+    if rows < _FEWEST_ROWS or rarest < _FEWEST_UNUSUAL:
+        outcome, opening = "too few rows", too_few
+        detail = f"on {rows}" if rows < _FEWEST_ROWS else f"only {rarest} differ from the majority"
+    elif all(map(np.array_equal, ours, theirs)):
+        detail = "no graph network did better on validation"
+    elif low <= 0 and high > _WORTHWHILE * errors:
+        outcome, opening = "too few rows", too_few
+    measure = _METRICS[metric]
+    if len(words.labels) > 1:
+        measure += f" for {labels[0]!r}" if len(labels) == 1 else f" over {len(labels)} labels"
     sentence = (
-        f"{opening}: {_METRICS[metric]} is {score:.3g}, against {other:.3g} for {baseline} "
-        f"(95% interval of the gain {low:+.2g} to {high:+.2g}, on {rows:,} rows)."
+        f"{opening}: {measure} is {score:.3g}, against {other:.3g} for {words.baseline} ({detail})."
     )
     return {
         "outcome": outcome,
         "sentence": sentence,
         "metric": metric,
         "score": float(score),
-        "baseline": baseline,
+        "baseline": words.baseline,
         "baseline_score": float(other),
         "interval": [float(low), float(high)],
     }

@@ -1,7 +1,7 @@
 """A saved model is a weighted sum of its members' outputs."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -37,22 +37,16 @@ class Blend(Generic[Member]):
     def __iter__(self) -> Iterator[Member]:
         return iter(self.members)
 
-    def outputs(
-        self, run: Callable[[Member], Tensor], is_usable: Callable[[Member], Any] = bool
-    ) -> Tensor:
-        """Members that are not usable give up their weight to the others."""
+    def outputs(self, run: Callable[[Member], Tensor]) -> Tensor:
         pairs = zip(self.members, self.shares, strict=True)
-        used = [(member, share) for member, share in pairs if share.weight and is_usable(member)]
-        whole = sum(share.weight for share in self.shares)
-        if not used:
-            return self.offset + whole * run(self.lead).cpu()
-        total = weighted_sum([(run(member).cpu(), share.factors) for member, share in used])
-        return self.offset + total * (whole / sum(share.weight for _, share in used))
+        used = [(member, share) for member, share in pairs if share.weight]
+        used = used or [(self.lead, self.shares[0])]  # a constant still needs its rows
+        return self.offset + weighted_sum([(run(m).cpu(), share.factors) for m, share in used])
 
 
 def require_network(options: Architecture) -> None:
     if options.model in (*BASELINES, "wl"):
-        raise InputError(f"A {options.model} model has no embeddings. Fit a network, such as gin.")
+        raise InputError(f"A {options.model} model has no embeddings. Fit a network.")
 
 
 def weighted_sum(parts: list[tuple[Tensor, Tensor]]) -> Tensor:

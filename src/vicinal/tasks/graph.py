@@ -112,7 +112,7 @@ def labels_of(job: Job, graphs: Collection) -> list[Label]:
     if not job.label:
         raise InputError(f"Name the column to predict with --label: {quoted(table.columns)}.")
     if graphs.molecules and len(unread := np.flatnonzero(~is_readable)):
-        first = f"row {unread[0] + 1}: {graphs.molecules.problems[int(unread[0])]}"
+        first = f"row {unread[0]}, from 0: {graphs.molecules.problems[int(unread[0])]}"
         if len(unread) == len(graphs):
             raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
         job.notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Scores: TypeAlias = dict[str, Any]
 
+RARE = 0.1  # a class's share, below which accuracy and a threshold of ½ mislead
+
 
 def class_scores(truth: Array, probabilities: Array, predicted: Array) -> Scores:
     """With two classes the second is the positive one. With more, ROC AUC is one-against-rest."""
@@ -26,6 +28,10 @@ def class_scores(truth: Array, probabilities: Array, predicted: Array) -> Scores
     if present.sum() > 1:
         positives = [1] if classes == 2 else np.flatnonzero(present)
         scores |= mean_scores([ranking_scores(truth == k, probabilities[:, k]) for k in positives])
+    if classes == 2 and 0 < actual[0] < RARE * len(truth):
+        scores["rare_average_precision"] = ranking_scores(truth == 0, probabilities[:, 0])[
+            "average_precision"
+        ]
     return {name: float(value) for name, value in scores.items()}
 
 

@@ -1,6 +1,6 @@
 """Predicting nodes with a trained model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 from torch import Tensor, nn
@@ -67,30 +67,40 @@ class NodeModel:
     def __init__(self, saved: SavedModel) -> None:
         self.blend, self.node_type = Blend(saved, NodeMember), saved.manifest["node_type"]
         self._columns = columns_from_data(saved.manifest)
+        self._lead_targets = Targets.from_data(saved.manifest.get("lead_targets", []))
 
     def read(self, query: Query) -> Scene:
         used = [name for member in self.blend for name in member.encoder.edge_columns]
         tables = self.blend.lead.encoder.read(query, self._columns, used)
         return Scene.of(tables, self._columns, query.notes)
 
-    def outputs(self, scene: Scene, query: Query) -> Tensor:
-        known = next((member.known for member in self.blend if member.known), None)
-        is_same = known is None or known.belong_to(scene.tables)
-        if not is_same:
-            query.notes.warn(
-                "This is not the training graph, so its known labels cannot help here."
+    def predictor(
+        self, scene: Scene, query: Query
+    ) -> tuple[Targets, Callable[[Scene, Query], Tensor]]:
+        """The blend, or where its remembered labels are of no use, the lead alone."""
+        targets, known = self.blend.targets, next((m.known for m in self.blend if m.known), None)
+        if known is None or known.belong_to(scene.tables):
+            return targets, lambda s, q: self.blend.outputs(
+                lambda m: m.outputs(s, self.node_type, targets, q)
             )
-        return self.blend.outputs(
-            lambda member: member.outputs(scene, self.node_type, self.blend.targets, query),
-            lambda member: is_same or member.known is None,
+        lead = self.blend.lead
+        outcome = (
+            "predictions will be poor"
+            if lead.known
+            else f"{lead.architecture.model} predicts alone"
         )
+        query.notes.warn(
+            f"This is not the training graph, so its labels are of no use, and {outcome}."
+        )
+        return self._lead_targets, lambda s, q: lead.outputs(s, self.node_type, targets, q).cpu()
 
     def predict(self, query: Query) -> Iterator[pl.DataFrame]:
         scene = self.read(query)
-        ids = scene.tables.nodes[self.node_type].ids
-        yield pl.DataFrame(
-            [ids.alias("id"), *self.blend.targets.columns(self.outputs(scene, query))]
+        ids, (targets, outputs) = (
+            scene.tables.nodes[self.node_type].ids,
+            self.predictor(scene, query),
         )
+        yield pl.DataFrame([ids.alias("id"), *targets.columns(outputs(scene, query))])
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
         scene = self.read(query)
