@@ -10,6 +10,7 @@ from vicinal.errors import InputError
 from vicinal.explaining.occlusion import Measure, Part, Reasons, effects
 from vicinal.notes import Notes, count
 from vicinal.tables.collection import Collection
+from vicinal.tables.encoders import Category
 from vicinal.tables.table import Table
 from vicinal.tasks.graph import graph_names
 from vicinal.tasks.graph_model import GraphModel
@@ -28,7 +29,7 @@ def explain_graph(model: GraphModel, query: Query, row: int, label: str | None) 
         return measure.effect(model.outputs(changed, quiet))
 
     reasons = measure.reasons(graph_names(graph, np.array([0]))[0] if graph.key else f"row {row}")
-    columns = [{"name": name, "effect": effect(each)} for name, each in _blanked(model, graph)]
+    columns = [{"name": name, "effect": effect(each)} for name, each in _neutralised(model, graph)]
     reasons.columns = _largest_first(columns)
     if graph.molecules:
         reasons.atoms = _largest_first(_atoms(graph, effect))
@@ -86,13 +87,18 @@ def _edges(graph: Collection, effect: Effect) -> list[Part]:
     ]
 
 
-def _blanked(model: GraphModel, graph: Collection) -> Iterator[tuple[str, Collection]]:
-    """The graph with one column blank, for each that some member takes."""
+def _neutralised(model: GraphModel, graph: Collection) -> Iterator[tuple[str, Collection]]:
+    """The graph with one column at its mean or commonest value, for each that a member takes."""
 
     def each(kind: str, table: Table) -> Iterator[tuple[str, Table]]:
-        used = (name for member in model.blend for name in getattr(member.encoder, kind).columns)
-        for name in list(dict.fromkeys(filter(None, map(table.find, used))))[:_TRIALS]:
-            yield name, table.with_frame(table.frame.with_columns(table[name].clear(len(table))))
+        usual: dict[str | None, str | None] = {}
+        for columns in (getattr(member.encoder, kind) for member in model.blend):
+            usual |= dict.fromkeys(map(table.find, columns.columns))
+            categories = (e for e in columns.encoders if isinstance(e, Category))
+            usual |= {table.find(e.column): e.values[0] for e in categories if e.values}
+        for name in list(filter(None, usual))[:_TRIALS]:
+            column = pl.repeat(usual[name], len(table), dtype=pl.String, eager=True).alias(name)
+            yield name, table.with_frame(table.frame.with_columns(column))
 
     of_nodes, of_edges = ("atoms'", "bonds'") if graph.molecules else ("nodes'", "edges'")
     yield from ((f"{of_nodes} {n}", replace(graph, nodes=t)) for n, t in each("nodes", graph.nodes))

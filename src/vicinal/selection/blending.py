@@ -16,6 +16,7 @@ Weights = dict[str, float]
 _PICKS = 10
 _NEAR = 1.05  # to the best loss, so that the difference may well be noise
 _FEWEST_RARE_ROWS = 3
+_RANKS_SPENT = 2  # the validation rows chose the model too, so their errors are a little small
 
 
 def temperatures(supervision: Supervision, outputs: Tensor) -> Tensor:
@@ -80,6 +81,7 @@ def calibrated(supervision: Supervision, outputs: Tensor, coverage: float) -> Ta
         estimate, y = target.estimate(part)[is_known], y[is_known]
         rank, radius = int(np.ceil((len(y) + 1) * coverage - 1e-9)), None
         if 0 < rank <= len(y):
+            rank = min(rank + _RANKS_SPENT, len(y))
             # The slack is for the last digits, which differ between machines.
             radius = float(np.sort(target.errors(estimate, y))[rank - 1]) * (1 + 1e-6)
             radius = max(radius, 1 - coverage) if target.classes else radius

@@ -207,7 +207,8 @@ def _describe(job: Job, choice: Choice) -> None:
     if job.checkpoint.stopped_early:
         notes.warn("Interrupted, so this is the best model so far.")
     elif any(each.fitted.history.out_of_time for each in choice.contenders.values()):
-        notes.warn("The time budget cut training short, so a rerun may differ (see --repeat).")
+        tell = notes.say if job.asked == "auto" else notes.warn
+        tell("The time budget cut training short, so a rerun may differ (see --repeat).")
     if lead.job.architecture.model == "fixed-point" and (steps := lead.job.architecture.unroll):
         notes.say(f"The state is that after {steps} steps, converged or not.")
     for target in choice.targets.each:
