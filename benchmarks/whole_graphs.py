@@ -121,7 +121,8 @@ def epoch(data: Path) -> None:
 def memory(data: Path) -> None:
     table = pl.read_csv(data / "tox21/tox21.csv")
     with tempfile.TemporaryDirectory() as folder:
-        vicinal.fit("graph", graphs=table, label="SR-MMP", epochs=1, baselines=False, out=folder)
+        quick = {"model": "gine", "epochs": 1, "baselines": False}
+        vicinal.fit("graph", graphs=table, label="SR-MMP", out=folder, **quick)
         for rows in 20_000, 200_000:
             table.select("smiles").sample(rows, with_replacement=True, seed=0).write_csv(
                 f"{folder}/in.csv"
