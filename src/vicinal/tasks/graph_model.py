@@ -1,5 +1,6 @@
 """Predicting whole graphs with a trained model."""
 
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -163,6 +164,7 @@ class GraphModel:
             rows=_MOLECULES_AT_ONCE,
         ):
             yield graphs, query._replace(notes=notes)
+            gc.collect(1)  # a graph and its caches refer to each other, so they would pile up
             notes, unread = Notes(quiet=True), unread + int((~graphs.is_readable()).sum())
         if unread:
             query.notes.warn(f"{count(unread, 'row')} could not be read; 'problem' says why.")
