@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from vicinal.api.fitting import label_names
-from vicinal.notes import Notes
+from vicinal.notes import Notes, warnings_and_rest
 from vicinal.options import refuse_unknown
 from vicinal.report.facts import render_facts
 from vicinal.tables.reading import Source
@@ -36,5 +36,4 @@ def inspect(
     refuse_unknown(options, task)
     job = Job(task, Sources(nodes, edges, graphs), label_names(label), options, Notes())
     facts = collection_facts(job) if task == "graph" else network_facts(job)
-    warnings = [line for line in job.notes.lines if line.startswith("Warning: ")]
-    return Facts(facts, warnings=[line.removeprefix("Warning: ") for line in warnings])
+    return Facts(facts, warnings=warnings_and_rest(job.notes.lines)[0])

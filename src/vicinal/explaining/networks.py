@@ -16,12 +16,13 @@ from vicinal.notes import Notes
 from vicinal.tables.features import side_by_side
 from vicinal.tables.network import Network
 from vicinal.tables.nodes import as_keys
-from vicinal.tasks.edge_model import EdgeModel, Known, Question
+from vicinal.tasks.edge_model import EdgeModel, Question
 from vicinal.tasks.inputs import Scene
 from vicinal.tasks.job import Query
 from vicinal.tasks.link_model import LinkModel
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.node_model import NodeModel
+from vicinal.tasks.pairs import PairSpace
 
 _HOPS = 3
 _WORK = 3e6  # nodes and edges, over all the trials of one kind
@@ -61,10 +62,9 @@ def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | N
     if len(rows) == 0 and x.shape[1]:
         raise InputError(f"The model needs the columns of {pair[0]!r} → {pair[1]!r}. Give its row.")
     x = x[rows[:1]] if len(rows) else np.empty((1, 0), np.float32)
-    if len(own := np.flatnonzero(_same_pair(known, a, b, relation.source == relation.destination))):
-        known = Known(
-            *(each[known.folds != known.folds[own[0]]] for each in known)
-        )  # as in predict
+    twins = PairSpace.of(scene.tables, relation, True).twins
+    if len(own := np.flatnonzero(twins(known.sources, known.targets) == twins(a, b))):
+        known = known.take(known.folds != known.folds[own[0]])  # as in predict
 
     tables = known.in_place_of(scene.tables, relation)
     edges = tables.edges[relation]
@@ -73,9 +73,7 @@ def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | N
 
     def outputs(scene: Scene, x: Array = x) -> Tensor:
         kept = scene.tables.edges[relation].table["row"].to_numpy()
-        return model.outputs(
-            Question(scene, Known(*(each[kept] for each in known)), a, b, x), quiet
-        )
+        return model.outputs(Question(scene, known.take(kept), a, b, x), quiet)
 
     measure, names = (
         Measure(model.targets, label, outputs(scene)),
@@ -88,11 +86,6 @@ def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | N
         )
     reasons.columns.sort(key=lambda part: -abs(part["effect"]))
     return reasons
-
-
-def _same_pair(known: Known, a: Array, b: Array, one_type: bool) -> Array:
-    u, v = known.sources, known.targets
-    return ((u == a) & (v == b)) | ((u == b) & (v == a) & one_type)
 
 
 def _number(tables: Network, node_type: str, key: str) -> int:

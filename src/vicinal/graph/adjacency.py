@@ -43,9 +43,14 @@ class Adjacency:
         """Validate and copy the indices."""
         _check_indices("source", sources, shape[1])
         _check_indices("destination", destinations, shape[0])
-        ends = (sources, shape[1]), (destinations, shape[0])
-        copies = (index.to(index_dtype(size), copy=True) for index, size in ends)
-        return build_constant(lambda: cls(next(copies), next(copies), shape))
+        of_sources, of_destinations = index_dtype(shape[1]), index_dtype(shape[0])
+        return build_constant(
+            lambda: cls(
+                sources.to(of_sources, copy=True),
+                destinations.to(of_destinations, copy=True),
+                shape,
+            )
+        )
 
     @classmethod
     def from_csr(cls, csr: Csr, num_sources: int) -> "Adjacency":

@@ -156,10 +156,8 @@ def _map(findings: Findings) -> Chart | None:
             [*(f"up to {c:.3g}" for c in cuts), "higher"],
         )
     else:
-        colours, legend = (
-            _commonest(truth, classes, COLOURS)(truth),
-            _names(truth, classes, COLOURS),
-        )
+        numbers, legend = _commonest(truth, classes, COLOURS)
+        colours = numbers[truth.astype(int)]
     series = [Series("dots", k, x[colours == k], y[colours == k]) for k in range(len(legend))]
     caption = (
         "The directions of the network's vectors on two principal axes, coloured by the truth."
@@ -167,30 +165,21 @@ def _map(findings: Findings) -> Chart | None:
     return Chart("Embedding map", caption, "", "", series, legend, has_ticks=False)
 
 
-def _kept(truth: Array, classes: list[Any], most: int) -> Array:
-    sizes = np.bincount(truth.astype(int), minlength=len(classes))
-    return np.sort(np.argsort(-sizes, kind="stable")[: most - (len(classes) > most)])
-
-
-def _commonest(truth: Array, classes: list[Any], most: int) -> Any:
-    """Renumbers classes, with all but the commonest as one."""
-    kept = _kept(truth, classes, most)
+def _commonest(truth: Array, classes: list[Any], most: int) -> tuple[Array, list[str]]:
+    """Each class's new number, with all but the commonest as one, and the numbers' names."""
+    sizes, has_others = np.bincount(truth.astype(int), minlength=len(classes)), len(classes) > most
+    kept = np.sort(np.argsort(-sizes, kind="stable")[: most - has_others])
     numbers = np.full(len(classes), len(kept))
     numbers[kept] = np.arange(len(kept))
-    return lambda values: numbers[values.astype(int)]
-
-
-def _names(truth: Array, classes: list[Any], most: int) -> list[str]:
-    return [str(classes[k]) for k in _kept(truth, classes, most)] + ["others"] * (
-        len(classes) > most
-    )
+    return numbers, [str(classes[k]) for k in kept] + ["others"] * has_others
 
 
 def confusion(findings: Findings) -> tuple[list[str], Array] | None:
     """The classes, and the count for each truth and prediction."""
     if (classes := findings.target.classes) is None:
         return None
-    truth, names = findings.truth, _names(findings.truth, classes, _MAX_CLASSES)
-    number, counts = _commonest(truth, classes, _MAX_CLASSES), np.zeros((len(names),) * 2, int)
-    np.add.at(counts, (number(truth), number(findings.target.decide(findings.estimate))), 1)
+    numbers, names = _commonest(findings.truth, classes, _MAX_CLASSES)
+    truth, predicted = findings.truth.astype(int), findings.target.decide(findings.estimate)
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, (numbers[truth], numbers[predicted]), 1)
     return names, counts

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from vicinal.notes import warnings_and_rest
 from vicinal.report import charts
 from vicinal.report.summary import (
     ceiling_sentence,
@@ -28,6 +29,7 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
     templates.globals |= {"zip": zip, "width": charts.WIDTH, "height": charts.HEIGHT}
     templates.filters |= {"figure": render_figure, "drawn": _molecule, "flags": flags_of}
     templates.filters |= {"ceiling": ceiling_sentence, "title_of": title_of}
+    warnings, rest = warnings_and_rest(notes)
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
         chosen=chosen_sentence(metrics),
@@ -35,8 +37,8 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
         findings=findings,
         charts=charts.charts_of(findings, metrics["task"]),
         confusion=charts.confusion(findings),
-        warnings=[n.removeprefix("Warning: ") for n in notes if n.startswith("Warning: ")],
-        notes=[note for note in notes if not note.startswith("Warning: ")],
+        warnings=warnings,
+        notes=rest,
     )
 
 

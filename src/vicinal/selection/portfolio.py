@@ -30,7 +30,7 @@ def portfolio(task: str, problem: Problem, budget: float) -> Recipes:
         return _for_graphs(problem, budget)
     if task == "node":
         return _for_nodes(problem.traits, len(problem.supervision.split.train))
-    return {"edge": _for_edges, "link": _for_links}[task](problem.traits)
+    return _for_edges() if task == "edge" else _for_links(problem.traits)
 
 
 def without_graph(task: str, problem: Problem) -> Recipes:
@@ -90,7 +90,7 @@ def _for_nodes(traits: Traits, labels: int) -> Recipes:
     return recipes
 
 
-def _for_edges(traits: Traits) -> Recipes:
+def _for_edges() -> Recipes:
     return {
         "sage": {"model": "sage"},
         "gat": {"model": "gat"},

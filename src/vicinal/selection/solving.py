@@ -85,7 +85,8 @@ def _earlier_plans(job: Job) -> list[list[dict[str, Any]]]:
 def _outcome(job: Job, choices: list[Choice]) -> Outcome:
     first, history = choices[0], choices[0].lead.fitted.history
     _describe(job, first)
-    scores = first.scores() | {"chosen": first.plan()}
+    by_fold = [each.scores() for each in choices]
+    scores = by_fold[0] | {"chosen": first.plan()}
     frames = [each.problem.predictions(each.targets, each.outputs) for each in choices]
     predictions = frames[0]
     if len(choices) > 1:
@@ -94,7 +95,7 @@ def _outcome(job: Job, choices: list[Choice]) -> Outcome:
         for number, each in enumerate(choices):
             fold[each.problem.supervision.split.test] = number
         predictions = pl.concat(frames, how="diagonal")[fold * len(rows) + rows]
-        scores |= over_folds([each.scores() for each in choices])
+        scores |= over_folds(by_fold)
         for own, each in zip(scores["folds"], choices, strict=True):
             own["chosen"] = each.plan()
     metrics = {

@@ -45,9 +45,11 @@ class Known(NamedTuple):
     truth: Array  # NaN throughout for an edge that is held out
     folds: Array
 
+    def take(self, rows: Array) -> "Known":
+        return Known(*(each[rows] for each in self))
+
     def usable(self) -> "Known":
-        is_usable = ~np.isnan(self.truth).all(1)
-        return Known(*(each[is_usable] for each in self))
+        return self.take(np.flatnonzero(~np.isnan(self.truth).all(1)))
 
     def in_place_of(self, tables: Network, relation: Relation) -> Network:
         """The network in which these, without their columns, are the relation's edges."""

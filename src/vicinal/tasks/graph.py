@@ -128,7 +128,7 @@ def _chemistry(job: Job, smiles: pl.Series) -> _Chemistry:
         identities.append(molecules.to_smiles(molecule))
         if job.splitting.split == "scaffold":
             scaffolds.append(molecules.scaffold(molecule))
-        if job.training.baselines or job.training.repeat:
+        if job.training.baselines:
             fingerprints.append(molecules.fingerprint(molecule))
 
     def numbered(texts: list[str | None]) -> Array:

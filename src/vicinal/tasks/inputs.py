@@ -242,7 +242,6 @@ def traits_of(scene: Scene, job: Job) -> Traits:
         has_edge_features=any(extras),
         is_sparse=any(map(sparse.issparse, scene.features.values())),
         is_directed=job.directed,
-        is_typed=len(tables.nodes) + len(tables.edges) > 2,
     )
 
 

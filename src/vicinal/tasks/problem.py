@@ -35,7 +35,6 @@ class Traits(NamedTuple):
     has_edge_features: bool
     is_sparse: bool = False
     is_directed: bool = False
-    is_typed: bool = False
     homophily: float = 0.0  # 0 at chance, and 1 if near nodes always agree
 
     @property

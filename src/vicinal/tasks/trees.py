@@ -9,6 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from vicinal.tables.encoders import Block
+from vicinal.tables.features import dense
 from vicinal.tasks.job import Job
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.problem import Fitted
@@ -59,7 +60,7 @@ class Trees(NamedTuple):
         total = np.zeros((x.shape[0], len(base) + values.shape[1]))
         for start in range(0, len(total), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            part = sparse.csr_array(x[rows])[:, used].toarray().astype(np.float32)
+            part = dense(x[rows][:, used]).astype(np.float32)
             for root, first in zip(roots, firsts, strict=True):
                 node, going = np.full(len(part), root), np.arange(len(part))
                 while len(going := going[is_split[node[going]]]):
@@ -109,7 +110,7 @@ def boost(x: Block, supervision: Supervision, job: Job) -> Fitted:
             on_held += step[tree.apply(held)]
             history.validation.append(float(supervision.loss(on_held, validation)))
         history.best_epoch = 1 + int(np.argmin(history.validation or history.training))
-        _note_progress(history, len(grown), job)
+        history.end_epoch(len(grown), settings, time.monotonic() >= job.deadline)
     trees = Trees.of(base, grown[: history.best_epoch], False)
     return Fitted({}, trees._asdict(), trees.outputs(x, targets), history)
 
@@ -137,7 +138,7 @@ def grow_forest(x: Array, supervision: Supervision, job: Job) -> Fitted:
         for forest, rows, values in forests:
             forest.set_params(n_estimators=_TREES_PER_EPOCH * history.best_epoch)
             forest.fit(narrow[rows], values)
-        _note_progress(history, history.best_epoch, job)
+        history.end_epoch(history.best_epoch, job.training, time.monotonic() >= job.deadline)
 
     firsts, share = np.cumsum([0, *(t.width for t in targets.each)]), 1 / len(forests[0][0])
     grown = [
@@ -153,9 +154,3 @@ def grow_forest(x: Array, supervision: Supervision, job: Job) -> Fitted:
         sums[:, first : first + values.shape[1]] += values.astype("f")[tree.apply(narrow)]
     trees = trees._replace(features=torch.from_numpy(varying)[trees.features.clamp(min=0)])
     return Fitted({}, trees._asdict(), trees.finished(sums, targets), history)
-
-
-def _note_progress(history: History, epoch: int, job: Job) -> None:
-    is_stale = 0 < job.training.patience <= epoch - history.best_epoch
-    history.is_finished = is_stale or epoch >= job.training.epochs
-    history.out_of_time = time.monotonic() >= job.deadline and not history.is_finished

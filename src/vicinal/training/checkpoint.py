@@ -14,6 +14,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.files import replacing
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
+from vicinal.options import Training
 
 SECONDS_BETWEEN_SAVES = 5.0
 _MOST_TIME_SAVING = 0.02
@@ -26,6 +27,11 @@ class History:
     best_epoch: int = 0  # counting from 1
     out_of_time: bool = False
     is_finished: bool = False
+
+    def end_epoch(self, epoch: int, settings: Training, is_late: bool) -> None:
+        is_stale = 0 < settings.patience <= epoch - self.best_epoch
+        self.is_finished = is_stale or epoch >= settings.epochs
+        self.out_of_time = is_late and not self.is_finished
 
 
 @dataclass

@@ -64,10 +64,8 @@ def train(
             history.validation += [] if loss is None else [loss]
             advance(f"loss {history.training[-1]:.3f}")
 
-            is_stale = 0 < settings.patience <= epoch - history.best_epoch
-            history.is_finished = is_stale or epoch >= settings.epochs
             next_end = 2 * working_time() - started
-            history.out_of_time = next_end >= deadline and not history.is_finished
+            history.end_epoch(epoch, settings, next_end >= deadline)
             run.live = {} if history.is_finished else live | {"random": torch.get_rng_state()}
             checkpoint.save_if_due()
             if not history.is_finished and (checkpoint.should_stop() or history.out_of_time):
