@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
-    from vicinal import builders, models, nn, ops, spectral, wl
+    from vicinal import builders, models, nn, ops, sampling, spectral, wl
     from vicinal.api import (
         Comparison,
         Explanation,
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         fit,
         inspect,
         load,
+        prepare,
         rank,
         read,
     )
@@ -41,8 +42,10 @@ __all__ = [
     "models",
     "nn",
     "ops",
+    "prepare",
     "rank",
     "read",
+    "sampling",
     "spectral",
     "wl",
 ]
@@ -51,7 +54,7 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` need not wait for PyTorch, nor layers for Polars."""
-    if name in ("builders", "models", "nn", "ops", "spectral", "wl"):
+    if name in ("builders", "models", "nn", "ops", "sampling", "spectral", "wl"):
         return import_module(f"vicinal.{name}")
     if name in __all__:
         return getattr(import_module("vicinal.graph" if name == "Graph" else "vicinal.api"), name)

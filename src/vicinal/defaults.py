@@ -5,7 +5,7 @@ from typing import Any
 Settings = dict[str, Any]
 
 FOR_TASK: dict[str, Settings] = {
-    "node": {},
+    "node": {"batch_size": 1024},
     "edge": {
         "val_fraction": 0.1,
         "test_fraction": 0.1,
@@ -15,6 +15,7 @@ FOR_TASK: dict[str, Settings] = {
         "weight_decay": 1e-4,
         "averaging": 0.9,
         "patience": 40,
+        "batch_size": 1024,
     },
     "link": {
         "val_fraction": 0.05,
@@ -22,6 +23,7 @@ FOR_TASK: dict[str, Settings] = {
         "dropout": 0.3,
         "weight_decay": 1e-4,
         "averaging": 0.8,
+        "batch_size": 256,  # each link comes with three non-links
     },
     "graph": {
         "val_fraction": 0.1,

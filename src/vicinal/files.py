@@ -6,6 +6,7 @@ import gzip
 import io
 import os
 import secrets
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -96,6 +97,29 @@ def replacing_all(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
         for draft in drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `path` only if the block ends without an error."""
+    path = path.resolve()
+    draft, old = (path.with_name(f".{path.name}.{secrets.token_hex(4)}.part") for _ in range(2))
+    try:
+        for left in path.parent.glob(f".{glob.escape(path.name)}.????????.part"):
+            shutil.rmtree(left, ignore_errors=True)  # by a killed process
+        draft.mkdir(parents=True)
+        yield draft
+        for each in filter(Path.is_file, draft.iterdir()):
+            with each.open("r+b") as file:
+                os.fsync(file.fileno())
+        if path.exists():
+            path.rename(old)
+        draft.rename(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        for each in draft, old:
+            shutil.rmtree(each, ignore_errors=True)
 
 
 def check_folder(path: PathLike) -> None:

@@ -1,6 +1,7 @@
 """Every option of a job, declared once for the Python API and the command line."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
 from difflib import get_close_matches
@@ -251,7 +252,15 @@ class Training(Options):
     )
     lr: float = option(0.01, "Adam's learning rate.", within=_AMOUNT)
     weight_decay: float = option(5e-4, "Adam's L2 penalty.", within=_AMOUNT)
-    batch_size: int = option(64, "Graphs in each step.", within=(2, math.inf), tasks="graph")
+    batch_size: int = option(
+        64, "Graphs or sampled rows in each step, over all ranks.", within=(2, math.inf)
+    )
+    fanout: str | None = option(
+        None,
+        "Sample this many neighbours at each hop, such as 15,10; -1 for all. Or off, for "
+        "full-batch. By default, whichever fits in memory.",
+        tasks="node edge link",
+    )
     averaging: float = option(
         0.0, "Keep a running mean of the weights, which decays so each epoch.", within=_RATE
     )
@@ -277,6 +286,23 @@ class Training(Options):
     )
     resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
     device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.fanout is not None:
+            object.__setattr__(
+                self, "fanout", ",".join(map(str, parse_fanout(self.fanout))) or "off"
+            )
+
+
+def parse_fanout(text: str) -> tuple[int, ...]:
+    """Nothing, for "off"."""
+    counts = re.split(r"[\s,]+", text.strip("[](), ").lower().replace("all", "-1"))
+    if counts != ["off"] and not all(re.fullmatch(r"-1|[1-9][0-9]{0,8}", n) for n in counts):
+        raise InputError(
+            f"--fanout must be counts such as 15,10, -1 for all, or off, not {text!r}."
+        )
+    return () if counts == ["off"] else tuple(map(int, counts))
 
 
 Group = TypeVar("Group", bound=Options)

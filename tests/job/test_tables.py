@@ -13,7 +13,7 @@ from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.network import read_network
+from vicinal.tables.assembling import read_network
 from vicinal.tables.writing import write_table
 
 

@@ -6,6 +6,7 @@ from vicinal.api.explanation import Explanation
 from vicinal.api.fitting import Result, embed, fit
 from vicinal.api.inspecting import inspect
 from vicinal.api.predictor import Predictor, load
+from vicinal.api.preparing import prepare
 from vicinal.api.ranking import rank
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "fit",
     "inspect",
     "load",
+    "prepare",
     "rank",
     "read",
 ]

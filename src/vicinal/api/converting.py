@@ -14,12 +14,13 @@ from vicinal.graph import Graph
 from vicinal.graph.graph import ORDINARY, ordinary_graph
 from vicinal.notes import Notes
 from vicinal.options import Layout, Meaning, refuse_unknown_columns, take
-from vicinal.tables.arcs import Arcs, merged_arcs
+from vicinal.tables.arcs import Arcs, merged_arcs, stored_arcs
+from vicinal.tables.assembling import read_network
 from vicinal.tables.cells import has_leading_zeros, narrowed, try_numbers
-from vicinal.tables.network import Network, read_network
+from vicinal.tables.network import Network
 from vicinal.tables.reading import Source
 from vicinal.tables.table import Table
-from vicinal.tasks.wiring import adjacency_of
+from vicinal.tasks.wiring import adjacency_of, mapped_adjacency
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +52,8 @@ class GraphTables:
 
     def to_graph(self) -> Graph:
         """The arcs that `fit` trains on: duplicates merged, and undirected edges both ways."""
+        if stored := stored_arcs(self._network, ORDINARY, self.directed, Notes()):
+            return ordinary_graph(mapped_adjacency(stored.forward, self._network.sizes["node"]))
         arcs, shape = self._arcs()
         return ordinary_graph(adjacency_of(arcs.sources, arcs.destinations, shape))
 
@@ -68,7 +71,7 @@ class GraphTables:
             return {name: value for name, value in row.items() if value is not None}
 
         edge_of_row = self._arcs()[0].edge_of_row
-        is_multi = edge_of_row.max(initial=-1) + 1 < len(edge_of_row)
+        is_multi = len(np.unique(edge_of_row)) < len(edge_of_row)
         graph = getattr(nx, "Multi" * int(is_multi) + "Di" * self.directed + "Graph")()
         graph.add_nodes_from((row.pop("id"), attributes(row)) for row in self.nodes.to_dicts())
         rows = self.edges.to_dicts()
@@ -85,9 +88,11 @@ class GraphTables:
         from torch_geometric.data import Data
 
         arcs, (size, _) = self._arcs()
-        _, first_row = np.unique(arcs.edge_of_row, return_index=True)
+        numbers, first_row = np.unique(arcs.edge_of_row, return_index=True)
         by_arc = self.edges.drop("source", "target")
-        by_arc = by_arc[first_row[arcs.edge_of_arc]] if by_arc.width else by_arc
+        by_arc = (
+            by_arc[first_row[numbers.searchsorted(arcs.edge_of_arc)]] if by_arc.width else by_arc
+        )
         if arcs.weights is not None:
             by_arc = by_arc.with_columns(weight=arcs.weights.astype(np.float32))
         values = _arrays(by_arc.rename(lambda name: "edge_" + name.removeprefix("edge_")))

@@ -4,12 +4,14 @@ import hashlib
 import html
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from vicinal import ranks
 from vicinal.api.predictor import Predictor
 from vicinal.errors import InputError, check_choice
 from vicinal.files import PathLike, check_folder, replacing_all
@@ -70,6 +72,7 @@ def fit(
     task: "node", "edge", "link" or "graph".
     edges, nodes: paths, Polars or pandas frames, or NetworkX, SciPy or PyG graphs. `nodes` may be a
         list to join. With types, maps: `{"user": users}`, `{("user", "likes", "film"): likes}`.
+        `edges` may be a folder from `prepare`.
     graphs: a table with SMILES, or the path of an SDF, TU or graph6 file.
     labels: more columns for `graphs`, with a row for each in order.
     label: the column or columns to predict. A blank cell is a row to predict.
@@ -91,9 +94,12 @@ def fit(
         job.checkpoint = Checkpoint(Path(out) / "checkpoint.vicinal", lambda: _signature(job))
     if job.training.resume:
         _resume(job)
+    elif out is not None and ranks.restarts():
+        with suppress(InputError):  # the file may be from some earlier job
+            _resume(job)
     with job.checkpoint.minding_ctrl_c():
         result = Result(solve(job), job.notes)
-        if out is not None:
+        if out is not None and ranks.rank() == 0:
             _save(result, Path(out), job)
     return result
 
@@ -113,7 +119,7 @@ def _signature(job: Job) -> str:
 def _resume(job: Job) -> None:
     if job.checkpoint.path is None:
         raise InputError("resume needs out, the folder of the run that stopped.")
-    if job.checkpoint.path.exists():
+    if job.checkpoint.exists():
         job.checkpoint.load()
         log.info(f"Resuming from {job.checkpoint.path}.")
     else:

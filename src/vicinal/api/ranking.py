@@ -13,7 +13,7 @@ from vicinal.notes import Notes
 from vicinal.options import Layout, Meaning, take
 from vicinal.spectral import pagerank
 from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.network import read_network
+from vicinal.tables.assembling import read_network
 from vicinal.tables.nodes import NodeSet
 from vicinal.tables.reading import Source
 from vicinal.tasks.wiring import adjacency_of

@@ -1,9 +1,12 @@
 """The command line. It only parses and prints, and imports PyTorch only once a command runs."""
 
 import gc
+import io
 import logging
 import sys
+from contextlib import redirect_stdout
 
+from vicinal import ranks
 from vicinal.cli.commands import app
 from vicinal.errors import InputError
 
@@ -21,9 +24,11 @@ def main() -> None:
     gc.set_threshold(200_000)
     log, handler = logging.getLogger("vicinal"), _Notes()
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    is_silent = ranks.launched_rank() > 0  # it would repeat rank 0
+    log.setLevel(logging.ERROR if is_silent else logging.INFO)
     try:
-        app(prog_name="vicinal")
+        with redirect_stdout(io.StringIO() if is_silent else sys.stdout):
+            app(prog_name="vicinal")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

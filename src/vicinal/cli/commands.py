@@ -9,8 +9,10 @@ from typing import Annotated, Any
 import typer
 
 import vicinal
+from vicinal import ranks
 from vicinal.cli.flags import with_flags
 from vicinal.errors import InputError, check_choice
+from vicinal.notes import count
 from vicinal.options import JOB, MODELS, Layout
 
 # Plain help, since drawing it with Rich would take longer than all the rest of `--help`.
@@ -30,7 +32,7 @@ def _option(metavar: str, text: str) -> Any:
 
 Edges = Annotated[
     list[str] | None,
-    _option("FILE", "A table of edges. With types, repeat it: user:rated:movie=FILE."),
+    _option("FILE", "A table of edges, or a prepared folder. With types: user:rated:movie=FILE."),
 ]
 Nodes = Annotated[
     list[str] | None, _option("FILE", "A table of nodes. With types, repeat it: user=FILE.")
@@ -60,15 +62,19 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Predictions from tables of things and their connections, with graph neural networks."""
+    if ranks.launched_rank() and context.invoked_subcommand not in ("fit", "predict", "embed"):
+        raise typer.Exit  # the others have no work to share
 
 
 def _fit(task: str, out: Path, **options: Any) -> None:
-    print(vicinal.fit(task, out=out, **options))
+    with ranks.joined():
+        print(vicinal.fit(task, out=out, **options))
     print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
 
 
@@ -133,8 +139,9 @@ def predict(
     from vicinal.tables.writing import write_parts
 
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
-    parts = vicinal.load(model).stream(**tables, top=top, device=device, **options)
-    print(f"Wrote {write_parts(parts, out):,} predictions to {out}")
+    with ranks.joined():
+        parts = vicinal.load(model).stream(**tables, top=top, device=device, **options)
+        print(f"Wrote {write_parts(parts, out):,} predictions to {out}")
 
 
 @app.command()
@@ -172,11 +179,36 @@ def embed(
     if model is not None and training:
         raise InputError("--dimensions and the other options for a GAE have no use with a MODEL.")
     common: Any = {"edges": edges, "nodes": nodes, "device": device} | _given(options)
-    if model is None:
-        parts: Any = [vicinal.embed(**common, **training)]
-    else:
-        parts = vicinal.load(model).stream(**common, graphs=graphs, embeddings=True)
-    print(f"Wrote {write_parts(parts, out):,} embeddings to {out}")
+    with ranks.joined():
+        if model is None:
+            parts: Any = [vicinal.embed(**common, **training)]
+        else:
+            parts = vicinal.load(model).stream(**common, graphs=graphs, embeddings=True)
+        print(f"Wrote {write_parts(parts, out):,} embeddings to {out}")
+
+
+@app.command()
+@with_flags(Layout, task="node")
+def prepare(
+    edges: Annotated[
+        list[str],
+        _option("FILE", "Edges: a file, a folder or a pattern. Repeatable; types as in fit."),
+    ],
+    out: Annotated[Path, _option("DIR", "The folder to write.")],
+    nodes: Annotated[list[str] | None, _option("FILE", "Nodes, in the same way.")] = None,
+    directed: Directed = None,
+    bipartite: Bipartite = None,
+    label: Annotated[
+        list[str] | None, _option("COLUMN", "A column that is not the weights.")
+    ] = None,
+    ignore: Ignore = None,
+    **options: Any,
+) -> None:
+    """Turn tables of any size into a folder that the other commands take as --edges."""
+    options |= {"directed": directed, "bipartite": bipartite, "label": label, "ignore": ignore}
+    counts = vicinal.prepare(edges=edges, nodes=nodes, out=out, **_given(options))
+    sizes = f"{count(counts['nodes'], 'node')} and {count(counts['edges'], 'edge')}"
+    print(f"Wrote {sizes} to {out} ({counts['bytes'] / 1e6:,.1f} MB). Give it as --edges.")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The arcs of one relation, with every layout and count derived from them."""
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -31,6 +32,9 @@ class Adjacency:
     tensor held here is handed to users.
     """
 
+    is_reused = True  # so what is derived from it is worth laying out and keeping
+    is_nested = False  # rectangular, with the destinations as the first sources
+
     def __init__(self, sources: Tensor, destinations: Tensor, shape: tuple[int, int]) -> None:
         self.num_destinations, self.num_sources = self.shape = shape
         self.sources = sources.to(index_dtype(self.num_sources))
@@ -52,13 +56,6 @@ class Adjacency:
             )
         )
 
-    @classmethod
-    def from_csr(cls, csr: Csr, num_sources: int) -> "Adjacency":
-        rows = torch.repeat_interleave(csr.offsets.diff(), output_size=csr.num_arcs)
-        adjacency = cls(csr.neighbours, rows, (csr.num_rows, num_sources))
-        adjacency._derived["by destination"] = csr
-        return adjacency
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Adjacency.checked, (self.sources, self.destinations, self.shape)
 
@@ -74,7 +71,13 @@ class Adjacency:
         return torch.stack([self.sources.long(), self.destinations.long()])
 
     def to(self, device: torch.device | str) -> "Adjacency":
+        if torch.device(device) == self.device:
+            return self
         return Adjacency(self.sources.to(device), self.destinations.to(device), self.shape)
+
+    def estimating(self, weight: Tensor | None) -> Tensor | None:
+        """The weights with which a sum over these arcs stands for one over the whole graph's."""
+        return weight
 
     def derive(self, key: Hashable, build: Callable[[], T], using: Tensor | None = None) -> T:
         """`build()`, computed once for these arcs and, if given, the values of one tensor."""
@@ -141,7 +144,32 @@ class Adjacency:
 
         csr = _group(ends(self.destinations), ends(self.sources), self.num_destinations)
         csr, origin = csr.lay_out(origin)
-        return Derived(Adjacency.from_csr(csr, self.num_sources), origin)
+        return Derived(Compressed(csr, self.num_sources), origin)
+
+
+class Compressed(Adjacency):
+    """Arcs that come sorted by destination. Their destinations are listed only on demand."""
+
+    def __init__(self, csr: Csr, num_sources: int) -> None:
+        self.num_destinations, self.num_sources = self.shape = csr.num_rows, num_sources
+        self.sources = csr.neighbours
+        self._csr, self._derived, self._derived_with = csr, {}, TensorCache()
+
+    @property
+    def by_destination(self) -> Csr:
+        return self._csr
+
+    @cached_property
+    def destinations(self) -> Tensor:  # type: ignore[override]
+        def build() -> Tensor:
+            rows = torch.arange(self.shape[0], dtype=index_dtype(self.shape[0]), device=self.device)
+            return rows.repeat_interleave(self.in_degree, output_size=self.num_arcs)
+
+        return build_constant(build)
+
+    def sorted(self) -> Derived:
+        in_order = self.derive("in order", lambda: self._arange(self.num_arcs))
+        return Derived(self, in_order)
 
 
 def _group(rows: Tensor, neighbours: Tensor, num_rows: int) -> Csr:

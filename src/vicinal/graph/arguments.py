@@ -7,11 +7,12 @@ from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
+from vicinal.graph.block import Block
 from vicinal.graph.caching import TensorCache
 from vicinal.graph.graph import Graph, graph_sizes, only_adjacency, plain_tensor, split_edge_index
 
 # A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
-GraphLike: TypeAlias = Graph | Adjacency | Tensor
+GraphLike: TypeAlias = Graph | Block | Adjacency | Tensor
 
 _adjacencies = TensorCache()
 
@@ -26,7 +27,7 @@ def resolve(
 
     A bare edge list is square unless `num_destinations` says otherwise.
     """
-    if isinstance(graph, Graph):
+    if isinstance(graph, Graph | Block):
         adjacency = only_adjacency(graph)
     elif isinstance(graph, Adjacency):
         adjacency = graph

@@ -2,13 +2,16 @@
 
 import operator
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
+
+if TYPE_CHECKING:
+    from vicinal.graph.block import Block
 
 
 class Relation(NamedTuple):
@@ -135,13 +138,11 @@ def node_counts(graph: Graph) -> dict[str, int]:
     return {name: int(sizes.sum()) for name, sizes in graph._node_sets.items()}
 
 
-def relation_adjacency(graph: Graph, relation: Relation) -> Adjacency:
-    if relation not in graph._relations:
-        raise InputError(f"The graph has no relation {tuple(relation)}.")
-    return graph._relations[relation]
+def relations_of(graph: Graph) -> dict[Relation, Adjacency]:
+    return graph._relations
 
 
-def only_adjacency(graph: Graph) -> Adjacency:
+def only_adjacency(graph: "Graph | Block") -> Adjacency:
     if len(graph._relations) != 1:
         raise InputError("This needs a graph with one relation. For several, use RelationalConv.")
     (adjacency,) = graph._relations.values()

@@ -1,5 +1,8 @@
 """Output buffers that are cheap to touch for the first time."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,6 +24,13 @@ def empty(rows: int, columns: int, like: Tensor) -> Tensor:
     start = -block.ctypes.data % _CACHE_LINE
     values = block[start : start + size].view(_NUMPY_DTYPES[like.dtype])
     return torch.from_numpy(values.reshape(rows, columns))
+
+
+def as_tensor(array: Any) -> Tensor:
+    """On the same memory, which may be a file that cannot be written to."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        return torch.from_numpy(array)
 
 
 def empty_like(matrix: Tensor) -> Tensor:

@@ -33,6 +33,11 @@ def compress(matrix: Tensor) -> tuple[Csr, Tensor]:
     return Csr(offsets, columns.to(index_dtype(matrix.shape[1])), None), matrix[rows, columns]
 
 
+def gather_rows(x: Tensor, rows: Tensor) -> Tensor:
+    """out[k] = x[rows[k]]."""
+    return x.index_select(0, rows)
+
+
 def weighted_sum(csr: Csr, weight: Tensor | None, x: Tensor, plus: Tensor | None) -> Tensor:
     """out[i] = plus[i] + Σ weight[arc] · x[j], over the arcs between row i and neighbour j."""
     rows, neighbours = _ends(csr)

@@ -19,6 +19,7 @@ from vicinal.nn import (
     SpectralConv,
     TransformerConv,
 )
+from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.features import Features
@@ -53,8 +54,8 @@ class Backbone(NamedTuple):
 class NodeLinear(Linear):
     """A layer that ignores the graph."""
 
-    def forward(self, x: Features, _graph: Any, activation: Activation = IDENTITY) -> Tensor:  # type: ignore[override]
-        return super().forward(x, activation)
+    def forward(self, x: Features, graph: Any, activation: Activation = IDENTITY) -> Tensor:  # type: ignore[override]
+        return super().forward(at_destinations(x, graph), activation)
 
 
 _SAGE_FORMS: dict[str, dict[str, Any]] = {

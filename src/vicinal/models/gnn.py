@@ -1,18 +1,24 @@
 """A stack of graph layers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
-from vicinal.graph import GraphLike, resolve
-from vicinal.models.backbones import BACKBONES, LayerOptions, typed
+from vicinal.graph import Graph, GraphLike, resolve
+from vicinal.graph.block import Block, on_arcs
+from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
+from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
-from vicinal.ops.features import Features, as_features, drop, to_dense
+from vicinal.ops.features import Features, as_features, device_of, drop, to_dense
 from vicinal.spectral import FourierBasis
+
+Graphs: TypeAlias = GraphLike | Sequence[Block]
+_Hop: TypeAlias = tuple[GraphLike, dict[str, Any]]
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
@@ -104,35 +110,97 @@ class GNN(nn.Module):
         reset_all(self)
 
     def forward(
-        self, x: Features, graph: GraphLike, edge_weight: Any = None, *, edge_attr: Any = None
+        self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
-        """[nodes, out_channels]. Layers with an `edge_dim` take `edge_attr`; others, weights."""
+        """[nodes, out_channels]. Layers with an `edge_dim` take `edge_attr`; others, weights.
+
+        `graph` may be a sample's blocks. The values on edges are still the whole graph's.
+        """
         x = as_features(x)
-        if isinstance(graph, Tensor) and graph.layout == torch.strided:
-            graph, _ = resolve(graph, x.shape[0])  # check an edge list only once
-        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
-        h = self._hidden(x, graph, edges)
-        return self.convs[-1](h, graph, **edges) if self.output is None else self.output(h)
+        hops = self._hops(x, graph, self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr))
+        h, (last, edges) = self._hidden(x, hops), hops[-1]
+        return self.convs[-1](h, last, **edges) if self.output is None else self.output(h)
 
     def embed(
-        self, x: Features, graph: GraphLike, edge_weight: Any = None, *, edge_attr: Any = None
+        self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
         """What the last layer is given."""
-        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
-        return to_dense(self._hidden(as_features(x), graph, edges))
+        x = as_features(x)
+        hops = self._hops(x, graph, self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr))
+        h = self._hidden(x, hops)
+        return to_dense(h if self._num_hidden == len(hops) else at_destinations(h, hops[-1][0]))
 
-    def _hidden(self, x: Features, graph: GraphLike, edges: dict[str, Tensor]) -> Features:
-        x = drop(x, self._input_dropout if self.training else 0)
+    @torch.no_grad()
+    def infer(
+        self,
+        x: Features,
+        graph: Graph | Tensor,
+        edge_weight: Any = None,
+        *,
+        edge_attr: Any = None,
+        embeddings: bool = False,
+    ) -> Tensor:
+        """What `forward` or `embed` gives in evaluation mode, for a graph too large for them.
+
+        The arguments and the result are on the CPU, wherever the network is. Each layer is computed
+        for a few nodes at a time, and kept in a temporary file if it is large.
+        """
+        from vicinal.models.layerwise import Sweep, by_rows
+
+        if self.training:
+            raise InputError("infer needs evaluation mode. Call .eval() first.")
+        h, device = as_features(x), next(self.parameters()).device
+        graph = graph if isinstance(graph, Graph) else resolve(graph, h.shape[0])[0]  # type: ignore[assignment]
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        sweep, outputs = Sweep(graph, edges.get(WEIGHTS), device), list[Features]()
+
+        def apply(layer: int, x: Features, block: Block, _nodes: Tensor) -> Tensor:
+            own = {name: on_arcs(block, each, device) for name, each in edges.items()}
+            if layer < self._num_hidden:
+                return self._hidden_layer(layer, x, block, own)
+            return self.convs[layer](x, block, **own)
+
         if self.input is not None:
-            x = self._activate(self.input(x))
-        outputs = []
-        for layer in range(self._num_hidden):
+            h = by_rows(self._first, h, device=device)
+        for layer in range(self._num_hidden if embeddings else len(self.convs)):
+            h = sweep.hop(partial(apply, layer), h)
+            outputs += [h] * bool(self._jumping_knowledge)
+        if self.output is None:
+            return to_dense(h)
+        head = self.output if not embeddings else to_dense
+        return by_rows(lambda *hs: head(self._joined(hs)), *(outputs or [h]), device=device)
+
+    def _hops(self, x: Features, graph: Graphs, edges: dict[str, Any]) -> list[_Hop]:
+        """Each layer's graph, with the values on its arcs."""
+        if not isinstance(graph, list | tuple | Block):
+            if isinstance(graph, Tensor) and graph.layout == torch.strided:
+                graph, _ = resolve(graph, x.shape[0])  # check an edge list only once
+            return [(graph, edges)] * len(self.convs)  # type: ignore[list-item]
+        blocks, device = [graph] if isinstance(graph, Block) else graph, device_of(x)
+        if len(blocks) != len(self.convs) or not all(isinstance(b, Block) for b in blocks):
+            raise InputError(f"The network needs {len(self.convs)} blocks, one for each layer.")
+        if x.shape[0] != blocks[0].num_sources:
+            raise InputError(f"x has {x.shape[0]} rows. Give those of the sample's nodes.")
+        return [
+            (b, {name: on_arcs(b, each, device) for name, each in edges.items()}) for b in blocks
+        ]
+
+    def _hidden(self, x: Features, hops: list[_Hop]) -> Features:
+        x, outputs = self._first(x), list[Features]()
+        for layer, (graph, edges) in enumerate(hops[: self._num_hidden]):
             x = self._hidden_layer(layer, x, graph, edges)
             if self._jumping_knowledge:
-                outputs.append(x)
+                outputs = [*(at_destinations(each, graph) for each in outputs), x]
+        return self._joined(outputs or [x])
+
+    def _first(self, x: Features) -> Features:
+        x = drop(x, self._input_dropout if self.training else 0)
+        return x if self.input is None else self._activate(self.input(x))
+
+    def _joined(self, outputs: Sequence[Any]) -> Features:
         if self._jumping_knowledge == "cat":
-            return torch.cat(outputs, dim=1)
-        return torch.stack(outputs).amax(dim=0) if self._jumping_knowledge == "max" else x
+            return torch.cat(list(outputs), dim=1)
+        return torch.stack(list(outputs)).amax(dim=0) if self._jumping_knowledge else outputs[0]
 
     def _hidden_layer(
         self, layer: int, x: Features, graph: GraphLike, edges: dict[str, Tensor]
@@ -142,9 +210,9 @@ class GNN(nn.Module):
             return conv(x, graph, **edges, activation=self._fused_activation())
         h = conv(x, graph, **edges)
         if self.skips:
-            h = h + self.skips[layer](x)
-        elif self._residual and x.shape == h.shape:
-            h = h + to_dense(x)
+            h = h + self.skips[layer](at_destinations(x, graph))
+        elif self._residual and x.shape[1] == h.shape[1]:
+            h = h + to_dense(at_destinations(x, graph))
         return self._activate(self.norms[layer](h) if self.norms else h)
 
     def _activate(self, h: Tensor) -> Tensor:

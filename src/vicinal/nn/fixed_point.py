@@ -10,7 +10,7 @@ from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.contraction import Solution, check_solver, fixed_point
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.messages import rectified_sum
-from vicinal.ops.operators import check_non_negative, gcn_matrix
+from vicinal.ops.operators import check_non_negative, gcn_matrix, require_square
 from vicinal.ops.products import linear
 
 
@@ -73,7 +73,8 @@ class FixedPointConv(nn.Module):
     ) -> Solution:
         """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
         x = as_features(x)
-        arcs, weight = resolve(edge_index, x.shape[0], x.shape[0], edge_weight)
+        arcs, weight = resolve(edge_index, x.shape[0], None, edge_weight)
+        require_square(arcs, "A fixed point")
         if (edge_attr is None) != (self.lin_edge is None):
             raise InputError("Give both edge_dim and edge_attr, or neither.")
         if weight is not None:

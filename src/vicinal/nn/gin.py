@@ -44,7 +44,8 @@ class GINConv(Module):
         activation: Activation = IDENTITY,
     ) -> Tensor:
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
-        if x_i is x_j and not self.eps.requires_grad:
+        is_one_matrix = not isinstance(x, tuple | list)
+        if is_one_matrix and not self.eps.requires_grad:
             # A fixed ε is a weight on the diagonal, so that one product does it all.
             a = sum_with_self_matrix(adjacency, weight, dtype_of(x_j), 1 + float(self.eps))
             return apply_to_product(self.nn, a, x_j, activation)

@@ -44,7 +44,7 @@ class GINEConv(GINConv):
             if x_j.shape[1] != self.lin.out_channels:
                 raise InputError(f"nn takes {self.lin.out_channels} channels, not {x_j.shape[1]}.")
             x_j, w = IDENTITY(x_j, self.lin.bias), self.lin.weight_for(edge_attr[:1].numel())
-        h = rectified_sum(adjacency, x_j, edge_attr, w, weight)
+        h = rectified_sum(adjacency, x_j, edge_attr, w, adjacency.estimating(weight))
         if x_i is not None:
             h = h.addcmul_(1 + self.eps, to_dense(x_i))
         return apply_to_product(self.nn, None, h, activation)

@@ -75,6 +75,9 @@ class EdgeHead(nn.Module):
         u, v = gather(sources, arcs, "source"), gather(destinations, arcs, "destination")
         edge_attr = u[:, :0] if edge_attr is None else per_head(edge_attr).to(u)
         check_per_arc("edge_attr", edge_attr, arcs)
+        return self._of_ends(u, v, edge_attr)
+
+    def _of_ends(self, u: Tensor, v: Tensor, edge_attr: Tensor) -> Tensor:
         if edge_attr.shape[1] != self.edge_dim:
             raise InputError(
                 f"edge_dim is {self.edge_dim}, but edge_attr has {edge_attr.shape[1]}."

@@ -56,6 +56,7 @@ class MessageConv(nn.Module):
             parts.append(per_head(edge_attr) if self.concat else edge_attr)
         messages = self._call(self.message, *parts)
         check_per_arc("The message module's output", messages, arcs)
+        weight = arcs.estimating(weight) if self.aggr == "sum" else weight
         h = aggregate(messages, arcs.incidence, self.aggr, edge_weight=weight)
         return activation(h if self.update is None else self._call(self.update, x_i, h))
 

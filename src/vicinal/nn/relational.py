@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph
-from vicinal.graph.graph import Relation, node_counts, relation_adjacency
+from vicinal.graph.block import Block, SampledArcs, block_arcs, block_sizes
+from vicinal.graph.graph import Relation, node_counts, relations_of
 from vicinal.nn.gin import GINConv
 from vicinal.nn.linear import reset_all
 from vicinal.nn.sage import SAGEConv
@@ -40,14 +41,14 @@ class RelationalConv(nn.Module):
     def forward(
         self,
         x: Mapping[str, Tensor] | Tensor,
-        graph: Graph,
+        graph: Graph | Block,
         *,
         edge_weight: Mapping[Triple, Tensor] | None = None,
         edge_attr: Mapping[Triple, Tensor] | None = None,
         activation: Activation = IDENTITY,
     ) -> Any:
         """`x` and the result are each type's rows: by name, or stacked in the graph's order."""
-        counts = node_counts(graph)
+        counts, outputs, relations = _topology(graph)
         by_type = x if isinstance(x, Mapping) else _unstacked(to_dense(x), counts)
         if missing := counts.keys() - by_type.keys():
             raise InputError(f"There are no features for the node type {missing.pop()!r}.")
@@ -55,12 +56,24 @@ class RelationalConv(nn.Module):
         sums: dict[str, Tensor] = {}
         for relation, conv in zip(self._relations, self.convs, strict=True):
             values = {name: each[relation] for name, each in given.items() if relation in each}
-            h = _apply(conv, by_type, relation, relation_adjacency(graph, relation), values)
+            if relation not in relations:
+                raise InputError(f"The graph has no relation {tuple(relation)}.")
+            h = _apply(conv, by_type, relation, relations[relation], values)
             sums[relation.destination] = h + sums.get(relation.destination, 0)
-        out = {t: sums[t] if t in sums else h.new_zeros(n, h.shape[1]) for t, n in counts.items()}
+        out = {t: sums[t] if t in sums else h.new_zeros(n, h.shape[1]) for t, n in outputs.items()}
         if isinstance(x, Mapping):
             return {name: activation(h) for name, h in out.items()}
         return activation(torch.cat(list(out.values())))
+
+
+def _topology(
+    graph: Graph | Block,
+) -> tuple[dict[str, int], dict[str, int], Mapping[Relation, Adjacency]]:
+    """Each type's rows in the input, and in the output; and the arcs."""
+    if not isinstance(graph, Block):
+        return node_counts(graph), node_counts(graph), relations_of(graph)
+    sizes = block_sizes(graph).items()
+    return {t: n for t, (n, _) in sizes}, {t: n for t, (_, n) in sizes}, block_arcs(graph)
 
 
 def _unstacked(x: Tensor, counts: dict[str, int]) -> dict[str, Tensor]:
@@ -79,10 +92,14 @@ def _apply(
     sources, destinations = x[relation.source], x[relation.destination]
     if relation.source == relation.destination:
         return conv(sources, arcs, **values)
+    if isinstance(arcs, SampledArcs):
+        destinations = destinations[: arcs.num_destinations]
     if _takes_pairs(conv):
         return conv((sources, destinations), arcs, **values)
     if sources.shape[1] != destinations.shape[1]:
         raise InputError(f"{type(conv).__name__} needs one width at both ends of {relation}.")
+    if isinstance(arcs, SampledArcs):
+        return conv(torch.cat([destinations, sources]), arcs.nested(), **values)
     values = {name: torch.cat([each, each]) for name, each in values.items()}
     both = torch.cat([sources, destinations])
     return conv(both, arcs.derive("as one graph", lambda: _as_one(arcs)), **values)[len(sources) :]

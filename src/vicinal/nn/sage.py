@@ -12,7 +12,7 @@ from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.aggregation import aggregate, reduction_name
 from vicinal.ops.features import Features, dtype_of, to_dense
-from vicinal.ops.operators import LINEAR_REDUCTIONS, require_square, with_loops
+from vicinal.ops.operators import LINEAR_REDUCTIONS, require_one_kind, with_loops
 from vicinal.ops.products import linear, propagate
 
 
@@ -63,11 +63,13 @@ class SAGEConv(nn.Module):
     ) -> Tensor:
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
         if self.include_self:
-            require_square(adjacency, "include_self")
+            require_one_kind(adjacency, "include_self")
+            if "sum" in self._reductions:
+                weight = adjacency.estimating(weight)
             adjacency, origin = adjacency.with_single_loops()
             if weight is not None:
                 weight = with_loops(
-                    weight, origin, weight.new_ones(x_j.shape[0], *weight.shape[1:])
+                    weight, origin, weight.new_ones(adjacency.shape[0], *weight.shape[1:])
                 )
         if self.lin is not None:
             x_j = self.lin(x_j, RELU)

@@ -7,7 +7,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph, GraphLike, resolve
 from vicinal.graph.caching import TensorCache
 from vicinal.graph.graph import membership
-from vicinal.ops.operators import mean_matrix, sum_matrix
+from vicinal.ops.operators import LINEAR_REDUCTIONS, weight_matrix
 
 REDUCTIONS = ("sum", "mean", "max", "min")
 
@@ -27,7 +27,7 @@ def aggregate(
     if weight is not None and weight.ndim == 2 and weight.shape[1] not in (1, *x.shape[1:2]):
         raise InputError(f"edge_weight has {weight.shape[1]} heads, but x is {list(x.shape)}.")
     flat = x.reshape(len(x), x.shape[1:].numel())
-    matrix = (mean_matrix if reduce == "mean" else sum_matrix)(adjacency, weight, x.dtype)
+    matrix = LINEAR_REDUCTIONS.get(reduce, weight_matrix)(adjacency, weight, x.dtype)
     if reduce == "max":
         out = matrix.max(flat)
     elif reduce == "min":

@@ -2,14 +2,15 @@
 
 from typing import TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
-from vicinal.graph import Adjacency
+from vicinal.graph.adjacency import Compressed
 from vicinal.graph.arguments import from_sparse_tensor
 from vicinal.graph.caching import TensorCache
-from vicinal.kernels import backend_for
+from vicinal.kernels import Csr, backend_for
 from vicinal.ops.activation import Activation
 from vicinal.ops.sparse import SparseMatrix
 
@@ -59,6 +60,10 @@ def dtype_of(x: Features) -> torch.dtype:
     return x.values.dtype
 
 
+def device_of(x: Features) -> torch.device:
+    return x.device if isinstance(x, Tensor) else x.adjacency.device
+
+
 def drop(x: Features, rate: float) -> Features:
     """Dropout. Zeros stay zeros either way, so a sparse matrix draws only for its entries."""
     if rate == 0:
@@ -67,6 +72,34 @@ def drop(x: Features, rate: float) -> Features:
         return Activation(dropout=rate)(x)
     assert x.values is not None
     return SparseMatrix(x.adjacency, Activation(dropout=rate)(x.values.T).T)
+
+
+def take_rows(x: Features, rows: Tensor | slice) -> Features:
+    """`x[rows]`, for rows that are known to exist. A slice has no step."""
+    if isinstance(x, Tensor):
+        if isinstance(rows, slice):
+            return x[rows]
+        rows, is_plain = rows.to(x.device), x.is_contiguous() and not x.requires_grad
+        return backend_for(x).gather_rows(x, rows) if is_plain else x.index_select(0, rows)
+    (csr, values), device = x.rows, x.adjacency.device
+    assert values is not None
+    # In NumPy, since PyTorch would start a pool of threads for each thread that samples.
+    offsets = csr.offsets.numpy(force=True)
+    chosen = rows if isinstance(rows, slice) else rows.numpy(force=True)
+    first, sizes = offsets[:-1][chosen], offsets[1:][chosen] - offsets[:-1][chosen]
+    ends = np.r_[0, sizes.cumsum()]
+    entries = torch.from_numpy(np.repeat(first - ends[:-1], sizes) + np.arange(ends[-1])).to(device)
+    taken = Csr(torch.from_numpy(ends).to(device), csr.neighbours.index_select(0, entries), None)
+    entries = entries if csr.arcs is None else csr.arcs.index_select(0, entries)
+    return SparseMatrix(Compressed(taken, x.shape[1]), values[:, 0].index_select(0, entries))
+
+
+def moved(x: Features, device: torch.device | str) -> Features:
+    if isinstance(x, Tensor):
+        return x.to(device)
+    assert x.values is not None
+    is_there = device_of(x) == torch.device(device)
+    return x if is_there else SparseMatrix(x.adjacency.to(device), x.values.to(device))
 
 
 def _looks_sparse(x: Tensor) -> bool:
@@ -80,4 +113,4 @@ def _looks_sparse(x: Tensor) -> bool:
 
 def _compress(x: Tensor) -> SparseMatrix:
     csr, values = backend_for(x).compress(x)
-    return SparseMatrix(Adjacency.from_csr(csr, x.shape[1]), values, reused=True)
+    return SparseMatrix(Compressed(csr, x.shape[1]), values, reused=True)

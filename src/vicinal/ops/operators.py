@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
+from vicinal.graph.block import SampledArcs
 from vicinal.ops.sparse import SparseMatrix
 
 # From arcs and their [arcs, heads] weights to those of an operator.
@@ -26,7 +27,7 @@ def operator(
         arcs, values = recipe(adjacency, values)
         return SparseMatrix(arcs, values, reused=reused)
 
-    if weight is not None and weight.requires_grad:
+    if not adjacency.is_reused or (weight is not None and weight.requires_grad):
         return build(reused=False)
     return adjacency.derive((key, dtype), lambda: build(reused=True), using=weight)
 
@@ -38,9 +39,14 @@ def per_head(per_arc: Tensor) -> Tensor:
 
 
 def sum_matrix(adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype) -> SparseMatrix:
-    """A."""
+    """A, or on a block an estimate of it."""
+    return weight_matrix(adjacency, adjacency.estimating(weight), dtype)
+
+
+def weight_matrix(adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype) -> SparseMatrix:
     if weight is None:
-        return adjacency.derive("sum", lambda: SparseMatrix(adjacency, None, reused=True))
+        reused = adjacency.is_reused
+        return adjacency.derive("sum", lambda: SparseMatrix(adjacency, None, reused=reused))
     return operator("sum", lambda arcs, values: (arcs, values), adjacency, weight, dtype)
 
 
@@ -63,10 +69,10 @@ def sum_with_self_matrix(
 
     def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
         looped, origin = arcs.with_added_loops()
-        loops = values.new_full((arcs.num_sources, values.shape[1]), own)
+        loops = values.new_full((arcs.num_destinations, values.shape[1]), own)
         return looped, with_loops(values, origin, loops)
 
-    return operator(("sum with self", own), recipe, adjacency, weight, dtype)
+    return operator(("sum with self", own), recipe, adjacency, adjacency.estimating(weight), dtype)
 
 
 def gcn_matrix(
@@ -79,17 +85,34 @@ def gcn_matrix(
     """D̃^-a Ã D̃^-b, where Ã gives a loop of `loop_weight` to each node that has none."""
 
     def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:
-        require_square(arcs, "Normalising by degree")
-        if loop_weight is not None:
-            arcs, origin = arcs.with_single_loops()
-            loops = values.new_full((arcs.num_sources, values.shape[1]), loop_weight)
-            values = with_loops(values, origin, loops)
-        degree = weighted_in_degree(arcs, values) if any(powers) else values
+        require_one_kind(arcs, "Normalising by degree")
+        if isinstance(arcs, SampledArcs):
+            arcs, values, degree = _looped_block(arcs, values, weight is not None, loop_weight)
+        else:
+            if loop_weight is not None:
+                arcs, origin = arcs.with_single_loops()
+                loops = values.new_full((arcs.num_sources, values.shape[1]), loop_weight)
+                values = with_loops(values, origin, loops)
+            degree = weighted_in_degree(arcs, values) if any(powers) else values
         for power, end in zip(powers, ["destination", "source"], strict=True):
             values = values * gather(inverse_power(degree, power), arcs, end) if power else values
         return arcs, values
 
     return operator(("gcn", loop_weight, powers), recipe, adjacency, weight, dtype)
+
+
+def _looped_block(
+    arcs: SampledArcs, values: Tensor, is_weighted: bool, loop_weight: float | None
+) -> tuple[Adjacency, Tensor, Tensor]:
+    """An estimate of Ã's rows, and the whole graph's D̃. Loops are there, drawn or not."""
+    total, loops, last_loop = (each[:, None].to(values) for each in arcs.degrees(is_weighted))
+    values = values if arcs.scale is None else values * arcs.scale[:, None]
+    if loop_weight is None:
+        return arcs, values, total
+    own, (looped, origin) = last_loop.nan_to_num(loop_weight), arcs.with_single_loops()
+    is_loop = (looped.sources == looped.destinations)[:, None]
+    values = with_loops(values, origin, values.new_zeros(arcs.num_destinations, values.shape[1]))
+    return looped, torch.where(is_loop, gather(own, looped, "source"), values), total - loops + own
 
 
 def check_non_negative(adjacency: Adjacency, weight: Tensor) -> None:
@@ -133,7 +156,13 @@ def gather(per_node: Tensor, adjacency: Adjacency, end: str) -> Tensor:
 
 
 def require_square(adjacency: Adjacency, what: str) -> None:
-    if adjacency.num_sources != adjacency.num_destinations:
+    if isinstance(adjacency, SampledArcs):
+        raise InputError(f"{what} reaches past one hop, so it needs the whole graph, not a block.")
+    require_one_kind(adjacency, what)
+
+
+def require_one_kind(adjacency: Adjacency, what: str) -> None:
+    if adjacency.num_sources != adjacency.num_destinations and not adjacency.is_nested:
         raise InputError(f"{what} needs one kind of node, not a bipartite graph.")
 
 

@@ -13,6 +13,7 @@ from vicinal.ops.sparse import SparseMatrix
 
 # From here on, fresh pages cost enough to be worth allocating the outputs ourselves.
 _LARGE_CELLS = 1 << 20
+_FEW_ROWS = 2
 
 
 def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
@@ -36,7 +37,9 @@ def propagate(
     # An input that needs no gradient saves the backward aggregation, and may not have changed.
     is_constant = not (x.requires_grad or matrix.requires_grad)
     training_on_constant = is_constant and torch.is_grad_enabled() and weight.requires_grad
-    if isinstance(x, SparseMatrix) or width_in > width_out * (2 if training_on_constant else 1):
+    is_narrowing = width_in > width_out * (2 if training_on_constant else 1)
+    has_few_rows = _FEW_ROWS * matrix.shape[0] < matrix.shape[1]  # so W has far fewer to map
+    if isinstance(x, SparseMatrix) or (is_narrowing and not has_few_rows):
         return matrix.times(linear(x, weight), plus)
     dense = to_dense(x)
     if is_constant and matrix.reused and (training_on_constant or dense in matrix.products):

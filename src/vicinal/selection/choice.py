@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vicinal import ranks
 from vicinal.modelfile import SavedModel
 from vicinal.options import BASELINES
 from vicinal.selection.blending import (
@@ -44,7 +45,7 @@ class Choice:
         rows = self._supervision.split.validation
         self._held = {name: each[rows] * self._cooling[name] for name, each in self._raw.items()}
         self.baselines = [n for n in self._raw if n == CONSTANT or self.contenders[n].is_baseline]
-        self.weights = given or self._choose()
+        self.weights = given or ranks.agreed(self._choose())
         self.outputs = self.combined(self.weights)
         self.targets = self.calibrated(self.outputs)
 
@@ -88,8 +89,8 @@ class Choice:
             for n in self._members(weights)
             if n in weights
         ]
-        total = weighted_sum(parts) if parts else torch.zeros_like(self._raw[CONSTANT])
-        return self._offset(weights) + total
+        offset = self._offset(weights)
+        return weighted_sum(offset, parts) if parts else offset.expand_as(self._raw[CONSTANT])
 
     def _factors(self, name: str, weights: Weights) -> Tensor:
         cooled = self._cooling[name] if len(weights) > 1 else torch.ones_like(self._cooling[name])

@@ -3,7 +3,9 @@
 import numpy as np
 
 from vicinal.defaults import Settings
+from vicinal.options import Architecture, take
 from vicinal.tasks.problem import Problem, Traits
+from vicinal.tasks.scale import obstacle
 
 Recipes = dict[str, Settings]
 
@@ -19,6 +21,7 @@ _RESIDUAL |= {"lr": 0.005, "epochs": 1000, "patience": 80}
 _DEEP = _RESIDUAL | {"norm": "batch", "layers": 10, "lr": 0.01, "patience": 100}
 # With few labels: heavy dropout, and the unlabelled nodes as a guide.
 _FRUGAL: Settings = {"dropout": 0.6, "epochs": 400, "patience": 100, "consistency": 1.0}
+_FOR_FULL_BATCHES = "layers", "epochs", "patience", "averaging", "consistency"
 
 
 def default_budget(traits: Traits) -> float:
@@ -45,6 +48,19 @@ def without_graph(task: str, problem: Problem) -> Recipes:
             "frugal mlp": _FRUGAL | {"model": "mlp", "row_normalize": True, "tempered": True}
         }
     return recipes | {"residual mlp": _RESIDUAL | {"model": "mlp", "tempered": True}}
+
+
+def for_sampling(recipes: Recipes, traits: Traits) -> Recipes:
+    """Those that can be sampled, with the fan-out's depth, and epochs of many steps each."""
+    kept = {}
+    for name, recipe in recipes.items():
+        if not obstacle(take(Architecture, recipe)):
+            own = {key: value for key, value in recipe.items() if key not in _FOR_FULL_BATCHES}
+            own |= {"layers": 1} if recipe.get("layers") == 1 else {}
+            if traits.is_huge and "structure" in own:
+                own["structure"] = "none" if traits.has_features else "degrees"
+            kept[name.replace("deep", "residual")] = own
+    return kept
 
 
 def _for_nodes(traits: Traits, labels: int) -> Recipes:

@@ -1,7 +1,6 @@
 """Trains the contenders in the time there is. Only a lack of time makes the order depend on it."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,12 +8,12 @@ import numpy as np
 
 from vicinal.defaults import FOR_MODEL, Settings
 from vicinal.errors import InputError
-from vicinal.kernels.clock import paused_seconds, working_time
 from vicinal.notes import log
-from vicinal.selection.portfolio import Recipes, portfolio, without_graph
+from vicinal.selection.portfolio import Recipes, for_sampling, portfolio, without_graph
 from vicinal.tasks.ceiling import cycles_would_help
 from vicinal.tasks.job import Job
 from vicinal.tasks.problem import Fitted, Problem
+from vicinal.training import clock
 
 _HEAT_EPOCHS = {"node": 80, "edge": 40, "link": 40, "graph": 12}
 _FOR_HEATS, _FOR_BASELINES = 0.25, 0.2  # of the time that is left
@@ -50,7 +49,7 @@ class Race:
         is_network = job.asked not in ("trees", "label-propagation")
         if job.task == "node" and is_network and not (has_features or job.architecture.structure):
             job.notes.say("Where nodes have no features, structural ones are used.")
-            kinds = "degrees", "positions"
+            kinds = ["degrees"] + ["positions"] * (not self._problem.traits.is_huge)
             recipes = {f"{job.asked} on {k}": {"model": job.asked, "structure": k} for k in kinds}
         variants = [self._variant(*each) for each in recipes.items()]
         self._run_all(variants, self._at(0.8 if job.training.baselines else 1))
@@ -73,6 +72,8 @@ class Race:
             self._with_cycles(portfolio(job.task, problem, budget)),
             _HEAT_EPOCHS[job.task],
         )
+        if problem.traits.is_sampled:
+            recipes, epochs = for_sampling(recipes, problem.traits), job.training.patience // 2 + 1
         shared = {"tempered": True}
         variants = [self._variant(name, shared | recipe) for name, recipe in recipes.items()]
         if len(problem.supervision.split.validation) == 0:
@@ -98,7 +99,7 @@ class Race:
 
         close = [each for each in finalists if each.loss() <= _CLOSE * finalists[0].loss()]
         for number, each in enumerate((close * _MORE_SEEDS)[:_MORE_SEEDS], 1):
-            if time.monotonic() + 0.7 * each.seconds < self._deadline:
+            if clock.now() + 0.7 * each.seconds < self._deadline:
                 settings = each.job.settings | {"seed": (job.training.seed + number) % 2**32}
                 again = self._variant(f"{each.name}, seed {settings['seed']}", settings, **settings)
                 self._run_all([again], self._deadline, may_fail=True)
@@ -128,7 +129,8 @@ class Race:
             if m not in ("constant", job.asked)
         }
         if job.asked == "auto":
-            recipes |= without_graph(job.task, problem)
+            own = without_graph(job.task, problem)
+            recipes |= for_sampling(own, problem.traits) if problem.traits.is_sampled else own
         elif "no_graph" in recipes:  # otherwise the network that was asked for
             recipes["no_graph"] = self.contenders[0].job.settings | recipes["no_graph"]
         variants = [
@@ -154,14 +156,14 @@ class Race:
         may_fail: bool = False,
     ) -> None:
         """Each gets an equal share of the time that is left."""
-        errors, at_first = [], paused_seconds()
+        errors, at_first = [], clock.paused_seconds()
         for place, job in enumerate(variants):
-            end = min(deadline + paused_seconds() - at_first, self._deadline)
-            is_late = may_skip and time.monotonic() > end
+            end = min(deadline + clock.paused_seconds() - at_first, self._deadline)
+            is_late = may_skip and clock.now() > end
             if self.contenders and (is_late or self._job.checkpoint.should_stop()):
                 break
             job.deadline, job.pause = self._share(end, len(variants) - place), pause
-            started, name = working_time(), job.name.removesuffix(self._suffix)
+            started, name = clock.working_time(), job.name.removesuffix(self._suffix)
             try:
                 fitted = self._problem.fit(job)
             except InputError as error:
@@ -169,14 +171,14 @@ class Race:
                     raise
                 errors.append((name, error))
             else:
-                self.contenders.append(Contender(name, job, fitted, working_time() - started))
+                self.contenders.append(Contender(name, job, fitted, clock.working_time() - started))
         for name, reason in errors:
             if not self.contenders:
                 raise reason
             self._job.notes.warn(f"Left out {name}: {reason}")
 
     def _go_on(self, contender: Contender, deadline: float) -> None:
-        job, history, started = contender.job, contender.fitted.history, time.monotonic()
+        job, history, started = contender.job, contender.fitted.history, clock.now()
         epoch = contender.seconds / (len(history.training) + 1)
         if history.is_finished or started + 3 * epoch > deadline or job.checkpoint.should_stop():
             return
@@ -186,11 +188,11 @@ class Race:
         except InputError as error:  # it diverged
             contender.fitted = replace(contender.fitted, history=replace(history, is_finished=True))
             job.notes.warn(f"Stopped {contender.name}: {error}")
-        contender.seconds += time.monotonic() - started
+        contender.seconds += clock.now() - started
 
     def _at(self, share: float) -> float:
         return self._share(self._deadline, 1 / share)
 
     def _share(self, deadline: float, parts: float) -> float:
-        now = time.monotonic()
+        now = clock.now()
         return now + (deadline - now) / parts

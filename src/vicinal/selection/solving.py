@@ -2,7 +2,6 @@
 
 import json
 import math
-import time
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ from vicinal.tasks.job import Job
 from vicinal.tasks.link import LinkProblem
 from vicinal.tasks.metrics import over_folds
 from vicinal.tasks.node import NodeProblem
+from vicinal.training import clock
 
 _ONE_SPLIT: dict[str, Any] = {"node": NodeProblem, "edge": EdgeProblem, "link": LinkProblem}
 _TRAINING_SHARE = 0.95  # of the budget
@@ -36,6 +36,9 @@ _MISTAKES, _MAPPED = 12, 1000
 
 def solve(job: Job) -> Outcome:
     plans = _earlier_plans(job) if job.training.repeat else None
+    if plans and not job.training.fanout:  # as that run chose, whatever the memory is now
+        fanout = next(each["settings"] for each in plans[0] if "settings" in each).get("fanout")
+        job = job.variant("", {"model": job.asked}, fanout=fanout) if fanout else job
     problems: list[Any] = (
         graph_problems(job) if job.task == "graph" else [_ONE_SPLIT[job.task](job)]
     )
@@ -50,7 +53,7 @@ def solve(job: Job) -> Outcome:
     for fold, problem in enumerate(problems):
         if choices and job.checkpoint.should_stop():
             break
-        now = time.monotonic()
+        now = clock.now()
         race, weights = Race(job, problem, now + (end - now) / (len(problems) - fold), fold), None
         if plans:
             race.repeat([each for each in plans[fold] if "settings" in each])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vicinal.errors import InputError
 from vicinal.graph.graph import Relation
 from vicinal.notes import Notes, count
-from vicinal.tables.network import Network
+from vicinal.tables.network import Network, SortedArcs, Stored
 
 
 class Arcs(NamedTuple):
@@ -26,8 +26,42 @@ def merged_arcs(network: Network, relation: Relation, directed: bool, notes: Not
     """Between two node types, arcs run from source to target only."""
     edges, nodes = network.edges[relation], max(network.sizes.values())
     one_way = directed or relation.source != relation.destination
+    if stored := stored_arcs(network, relation, directed, notes):
+        offsets, sources, weights, edge_of_arc = stored.forward
+        destinations = np.repeat(np.arange(len(offsets) - 1, dtype=sources.dtype), np.diff(offsets))
+        weights = None if weights is None else np.array(weights)
+        return Arcs(sources, destinations, weights, edge_of_arc, *stored[2:4])
     ends = edges.sources, edges.targets
     return merge_arcs(*ends, edges.weights, nodes, one_way, edges.table.name, notes)
+
+
+def stored_arcs(
+    network: Network, relation: Relation, directed: bool, notes: Notes
+) -> Stored | None:
+    """A prepared folder's, if they serve. Any nodes that were added since have none."""
+    edges = network.edges[relation]
+    if edges.stored is None:
+        return None
+    if (edges.stored.reverse is None) == (directed or relation.source != relation.destination):
+        notes.warn(
+            f"{edges.table.name} was prepared the other way, so it is sorted again in memory."
+        )
+        return None
+
+    def padded(arcs: SortedArcs, name: str) -> SortedArcs:
+        added = network.sizes[name] + 1 - len(arcs.offsets)
+        return arcs._replace(offsets=np.pad(arcs.offsets, (0, added), "edge")) if added else arcs
+
+    forward, reverse = edges.stored[:2]
+    reverse = reverse and padded(reverse, relation.source)
+    return edges.stored._replace(forward=padded(forward, relation.destination), reverse=reverse)
+
+
+def note_merges(name: str, duplicates: int, mirrored: int, notes: Notes) -> None:
+    if duplicates:
+        notes.say(f"{name}: merged {count(duplicates, 'duplicate edge')}.")
+    if mirrored:
+        notes.say(f"{name}: {count(mirrored, 'edge')} listed both ways round.")
 
 
 def merge_arcs(
@@ -47,7 +81,7 @@ def merge_arcs(
     from vicinal.kernels.cpu.numbering import both_ways
 
     if max(n, len(a)) >= 2**31:
-        raise InputError(f"{name} has over 2 billion nodes or edges, too many to hold in memory.")
+        raise InputError(f"{name} has over 2 billion nodes or edges. Use `vicinal prepare`.")
     keys = b.astype(np.int64) if directed else np.minimum(a, b, dtype=np.int64)
     keys *= n - 1  # in place, since fresh memory costs more than the arithmetic
     keys += a
@@ -59,10 +93,8 @@ def merge_arcs(
         is_listed = np.zeros((len(pairs), 2), bool)
         is_listed[edge_of_row, (a > b).view(np.int8)] = True
         ways += is_listed[:, 0] & is_listed[:, 1]
-    if repeats := len(a) - int(ways.sum()):
-        notes.say(f"{name}: merged {count(repeats, 'duplicate edge')}.")
-    if mirrored := int(ways.sum()) - len(pairs):
-        notes.say(f"{name}: {count(mirrored, 'edge')} listed both ways round.")
+    repeats = len(a) - int(ways.sum())
+    note_merges(name, repeats, int(ways.sum()) - len(pairs), notes)
     if weights is not None:
         weights = np.bincount(edge_of_row, weights, len(pairs)) / ways
     if directed:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from vicinal.notes import Notes
+from vicinal.tables.prepared import MANIFEST, is_prepared
 from vicinal.tables.reading import read_table
 from vicinal.tables.sources import entries
 
@@ -25,6 +26,7 @@ def _digest(source: Any) -> str:
         return str(source)  # a SMILES string
     if isinstance(source, str | os.PathLike):
         path = Path(source)
+        path = path / MANIFEST if is_prepared(path) else path  # it lists its files' checksums
         for each in sorted(path.rglob("*.txt")) if path.is_dir() else filter(Path.is_file, [path]):
             with each.open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)

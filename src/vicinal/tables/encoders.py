@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from vicinal import ranks, scratch
 from vicinal.tables.cells import as_numbers, as_text, is_numeric
 from vicinal.tables.dates import as_moments
 from vicinal.tables.table import Table
@@ -42,7 +43,11 @@ class Numbers:
 
     @classmethod
     def fit(cls, table: Table, columns: list[str], rows: Rows) -> "Numbers":
-        parts = [_statistics(x[rows], x) for _, x in _number_blocks(table, columns)]
+        def statistics(part: slice) -> list[tuple[NDArray[Any], ...]]:
+            return [_statistics(x[rows], x) for _, x in _number_blocks(table, columns[part])]
+
+        groups = scratch.slices(len(columns), len(table))
+        parts = list(chain.from_iterable(ranks.spread(statistics, groups)))
         return cls(columns, *(np.concatenate(each).tolist() for each in zip(*parts, strict=True)))
 
     def encode(self, table: Table) -> Iterator[Block]:

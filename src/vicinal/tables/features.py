@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from vicinal import ranks, scratch
 from vicinal.errors import quoted
 from vicinal.limits import check_dense
 from vicinal.notes import Notes, count
@@ -32,6 +34,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|suid|key))$|[a-z]I[dD]$")
+_TYPICAL_CHANNELS = 32
 _IDENTIFIERS = "identifiers (nearly every value differs)"
 _MIN_ROWS_TO_JUDGE = 20  # among fewer, distinct values do not make a column an identifier
 
@@ -98,6 +101,16 @@ class ColumnEncoders:
     def encode(self, table: Table, notes: Notes) -> Block:
         """A dense matrix, or a CSR one where that is wide and mostly zeros."""
         self._count_gaps(table, notes)
+        if not table.is_mapped:
+            return self._encode(table)
+        rows = scratch.slices(len(table), max(len(self.columns), _TYPICAL_CHANNELS))
+        parts = ranks.spread(lambda part: self._encode(table.part(part)), rows)
+        first = next(parts)
+        if sparse.issparse(first):
+            return sparse.vstack([first, *map(sparse.csr_array, parts)], "csr")
+        return scratch.stacked(map(dense, chain([first], parts)))
+
+    def _encode(self, table: Table) -> Block:
         blocks = (_compact(block) for each in self.encoders for block in each.encode(table))
         return side_by_side([np.empty((len(table), 0), np.float32), *blocks])
 
@@ -121,8 +134,28 @@ def side_by_side(blocks: list[Block]) -> Block:
     stored = sum(block.size for block in blocks)  # for a sparse block, its non-zeros
     if width >= MIN_SPARSE_WIDTH and stored <= MAX_SPARSE_DENSITY * width * blocks[0].shape[0]:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    if len(blocks) == 1 and scratch.is_mapped(blocks[0]):
+        return blocks[0]
+    if any(map(scratch.is_mapped, blocks)):
+
+        def part(rows: slice) -> Block:
+            return np.hstack([dense(block[rows]) for block in blocks], dtype=np.float32)
+
+        return scratch.by_parts(part, blocks[0].shape[0], width)
     check_dense((blocks[0].shape[0], width), f"{width:,} features")
     return np.ascontiguousarray(np.hstack(list(map(dense, blocks))))
+
+
+def on_the_diagonal(blocks: list[Block]) -> Block:
+    """Each block has rows and columns of its own."""
+    if not any(map(scratch.is_mapped, blocks)) or any(map(sparse.issparse, blocks)):
+        return side_by_side([sparse.block_diag(list(map(sparse.coo_array, blocks)), "csr")])
+    *starts, width = accumulate((block.shape[1] for block in blocks), initial=0)
+    return scratch.stacked(
+        np.pad(block[rows].astype(np.float32), [(0, 0), (start, width - start - block.shape[1])])
+        for block, start in zip(blocks, starts, strict=True)
+        for rows in scratch.slices(len(block), width)
+    )
 
 
 def dense(block: Block) -> Block:
@@ -130,6 +163,8 @@ def dense(block: Block) -> Block:
 
 
 def _blanks(values: pl.Series) -> int:
+    if values.dtype.is_float():
+        return values.null_count() + int(values.is_nan().sum())
     return (values if values.dtype.is_integer() else try_numbers(values)[0]).null_count()
 
 

@@ -18,6 +18,8 @@ from vicinal.tables.collection import Collection, collect, no_attributes
 from vicinal.tables.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
 from vicinal.tables.formats.tu import read_tu
 from vicinal.tables.grouped import read_grouped
+from vicinal.tables.network import Network
+from vicinal.tables.prepared import open_prepared, prepared_folder
 from vicinal.tables.reading import Source, read_table, suffix_of, table_parts
 from vicinal.tables.table import Table
 
@@ -44,6 +46,8 @@ def read_collections(
     """
     known = known or {}
     nodes, edges = (_only_table(each) for each in (nodes, edges))
+    if folder := prepared_folder(nodes, edges):
+        nodes, edges = _as_given(open_prepared(folder, layout, notes))
     if edges is not None:
         tables = {"graphs": graphs, "nodes": nodes, "edges": edges}
         read = {
@@ -66,6 +70,16 @@ def read_collections(
         yield from _sdf(Path(graphs), layout.encoding, rows)
     else:
         yield from _smiles(graphs, layout, known.get("smiles"), notes, rows)
+
+
+def _as_given(network: Network) -> tuple[Table | None, Table]:
+    """The tables that a folder was prepared from."""
+    if len(network.nodes) + len(network.edges) > 2:
+        raise InputError("Whole graphs take one table of nodes and one of edges, without types.")
+    (nodes,), (edges,) = network.nodes.values(), network.edges.values()
+    ends = {edges.layout.source: edges.sources, edges.layout.target: edges.targets}
+    frame = edges.table.frame.with_columns(nodes.ids[k].alias(str(n)) for n, k in ends.items())
+    return nodes.table if nodes.id_column else None, edges.table.with_frame(frame)
 
 
 def _only_table(given: Source | None) -> Source | None:

@@ -3,12 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vicinal import scratch
 from vicinal.tables.cells import as_text
 from vicinal.tables.nodes import as_keys, keys_of
 from vicinal.tables.table import Table
@@ -25,33 +26,46 @@ class Named(NamedTuple):
 
 def name_ends(table: Table, columns: list[str]) -> Named:
     values = [table[name] for name in columns]
+    allocate = scratch.zeros if table.is_mapped else np.empty
+    if (
+        all(each.dtype.is_signed_integer() for each in values)
+        and values[0].dtype != values[-1].dtype
+    ):
+        values = [each.cast(pl.Int64) for each in values]
     if len({each.dtype for each in values}) > 1 or values[0].dtype.is_nested():
         values = list(map(as_text, values))
-    codes, distinct = _numbered(values)
+    codes, distinct = _numbered(values, allocate)
     keys = as_text(distinct)
     if keys.has_nulls():
         for name in columns:
             keys_of(table, name)  # raises, naming the row
     if keys.str.ends_with(".0").any():  # whether these are floats is for each column to say
-        codes, keys = _numbered(list(map(as_keys, values)))
+        codes, keys = _numbered(list(map(as_keys, values)), allocate)
     elif keys.dtype == distinct.dtype and not keys.equals(distinct):  # there were stray spaces
-        (merged,), keys = _numbered([keys])
-        codes = [merged[each] for each in codes]
+        (merged,), keys = _numbered([keys], np.empty)
+        codes = [looked_up(merged, each) for each in codes]
     return Named(codes, keys)
 
 
-def _numbered(columns: list[pl.Series]) -> tuple[list[NDArray[np.int64]], pl.Series]:
+def looked_up(values: NDArray[np.int64], codes: NDArray[np.int64]) -> NDArray[np.int64]:
+    if scratch.is_mapped(codes):
+        return scratch.by_parts(lambda rows: values[codes[rows]], len(codes))
+    return values[codes]
+
+
+def _numbered(columns: list[pl.Series], allocate: Any) -> tuple[list[NDArray[np.int64]], pl.Series]:
     starts = range(0, len(columns[0]), _ROWS_AT_ONCE)
     blocks = [[each.slice(start, _ROWS_AT_ONCE) for each in columns] for start in starts]
     for seed in count():
-        codes, distinct = _by_hash(blocks, seed) if blocks else (np.empty((2, 0), int), columns[0])
+        codes = allocate((len(columns), len(columns[0])), np.int64)
+        distinct = _by_hash(blocks, seed, codes) if blocks else columns[0]
         # Two ids with one hash would be a silent merge, so every cell is checked.
         cells = [cell for block in blocks for cell in block]
         numbers = [each[start : start + _ROWS_AT_ONCE] for start in starts for each in codes]
         with ThreadPoolExecutor(2) as pool:
             is_exact = all(pool.map(partial(_spells, distinct), numbers, cells))
         if is_exact:
-            return list(codes[: len(columns)]), distinct
+            return list(codes), distinct
     raise AssertionError
 
 
@@ -59,11 +73,11 @@ def _spells(distinct: pl.Series, numbers: NDArray[np.int64], cells: pl.Series) -
     return distinct.gather(numbers).eq_missing(cells).all()
 
 
-def _by_hash(blocks: list[list[pl.Series]], seed: int) -> tuple[NDArray[np.int64], pl.Series]:
+def _by_hash(blocks: list[list[pl.Series]], seed: int, codes: NDArray[np.int64]) -> pl.Series:
+    """Fills in `codes`."""
     from vicinal.kernels.cpu.numbering import number_hashes
 
-    width, rows = len(blocks[0]), sum(len(block[0]) for block in blocks)
-    codes, table, known, done = np.empty((width, rows), int), np.zeros(0, int), 0, 0
+    width, table, known, done = len(codes), np.zeros(0, int), 0, 0
     distinct, seen = [], [np.empty(0, int)]
     for block in blocks:
         hashes = np.column_stack([each.hash(seed).to_numpy() for each in block]).ravel().view(int)
@@ -79,4 +93,4 @@ def _by_hash(blocks: list[list[pl.Series]], seed: int) -> tuple[NDArray[np.int64
         codes[:, done : done + len(block[0])] = numbers.reshape(-1, width).T
         done += len(block[0])
     compacted = pl.concat(distinct).to_arrow(compat_level=pl.CompatLevel.oldest())
-    return codes, pl.Series(compacted)
+    return pl.Series(compacted)

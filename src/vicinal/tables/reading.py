@@ -43,6 +43,8 @@ def suffix_of(source: Source) -> str:
 
 
 def read_table(source: Source, role: str, encoding: str, notes: Notes) -> Table:
+    if isinstance(source, Table):
+        return source
     (table,) = table_parts(source, role, encoding, notes)
     return table
 
@@ -91,6 +93,11 @@ def _content(
     path: Path, role: str, encoding: str, notes: Notes, rows: int | None
 ) -> GraphFrames | pl.DataFrame | Iterator[pl.DataFrame] | None:
     """None for delimited text, which is any file with an ending that is not known."""
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder, but not one that `vicinal prepare` finished. "
+            "Give a file, or prepare the folder's files."
+        )
     match suffix := suffix_of(path):
         case ".parquet" | ".pq":
             return _parquet(path, rows)
@@ -112,7 +119,9 @@ def _parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
         if rows:
             from pyarrow.parquet import ParquetFile
 
-            if (parquet := ParquetFile(file)).metadata.num_rows:
+            if (
+                parquet := ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            ).metadata.num_rows:
                 yield from map(pl.DataFrame, parquet.iter_batches(rows))
                 return
         yield pl.read_parquet(file)

@@ -5,6 +5,7 @@ from functools import cache
 
 import polars as pl
 
+from vicinal import scratch
 from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes
 from vicinal.options import Layout
@@ -84,7 +85,8 @@ def with_first_row_restored(
     if not edges.is_text or len(header) < 2 or layout.source or _usual_ends(edges, None):
         return edges
     places = [edges[header[0]], edges[header[1]], *ids]
-    if not any(as_text(place).is_in(header[:2]).any() for place in places):
+    parts = (place[rows] for place in places for rows in scratch.slices(len(place)))
+    if not any(as_text(part).is_in(header[:2]).any() for part in parts):
         return edges
     notes.say(f"{edges.name} has no header, so its first line is an edge.")
     rows = pl.concat([pl.DataFrame({name: [name] for name in header}), edges.frame])

@@ -14,9 +14,9 @@ from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Layout
 from vicinal.tables.arcs import merged_arcs
+from vicinal.tables.assembling import read_network
 from vicinal.tables.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
 from vicinal.tables.graph_sets import SDF_SUFFIXES
-from vicinal.tables.network import read_network
 from vicinal.tables.reading import Source, suffix_of
 from vicinal.wl import LabelledGraph
 

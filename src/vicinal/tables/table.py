@@ -21,6 +21,8 @@ class Table:
     rows_before: int = 0  # in the same file
     own_nodes: "Table | None" = None  # these two are for the edges of a file that holds a graph
     directed: bool | None = None
+    is_mapped: bool = False  # it may not fit in memory, and nor may what is made from it
+    pieces: tuple[tuple[str, int], ...] = ()  # if it is several files: their names and lengths
 
     def __len__(self) -> int:
         return self.frame.height
@@ -63,6 +65,10 @@ class Table:
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         return replace(self, frame=frame)
 
+    def part(self, rows: slice) -> "Table":
+        before = self.rows_before + rows.start
+        return replace(self, frame=self.frame[rows], rows_before=before, is_mapped=False)
+
     def refuse(self, column: str, bad: pl.Series, problem: str) -> None:
         """Raise for the first row where `bad` holds. Rows count from 1, after the header."""
         rows = bad.arg_true()
@@ -70,8 +76,16 @@ class Table:
             value = self[column][rows[0]]
             shown = "a blank" if value in (None, "") else repr(value)[:80]
             others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            place = f"row {self.rows_before + rows[0] + 1}{others}, column {column!r}"
-            raise InputError(f"{self.name}, {place}: {shown} {problem}")
+            name, row = self._place(self.rows_before + rows[0])
+            raise InputError(f"{name}, row {row + 1}{others}, column {column!r}: {shown} {problem}")
+
+    def _place(self, row: int) -> tuple[str, int]:
+        before = 0
+        for name, length in self.pieces:
+            if row < before + length:
+                return name, row - before
+            before += length
+        return self.name, row
 
 
 def _plain(name: str) -> str:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from vicinal import ranks, scratch
 from vicinal.files import PathLike, replacing
 
 _FORMULA_START = r"^'*[=+\-@\t\r]"
@@ -19,6 +20,8 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
 
 def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> int:
     """One table, of which only a part is held at a time. Returns the number of rows."""
+    if ranks.rank():  # it does its share of the work, and rank 0 writes
+        return sum(map(len, frames))
     rows, parquet = 0, None
     with replacing(path) as file, ExitStack() as writers:
         for number, frame in enumerate(frames):
@@ -38,7 +41,8 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_NUMBER)
-    frame.with_columns(
-        pl.when(is_formula).then("'" + text).otherwise(text).name.keep(),
-        pl.col(pl.Boolean).cast(pl.String).str.to_titlecase(),
-    ).write_csv(file, include_header=header)
+    for rows in scratch.slices(*frame.shape):
+        frame[rows].with_columns(
+            pl.when(is_formula).then("'" + text).otherwise(text).name.keep(),
+            pl.col(pl.Boolean).cast(pl.String).str.to_titlecase(),
+        ).write_csv(file, include_header=header and rows.start == 0)

@@ -1,12 +1,14 @@
 """A saved model is a weighted sum of its members' outputs."""
 
 from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from vicinal import scratch
 from vicinal.errors import InputError
+from vicinal.kernels.memory import as_tensor
 from vicinal.modelfile import SavedModel
 from vicinal.options import BASELINES, Architecture
 from vicinal.tasks.targets import Targets
@@ -41,7 +43,7 @@ class Blend(Generic[Member]):
         pairs = zip(self.members, self.shares, strict=True)
         used = [(member, share) for member, share in pairs if share.weight]
         used = used or [(self.lead, self.shares[0])]  # a constant still needs its rows
-        return self.offset + weighted_sum([(run(m).cpu(), share.factors) for m, share in used])
+        return weighted_sum(self.offset, [(run(m).cpu(), share.factors) for m, share in used])
 
 
 def require_network(options: Architecture) -> None:
@@ -49,8 +51,12 @@ def require_network(options: Architecture) -> None:
         raise InputError(f"A {options.model} model has no embeddings. Fit a network.")
 
 
-def weighted_sum(parts: list[tuple[Tensor, Tensor]]) -> Tensor:
-    return torch.stack([outputs * factors for outputs, factors in parts]).sum(0)
+def weighted_sum(offset: Tensor, parts: list[tuple[Tensor, Tensor]]) -> Tensor:
+    def total(rows: slice) -> Any:
+        terms = torch.stack([outputs[rows] * factors for outputs, factors in parts])
+        return (offset + terms.sum(0)).numpy(force=True)
+
+    return as_tensor(scratch.stacked(map(total, scratch.slices(*parts[0][0].shape))))
 
 
 def within(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -1,8 +1,6 @@
 """Learning a column of an edge table."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +10,9 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.tables.features import ColumnEncoders, dense
 from vicinal.tables.network import EdgeSet
+from vicinal.tasks.boosting import boost
 from vicinal.tasks.edge_model import FOLDS, Known, Labeller, build_edge_network, pair_columns
+from vicinal.tasks.edge_training import HiddenLabels, SampledLabels, labels_per_epoch
 from vicinal.tasks.inputs import (
     GraphEncoder,
     Scene,
@@ -21,7 +21,7 @@ from vicinal.tasks.inputs import (
     settle_input_dropout,
     traits_of,
 )
-from vicinal.tasks.job import Job
+from vicinal.tasks.job import Job, as_one, in_parts
 from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns, pair_degrees, pair_names, training_nodes
@@ -30,44 +30,9 @@ from vicinal.tasks.relations import MAX_EDGE_VOCABULARY
 from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.tasks.trees import boost
-from vicinal.training import numpy_random, seeded
+from vicinal.training import seeded
 
 _SHRINKAGES = 5.0, 1.0, 2.5, 10.0, 25.0, 100.0  # the first serves if there is no validation
-_MAX_HIDDEN = 1 << 16
-
-
-@dataclass
-class _HiddenLabels:
-    """Each step hides some of the training labels, and learns them from the rest."""
-
-    labeller: Labeller
-    edges: EdgeSet
-    x: Array
-    supervision: Supervision
-    tempered: bool
-
-    def __post_init__(self) -> None:
-        twins = self.labeller.space.twins(*self.labeller.known[:2])
-        self._twin_of_row = np.unique(twins, return_inverse=True)[1]
-        self._everything = self.labeller.view()
-
-    def training_losses(self, network: Any) -> Iterator[Tensor]:
-        twins = int(self._twin_of_row.max()) + 1
-        is_hidden = numpy_random().permutation(twins) < np.clip(twins // FOLDS, 1, _MAX_HIDDEN)
-        hidden = np.flatnonzero(is_hidden[self._twin_of_row])
-        rows = self.supervision.split.train[hidden]
-        yield self.supervision.loss(self._outputs(network, self.labeller.view(hidden), rows), rows)
-
-    def validation_loss(self, network: Any) -> float | None:
-        if len(rows := self.supervision.split.validation) == 0:
-            return None
-        outputs = self._outputs(network, self._everything, rows)
-        return self.supervision.validation_loss(outputs, self.tempered)
-
-    def _outputs(self, network: Any, view: Any, rows: Array) -> Tensor:
-        a, b = self.edges.sources[rows], self.edges.targets[rows]
-        return self.labeller.outputs(network, view, a, b, self.x[rows])
 
 
 class EdgeProblem(Problem):
@@ -102,7 +67,8 @@ class EdgeProblem(Problem):
         warn_of_leaks(table, columns.columns, labels, split.train, notes)
         self._x, self._known = dense(columns.encode(table, notes)), known.usable()
         seen = self._known.in_place_of(tables, relation)
-        self._scene = scene = Scene.fit(seen, training_nodes(seen), job)
+        per_epoch = labels_per_epoch(len(split.train), True)
+        self._scene = scene = Scene.fit(seen, training_nodes(seen), job).settled(job, per_epoch)
         self._shrinkage = _SHRINKAGES[0]
         _, plain = self._labeller(job.variant("", {"model": "biases"}))
         self._shrinkage = _best_shrinkage(plain, edges, supervision)
@@ -153,8 +119,8 @@ class EdgeProblem(Problem):
         }
         with seeded(job.training.seed):
             network = build_edge_network(job.architecture, **channels)
-            objective = _HiddenLabels(labeller, edges, x, supervision, job.training.tempered)
-            history = job.train(network, objective)
+            kind = SampledLabels if labeller.inputs.in_parts else HiddenLabels
+            history = job.train(network, kind(labeller, edges, x, supervision, job))
         with torch.no_grad():
             outputs = labeller.outputs_without_own_labels(network, edges.sources, edges.targets, x)
 
@@ -168,11 +134,16 @@ class EdgeProblem(Problem):
         return Fitted({"channels": channels}, network.state_dict(), outputs, history, embed)
 
     def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        edges = self._edges
-        keys = key_columns(self._scene.tables, self._relation, edges.sources, edges.targets)
-        return pl.DataFrame(
-            [*keys, *targets.columns(outputs), self.supervision.split.column(len(edges))]
+        (a, b), keys = (
+            (self._edges.sources, self._edges.targets),
+            (self._scene.tables, self._relation),
         )
+        split = self.supervision.split.column(len(a))
+
+        def columns(k: slice) -> list[pl.Series]:
+            return [*key_columns(*keys, a[k], b[k]), *targets.columns(outputs[k]), split[k]]
+
+        return as_one(in_parts(columns, outputs))
 
     def names(self, rows: Array) -> list[str]:
         a, b = self._edges.sources[rows], self._edges.targets[rows]

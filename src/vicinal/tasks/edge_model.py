@@ -9,13 +9,17 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal import ranks
 from vicinal.graph import Adjacency
 from vicinal.graph.graph import Relation
 from vicinal.modelfile import SavedModel
 from vicinal.models.backbones import FEATURES
-from vicinal.models.edges import EdgeNetwork, Evidence
+from vicinal.models.edges import EdgeNetwork, Evidence, Heard
+from vicinal.models.layerwise import Sweep, by_rows
 from vicinal.models.spec import build_backbone, edge_inputs
 from vicinal.notes import Notes, count
+from vicinal.ops.features import device_of
+from vicinal.ops.operators import gather
 from vicinal.options import BASELINES, Architecture
 from vicinal.tables.encoders import Block
 from vicinal.tables.features import ColumnEncoders, dense, side_by_side
@@ -23,7 +27,7 @@ from vicinal.tables.network import EdgeSet, Network
 from vicinal.tasks.biases import Biases
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
-from vicinal.tasks.job import Query
+from vicinal.tasks.job import Query, in_parts
 from vicinal.tasks.labels import values_of
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns, positions
@@ -73,7 +77,7 @@ def build_edge_network(
     )
 
 
-class _View(NamedTuple):
+class View(NamedTuple):
     """What can be seen with some labels hidden."""
 
     inputs: GraphInputs
@@ -81,8 +85,16 @@ class _View(NamedTuple):
     biases: Biases
 
     def states(self, network: EdgeNetwork) -> Tensor:
-        return self.inputs.through(
-            lambda *graph, **edges: network.embed(self.evidence, *graph, **edges)
+        inputs, evidence, device = self.inputs, self.evidence, network.input.weight.device
+        if not inputs.in_parts:
+            h = network.start(evidence, inputs.x)
+            return h + inputs.outputs(network.backbone, h)
+        h = Sweep(evidence.graph, None, device).hop(
+            lambda x, block, nodes: network.start(evidence.within(block, nodes, device), x),
+            inputs.x,
+        )
+        return by_rows(
+            torch.add, h, inputs.outputs(network.backbone, h), device=torch.device("cpu")
         )
 
 
@@ -108,6 +120,7 @@ class Labeller:
         (encoder, relation, options, targets, shrinkage), tables = model, scene.tables
         seen = replace(scene, tables=known.in_place_of(tables, relation))
         inputs = encoder.encode(seen, options, device, notes)
+        device = device_of(inputs.x)
         if FEATURES in edge_inputs(options):  # such a backbone hears the labels too
             labels, wirings = (
                 targets.encoded(known.truth).nan_to_num().numpy(),
@@ -124,7 +137,7 @@ class Labeller:
     def __post_init__(self) -> None:
         self._labels = self.targets.encoded(self.known.truth).to(self.device)
 
-    def view(self, hidden: Array = _NO_ROWS) -> _View:
+    def view(self, hidden: Array = _NO_ROWS) -> View:
         rows = np.delete(np.arange(len(self._labels)), hidden)
         a, b, y = self.known.sources[rows], self.known.targets[rows], self._labels[rows]
         if not self.space.ordered:
@@ -134,8 +147,10 @@ class Labeller:
         biases = Biases.fit(to_sources, to_targets, y, self.shrinkage, not self.space.ordered)
         counts = [arcs.in_degree[:, None].log1p() / 4 for arcs in (to_sources, to_targets)]
         habits = torch.cat([biases.source, biases.target, *counts], dim=1)
-        evidence = Evidence(to_sources, to_targets, (y - biases(to_targets)).nan_to_num(), habits)
-        return _View(self.inputs.without(self.relation, hidden), evidence, biases)
+        surprise, sides = (y - biases(to_targets)).nan_to_num(), [to_sources, to_targets]
+        heard = [Heard(arcs, surprise, arcs.in_degree) for arcs in sides[: 1 + self.space.ordered]]
+        inputs = self.inputs.without(self.relation, hidden) if len(hidden) else self.inputs
+        return View(inputs, Evidence(heard, habits), biases)
 
     def pairs(self, a: Array, b: Array) -> Adjacency:
         starts, nodes = self.inputs.starts, sum(self.inputs.sizes.values())
@@ -143,18 +158,30 @@ class Labeller:
         return adjacency_of(u, v, (nodes, nodes), self.device)
 
     def outputs(
-        self, network: EdgeNetwork | None, view: _View, a: Array, b: Array, x: Array
+        self, network: EdgeNetwork | None, view: View, a: Array, b: Array, x: Array
     ) -> Tensor:
         """With no network, the biases' guess."""
         if network is None:
             return self.targets.outputs_for(view.biases(self.pairs(a, b)))
-        h, parts = view.states(network), []
-        for start in range(0, max(len(a), 1), _PAIRS_AT_ONCE):
+        h = view.states(network)
+
+        def part(start: int) -> Tensor:
             rows = slice(start, start + _PAIRS_AT_ONCE)
-            pairs, features = self.pairs(a[rows], b[rows]), floats(x[rows], self.device)
-            guess = self.targets.outputs_for(view.biases(pairs))
-            parts.append(network.decode(h, view.evidence, pairs, guess, features))
-        return torch.cat(parts)
+            pairs = self.pairs(a[rows], b[rows])
+            return self.decoded(network, view, pairs, _at_ends(h, pairs), x[rows])
+
+        starts = range(0, max(len(a), 1), _PAIRS_AT_ONCE)
+        if not self.inputs.in_parts:
+            return torch.cat(list(map(part, starts)))
+        return torch.cat(list(ranks.spread(lambda start: part(start).cpu(), starts)))
+
+    def decoded(
+        self, network: EdgeNetwork, view: View, pairs: Adjacency, states: list[Tensor], x: Array
+    ) -> Tensor:
+        device, guess = network.input.weight.device, self.targets.outputs_for(view.biases(pairs))
+        habits = [each.to(device) for each in _at_ends(view.evidence.habits, pairs)]
+        states = [each.to(device) for each in states]
+        return network.decode(states, habits, guess.to(device), floats(x, device))
 
     def outputs_without_own_labels(
         self, network: EdgeNetwork | None, a: Array, b: Array, x: Array
@@ -166,6 +193,10 @@ class Labeller:
             rows, view = folds == fold, self.view(np.flatnonzero(self.known.folds == fold))
             outputs[rows] = self.outputs(network, view, a[rows], b[rows], x[rows]).cpu()
         return outputs
+
+
+def _at_ends(per_node: Tensor, pairs: Adjacency) -> list[Tensor]:
+    return [gather(per_node, pairs, end) for end in ("source", "destination")]
 
 
 def pair_columns(scene: Scene, relation: Relation, a: Array, b: Array, x: Array) -> Block:
@@ -223,15 +254,17 @@ class EdgeModel:
 
     def predict(self, query: Query) -> Iterator[pl.DataFrame]:
         scene, _, a, b, _ = question = self.read(query)
-        columns = self.targets.columns(self.outputs(question, query))
-        yield pl.DataFrame([*key_columns(scene.tables, self.relation, a, b), *columns])
+        outputs, keys = self.outputs(question, query), (scene.tables, self.relation)
+        return in_parts(
+            lambda k: [*key_columns(*keys, a[k], b[k]), *self.targets.columns(outputs[k])], outputs
+        )
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
         question, lead = self.read(query), self.blend.lead
         require_network(lead.architecture)
         assert lead.network is not None
         states = self._labeller(lead, question, query).view().states(lead.network)
-        yield node_embeddings(question.scene.tables, states)
+        return node_embeddings(question.scene.tables, states)
 
     def _labeller(self, member: EdgeMember, question: Question, query: Query) -> Labeller:
         if member.network is not None:

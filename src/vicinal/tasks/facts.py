@@ -25,6 +25,7 @@ from vicinal.tasks.inputs import Scene, read_for
 from vicinal.tasks.job import Job
 from vicinal.tasks.labels import Label, labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
+from vicinal.tasks.scale import is_huge
 
 Facts = dict[str, Any]
 
@@ -80,7 +81,7 @@ def network_facts(job: Job) -> Facts:
             y, start = np.full(facts["nodes"], np.nan), list(starts.values())[k]
             y[start : start + len(label.values)] = label.values
             facts["labels"][label.column] |= _homophily(y[a[a != b]], y[b[a != b]], label)
-        if k < len(starts):
+        if k < len(starts) and not is_huge(network):
             facts["wl_ceiling"] = _node_ceiling(job, network, list(starts)[k], labels[0])
         facts["homophily"] = facts["labels"][labels[0].column].get("homophily")
     return facts

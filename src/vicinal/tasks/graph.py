@@ -9,6 +9,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
+from vicinal import ranks
 from vicinal.errors import InputError, quoted
 from vicinal.notes import count
 from vicinal.tables.cells import as_text
@@ -45,18 +46,23 @@ class ShuffledBatches:
     tempered: bool = False
 
     def __post_init__(self) -> None:
-        self._validation = list(in_batches(self.graphs, self.supervision.split.validation))
+        parts = in_batches(self.graphs, self.supervision.split.validation)
+        self._validation = list(map(self.graphs.batch, parts))
 
     def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
         order = numpy_random().permutation(self.supervision.split.train)
         # Equal parts, since a last batch of a few graphs would upset batch normalisation.
         for rows in np.array_split(order, max(len(order) // self.batch_size, 1)):
-            yield self.supervision.loss(network(self.graphs.batch(rows)), rows)
+            shares = ranks.shares(rows)
+            outputs = network(self.graphs.batch(shares[ranks.rank()]))
+            yield self.supervision.shared_loss(outputs, shares)
 
     def validation_loss(self, network: nn.Module) -> float | None:
         if len(self.supervision.split.validation) == 0:
             return None
-        outputs = torch.cat(list(map(network, self._validation)))
+        outputs = torch.cat(
+            list(ranks.spread(lambda batch: network(batch).cpu(), self._validation))
+        )
         return self.supervision.validation_loss(outputs, self.tempered)
 
 

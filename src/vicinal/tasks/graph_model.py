@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal import ranks
 from vicinal.modelfile import SavedModel
 from vicinal.models.graphs import Batch, GraphNetwork, PatchySanOnFields
 from vicinal.models.spec import build_backbone
@@ -65,17 +66,16 @@ def ready_for(network: Any, graphs: PackedGraphs, options: Architecture) -> Pack
     return graphs.with_fields(network.width, options) if is_patchy else graphs
 
 
-def in_batches(graphs: PackedGraphs, rows: Array) -> Iterator[Batch]:
+def in_batches(graphs: PackedGraphs, rows: Array) -> list[Array]:
     """Each of a bounded number of nodes."""
     cuts = np.flatnonzero(np.diff((graphs.sizes[rows] + 1).cumsum() // _NODES_AT_ONCE)) + 1
-    return map(graphs.batch, np.split(rows, cuts))
+    return np.split(rows, cuts)
 
 
+@torch.no_grad()
 def apply_to_all(function: Callable[[Batch], Tensor], graphs: PackedGraphs) -> Tensor:
-    with torch.no_grad():
-        return torch.cat(
-            [function(b).cpu() for b in in_batches(graphs, np.arange(len(graphs.sizes)))]
-        )
+    parts = in_batches(graphs, np.arange(len(graphs.sizes)))
+    return torch.cat(list(ranks.spread(lambda rows: function(graphs.batch(rows)).cpu(), parts)))
 
 
 def graph_columns(graphs: Collection, values: list[pl.Series], *more: pl.Series) -> list[pl.Series]:

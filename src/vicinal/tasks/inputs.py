@@ -1,6 +1,6 @@
 """From a user's tables to a network's inputs, in the same way for training and for prediction."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,19 +9,22 @@ import polars as pl
 import torch
 from scipy import sparse
 
+from vicinal import scratch
 from vicinal.errors import InputError
 from vicinal.graph.graph import Relation
 from vicinal.models.spec import UNTYPED
 from vicinal.notes import Notes, count
 from vicinal.ops.sparse import from_scipy
-from vicinal.options import Architecture
+from vicinal.options import BASELINES, Architecture
+from vicinal.tables.assembling import read_network
 from vicinal.tables.encoders import Block, Rows
-from vicinal.tables.features import ColumnEncoders, side_by_side
-from vicinal.tables.network import Network, Schema, read_network
+from vicinal.tables.features import ColumnEncoders, on_the_diagonal, side_by_side
+from vicinal.tables.network import Network, Schema
 from vicinal.tasks.cycles import Cycles
 from vicinal.tasks.job import Job, Query, embedding_columns
 from vicinal.tasks.problem import Traits
 from vicinal.tasks.relations import RelationEncoder
+from vicinal.tasks.scale import is_huge, obstacle, predicts_in_parts, settle_sampling
 from vicinal.tasks.structure import Structure
 from vicinal.tasks.wiring import GraphInputs, Wiring, floats
 
@@ -33,6 +36,7 @@ class Scene:
     tables: Network
     columns: dict[str, ColumnEncoders]
     features: dict[str, Block]
+    is_sampled: bool | None = None  # None outside training
 
     @classmethod
     def fit(cls, tables: Network, rows: Mapping[str, Rows], job: Job) -> "Scene":
@@ -54,6 +58,21 @@ class Scene:
         features = {name: each.encode(nodes[name].table, notes) for name, each in columns.items()}
         return cls(tables, columns, features)
 
+    def settled(self, job: Job, rows: int) -> "Scene":
+        """Once it is decided how to train, on this many rows in an epoch."""
+        return replace(self, is_sampled=settle_sampling(job, self.tables, self._cells, rows))
+
+    def is_taken_in_parts(self, options: Architecture, device: torch.device) -> bool:
+        if obstacle(options) or options.model in BASELINES:
+            return False
+        if self.is_sampled is not None:
+            return self.is_sampled
+        return predicts_in_parts(options, self.tables, self._cells, device)
+
+    @property
+    def _cells(self) -> int:
+        return sum(x.size for x in self.features.values())
+
 
 @dataclass(frozen=True)
 class NodeEncoder:
@@ -65,8 +84,12 @@ class NodeEncoder:
     def blocks(self, scene: Scene, normalise: bool, notes: Notes) -> list[Block]:
         x, nodes = scene.features[self.name], scene.tables.nodes[self.name]
         if normalise:
-            total = abs(x).sum(1)
-            x = sparse.diags_array(1 / np.where(total > 0, total, 1)) @ x
+            own, is_mapped = x, scratch.is_mapped(x)
+            x = (
+                scratch.by_parts(lambda k: _normalised(own[k]), *x.shape)
+                if is_mapped
+                else _normalised(x)
+            )
         if self.ids is None:
             return [x]
         rows = nodes.numbers(pl.Series(self.ids, dtype=pl.String))
@@ -74,6 +97,11 @@ class NodeEncoder:
             notes.say(f"{count(unseen, 'node')} of type {self.name!r} had no edge in training.")
         cells = rows.drop_nulls().to_numpy(), rows.is_not_null().arg_true().to_numpy()
         return [x, sparse.csr_array((np.ones(rows.count()), cells), shape=(len(nodes), len(rows)))]
+
+
+def _normalised(x: Block) -> Block:
+    total = abs(x).sum(1)
+    return sparse.diags_array(1 / np.where(total > 0, total, 1)) @ x
 
 
 @dataclass(frozen=True)
@@ -147,7 +175,10 @@ class GraphEncoder:
         last: Block | None = None,
     ) -> GraphInputs:
         """`last` is more channels, for the nodes of all types."""
+        in_parts = scene.is_taken_in_parts(architecture, device)
+        device = torch.device("cpu") if in_parts else device
         inputs = self.wire(network := scene.tables, architecture, device, notes)
+        inputs = replace(inputs, in_parts=in_parts, has_arcs=architecture.model != "mlp")
         blocks = [self._features(scene, inputs, architecture.row_normalize, notes)]
         blocks += [self.cycles.encode(inputs.merged)] if self.cycles else []
         blocks += [] if last is None else [last]
@@ -158,7 +189,7 @@ class GraphEncoder:
                 x[order],
                 replace(inputs, node_of_row=torch.tensor(order.argsort(), device=device)),
             )
-        x = x.astype(np.float32)
+        x = x.astype(np.float32, copy=False)
         return replace(inputs, x=from_scipy(x, device) if sparse.issparse(x) else floats(x, device))
 
     def _features(self, scene: Scene, inputs: GraphInputs, normalise: bool, notes: Notes) -> Block:
@@ -173,9 +204,7 @@ class GraphEncoder:
             if len(self.nodes) > 1 or not any(block.shape[1] for block in blocks):
                 blocks.append(np.ones((len(nodes), 1), np.float32))
             parts.append(side_by_side(blocks))
-        if len(parts) == 1:
-            return parts[0]
-        return side_by_side([sparse.block_diag(list(map(sparse.coo_array, parts)), "csr")])
+        return parts[0] if len(parts) == 1 else on_the_diagonal(parts)
 
     def _keys(self, network: Network) -> pl.Series:
         if len(self.nodes) == 1:
@@ -242,6 +271,8 @@ def traits_of(scene: Scene, job: Job) -> Traits:
         has_edge_features=any(extras),
         is_sparse=any(map(sparse.issparse, scene.features.values())),
         is_directed=job.directed,
+        is_sampled=bool(scene.is_sampled),
+        is_huge=bool(scene.is_sampled) and is_huge(tables),
     )
 
 
@@ -251,11 +282,15 @@ def settle_input_dropout(job: Job, inputs: GraphInputs) -> None:
         job.architecture = replace(job.architecture, input_dropout=rate)
 
 
-def node_embeddings(network: Network, h: torch.Tensor) -> pl.DataFrame:
-    ids = [each.ids.alias("id") for each in network.nodes.values()]
-    if len(ids) == 1:
-        return pl.DataFrame([*ids, *embedding_columns(h)])
-    alike = len({each.dtype for each in ids}) == 1
-    types = pl.Series("type", np.repeat(list(network.sizes), list(network.sizes.values())))
-    joined = pl.concat(ids if alike else [each.cast(pl.String) for each in ids])
-    return pl.DataFrame([joined, types, *embedding_columns(h)])
+def node_embeddings(network: Network, h: torch.Tensor) -> Iterator[pl.DataFrame]:
+    alike = len({each.ids.dtype for each in network.nodes.values()}) == 1
+    for (name, nodes), own in zip(
+        network.nodes.items(), h.split(list(network.sizes.values())), strict=True
+    ):
+        for rows in scratch.slices(*own.shape):
+            ids = nodes.ids[rows].alias("id")
+            types = [pl.Series("type", [name]).new_from_index(0, len(ids))] * (
+                len(network.nodes) > 1
+            )
+            keys = ids if alike else ids.cast(pl.String)
+            yield pl.DataFrame([keys, *types, *embedding_columns(own[rows])])

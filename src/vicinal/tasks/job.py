@@ -2,8 +2,7 @@
 
 import copy
 import math
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -11,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
+from vicinal import ranks, scratch
 from vicinal.defaults import FOR_MODEL, FOR_TASK, Settings
 from vicinal.errors import InputError
 from vicinal.notes import Notes
@@ -24,9 +24,12 @@ from vicinal.options import (
     fields_for,
     take,
 )
+from vicinal.tables.mapped import stacked_frames
 from vicinal.tables.reading import Source
 from vicinal.tables.table import Table
-from vicinal.training import Checkpoint, History, Objective, choose_device, train
+from vicinal.training import Checkpoint, History, Objective, choose_device, clock, train
+
+_OTHER_COLUMNS = 4
 
 
 class Sources(NamedTuple):
@@ -51,7 +54,7 @@ class Job:
     pause: float = math.inf
 
     def __post_init__(self) -> None:
-        self.started = time.monotonic()
+        self.started = clock.now()
         self.options = {name: value for name, value in self.options.items() if value is not None}
         self.layout, self.meaning = take(Layout, self.options), take(Meaning, self.options)
         self.directed = bool(self.meaning.directed)  # until the files have had their say
@@ -65,6 +68,9 @@ class Job:
         self._for_data, defaults = for_data, FOR_TASK[self.task] | for_data | for_model
         self.architecture = take(Architecture, self.options, **defaults | (recipe or {}))
         self.training = take(Training, self.options, **defaults | (recipe or {}))
+
+    def settle_more(self, for_data: Settings) -> None:
+        self.settle(self._for_data | for_data)
 
     def variant(self, name: str, recipe: Settings, **forced: Any) -> "Job":
         """The user's options override the recipe, apart from its model."""
@@ -99,7 +105,7 @@ class Job:
             raise InputError("Name the column to predict with --label.")
 
     def train(self, network: nn.Module, objective: Objective) -> History:
-        left = max(self.deadline - time.monotonic(), 0)
+        left = max(self.deadline - clock.now(), 0)
         settings = replace(self.training, time_budget=left if left < math.inf else None)
         network = network.to(self.device)
         return train(network, objective, settings, self.name, self.checkpoint, self.pause)
@@ -124,3 +130,16 @@ class Model(Protocol):
 
 def embedding_columns(h: Tensor) -> list[pl.Series]:
     return [pl.Series(f"embedding_{k}", column) for k, column in enumerate(h.cpu().numpy().T)]
+
+
+def in_parts(
+    columns: Callable[[slice], list[pl.Series]], outputs: Tensor
+) -> Iterator[pl.DataFrame]:
+    """A table with a row for each of `outputs`, made a part at a time by the ranks together."""
+    parts = scratch.slices(len(outputs), outputs.shape[1] + _OTHER_COLUMNS)
+    return ranks.spread(lambda rows: pl.DataFrame(columns(rows)), parts)
+
+
+def as_one(parts: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    """Other ranks than 0 have no use for the rows."""
+    return stacked_frames(part.clear() if ranks.rank() else part for part in parts)

@@ -12,6 +12,7 @@ from vicinal.ops.features import Features
 from vicinal.ops.operators import gcn_matrix
 from vicinal.ops.sparse import SparseMatrix
 from vicinal.tables.network import Network
+from vicinal.tables.nodes import NodeSet
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs
@@ -29,9 +30,10 @@ class KnownLabels:
 
     @classmethod
     def of(cls, tables: Network, node_type: str, rows: Array, encoded: Tensor) -> "KnownLabels":
-        sources, targets = _first_edges(tables)
-        some = np.random.default_rng(0).permutation(len(sources))[:_LANDMARKS]
-        landmarks = [sources.gather(some).to_list(), targets.gather(some).to_list()]
+        ends = _first_edges(tables)
+        size = len(ends[0][1])
+        some = np.random.default_rng(0).choice(size, min(size, _LANDMARKS), replace=False)
+        landmarks = [nodes.keys.gather(end[some]).to_list() for nodes, end in ends]
         return cls(
             node_type, tables.nodes[node_type].keys.gather(rows).to_list(), landmarks, encoded
         )
@@ -41,9 +43,10 @@ class KnownLabels:
 
     def belong_to(self, tables: Network) -> bool:
         """Whether this is the training graph, though it may have grown or shrunk."""
-        a, b = _first_edges(tables)
-        near = a.is_in(ends := [*self.landmarks[0], *self.landmarks[1]]) & b.is_in(ends)
-        edges = set(map(frozenset, zip(a.filter(near), b.filter(near), strict=True)))
+        ends, keys = _first_edges(tables), [*self.landmarks[0], *self.landmarks[1]]
+        a, b = (nodes.keys.is_in(keys).to_numpy()[end] for nodes, end in ends)
+        near = [nodes.keys.gather(end[a & b]) for nodes, end in ends]
+        edges = set(map(frozenset, zip(*near, strict=True)))
         found = sum(frozenset(pair) in edges for pair in zip(*self.landmarks, strict=True))
         return 2 * found >= len(self.landmarks[0])
 
@@ -58,10 +61,10 @@ class KnownLabels:
         return x
 
 
-def _first_edges(tables: Network) -> tuple[pl.Series, pl.Series]:
+def _first_edges(tables: Network) -> list[tuple[NodeSet, Array]]:
     relation, edges = next(iter(tables.edges.items()))
-    sources, targets = tables.nodes[relation.source].keys, tables.nodes[relation.destination].keys
-    return sources.gather(edges.sources), targets.gather(edges.targets)
+    nodes = (tables.nodes[name] for name in relation[::2])
+    return list(zip(nodes, (edges.sources, edges.targets), strict=True))
 
 
 def hiding(x: Features, nodes: Tensor, channels: int) -> Features:

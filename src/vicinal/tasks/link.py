@@ -1,20 +1,16 @@
 """Learning which links are missing."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch import Tensor
 
 from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import Relation
-from vicinal.models import GAE
 from vicinal.notes import count
 from vicinal.tables.network import Network
 from vicinal.tasks.inputs import (
@@ -25,7 +21,7 @@ from vicinal.tasks.inputs import (
     settle_input_dropout,
     traits_of,
 )
-from vicinal.tasks.job import Job
+from vicinal.tasks.job import Job, as_one, in_parts
 from vicinal.tasks.labels import Label
 from vicinal.tasks.link_model import (
     AUTOENCODERS,
@@ -35,56 +31,16 @@ from vicinal.tasks.link_model import (
     build_link_network,
     link_columns,
 )
+from vicinal.tasks.link_training import MAX_HIDDEN, HideAndSeek, SampledLinks, Trial
 from vicinal.tasks.metrics import Array, Scores, link_scores
 from vicinal.tasks.pairs import PairSpace, distinct, pair_degrees, pair_names, training_nodes
 from vicinal.tasks.problem import Fitted, Problem
-from vicinal.tasks.splits import Candidates, Split, split_rows
+from vicinal.tasks.splits import Candidates, Split, split_rows, training_times
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.training import History, numpy_random, seeded
+from vicinal.training import History, Objective, seeded
 
-_HIDDEN_SHARE = 0.1
-_MAX_HIDDEN = 1 << 15
-_NON_LINKS_PER_LINK = 3
 _MAX_EXACT_PAIRS = 100_000_000
-
-Trial = tuple[Array, Array]  # links and non-links, as numbers of a `PairSpace`
-
-
-@dataclass
-class _HideAndSeek:
-    """Each step hides some links, and learns to find them from the rest, as the test will ask."""
-
-    scorer: Scorer
-    pair_of_row: Array  # of the training rows
-    validation: Trial
-
-    def __post_init__(self) -> None:
-        space = self.scorer.space
-        self._links, twins = distinct(self.pair_of_row), space.twins(*space.ends(self.pair_of_row))
-        self._twins, self._twin_of_row = np.unique(twins, return_inverse=True)
-        self._hideable = np.flatnonzero(~space.is_loop(self._twins))
-
-    def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        if isinstance(network, GAE):
-            yield self.scorer.inputs.through(network.loss)
-            return
-        scorer, random = self.scorer, numpy_random()
-        wanted = np.clip(round(_HIDDEN_SHARE * len(self._hideable)), 1, _MAX_HIDDEN)
-        is_hidden = np.zeros(len(self._twins), bool)
-        is_hidden[random.choice(self._hideable, wanted, replace=False)] = True
-        rows = np.flatnonzero(is_hidden[self._twin_of_row])
-        links = distinct(self.pair_of_row[rows])
-        others = scorer.space.non_links(_NON_LINKS_PER_LINK * len(links), self._links, random)
-        rest = replace(scorer, inputs=scorer.inputs.without(scorer.relation, rows))
-        logits = rest.logits(network, rest.ends(network), np.r_[links, others])
-        yield (softplus(-logits[: len(links)]).mean() + softplus(logits[len(links) :]).mean()) / 2
-
-    def validation_loss(self, network: nn.Module) -> float | None:
-        pairs, scorer = np.concatenate(self.validation), self.scorer
-        logits = scorer.logits(network, scorer.ends(network), pairs).numpy(force=True)
-        scores = link_scores(*np.split(logits, [len(self.validation[0])]))
-        return 1 - scores["roc_auc"] if scores else None
 
 
 class _Trials(Supervision):
@@ -125,7 +81,8 @@ class LinkProblem(Problem):
         self.supervision = _Trials.of([Label("link", ["no link", "link"], truth)], rows)
 
         seen = tables.with_edges(relation, edges.take(self._split.train))
-        self._scene = Scene.fit(seen, training_nodes(seen), job)
+        per_epoch = min(len(train), MAX_HIDDEN)
+        self._scene = Scene.fit(seen, training_nodes(seen), job).settled(job, per_epoch)
         self.manifest, self.tensors = (
             {"relation": list(relation)} | columns_to_data(self._scene),
             {},
@@ -152,20 +109,36 @@ class LinkProblem(Problem):
                 history = History(is_finished=True)
                 _fit_line(network, scorer, self._trials["validation"])
             else:
-                links = self._pairs[self._split.train]
-                history = job.train(
-                    network, _HideAndSeek(scorer, links, self._trials["validation"])
-                )
+                history = job.train(network, self._objective(scorer, job))
         with torch.no_grad():
-            (s, t), (a, b) = scorer.ends(network), self._space.ends(self._pairs)
+            s, t = scorer.ends(network)
             outputs = as_outputs(scorer.logits(network, (s, t), self._pairs))
         saved = {"channels": channels} | encoder.to_data(), network.state_dict()
-        return Fitted(*saved, outputs, history, lambda rows: s[a[rows]] * t[b[rows]])
+
+        def embed(rows: Array) -> Tensor:
+            a, b = self._space.ends(self._pairs[rows])
+            return s[a] * t[b]
+
+        return Fitted(*saved, outputs, history, embed)
+
+    def _objective(self, scorer: Scorer, job: Job) -> Objective:
+        links, validation = self._pairs[self._split.train], self._trials["validation"]
+        if not scorer.inputs.in_parts:
+            return HideAndSeek(scorer, links, validation)
+        times = training_times(self._edges.table, job.splitting, self._split.train)
+        return SampledLinks(scorer, links, times, validation, job)
 
     def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        edges, keys = self._edges, (self._scene.tables, self._relation)
-        columns = link_columns(*keys, edges.sources, edges.targets, targets, outputs[: len(edges)])
-        return pl.DataFrame([*columns, self._split.column(len(edges))])
+        (a, b), keys = (
+            (self._edges.sources, self._edges.targets),
+            (self._scene.tables, self._relation),
+        )
+        split = self._split.column(len(a))
+
+        def columns(k: slice) -> list[pl.Series]:
+            return [*link_columns(*keys, a[k], b[k], targets, outputs[k]), split[k]]
+
+        return as_one(in_parts(columns, outputs[: len(a)]))
 
     def names(self, rows: Array) -> list[str]:
         return pair_names(self._scene.tables, self._relation, *self._space.ends(self._pairs[rows]))

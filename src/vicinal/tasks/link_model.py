@@ -11,9 +11,11 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from vicinal import ranks
 from vicinal.graph.graph import Relation
 from vicinal.modelfile import SavedModel
 from vicinal.models import GAE, VGAE
+from vicinal.models.layerwise import by_rows
 from vicinal.models.links import LinkNetwork
 from vicinal.models.spec import build_backbone
 from vicinal.notes import Notes, count
@@ -26,7 +28,7 @@ from vicinal.tables.roles import edge_ends, with_first_row_restored
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.heuristics import NUM_PAIR_FEATURES, Neighbourhoods, Similarity
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
-from vicinal.tasks.job import Query
+from vicinal.tasks.job import Query, in_parts
 from vicinal.tasks.metrics import Array
 from vicinal.tasks.pairs import PairSpace, key_columns
 from vicinal.tasks.targets import Targets
@@ -105,8 +107,13 @@ class Scorer:
 
     def ends(self, network: nn.Module) -> tuple[Tensor, Tensor]:
         """A vector for each source, and one for each target."""
-        if isinstance(network, LinkNetwork):
-            s, t = network.ends(self.inputs.through(network.backbone))
+        if isinstance(network, LinkNetwork) and self.inputs.in_parts:
+            h, device = self.inputs.outputs(network.backbone), network.f.output.weight.device
+            s = t = by_rows(lambda part: network.ends(part)[0], h, device=device).to(device)
+            if network.roles:
+                t = by_rows(lambda part: network.ends(part)[1], h, device=device).to(device)
+        elif isinstance(network, LinkNetwork):
+            s, t = network.ends(self.inputs.outputs(network.backbone))
         elif isinstance(network, Heuristic):  # so that the popular count as the most alike
             s = t = self.inputs.merged.in_degree[:, None].float()
         else:
@@ -115,24 +122,28 @@ class Scorer:
         return s[rows_of(self.relation.source)], t[rows_of(self.relation.destination)]
 
     def logits(self, network: nn.Module, ends: tuple[Tensor, Tensor], pairs: Array) -> Tensor:
-        if isinstance(network, Heuristic):
-            return network(self.heuristic(network.name, pairs))
-        (s, t), parts = ends, []
-        for part in np.split(pairs, range(_PAIRS_AT_ONCE, len(pairs), _PAIRS_AT_ONCE)):
-            a, b = self.space.ends(part)
+        s, t = ends
+
+        def part(rows: slice) -> Tensor:
+            if isinstance(network, Heuristic):
+                return network(self.heuristic(network.name, pairs[rows]))
+            a, b = self.space.ends(pairs[rows])
             arcs = adjacency_of(a, b, (len(t), len(s)), s.device)
             if isinstance(network, LinkNetwork):
-                parts.append(network.decode(s, t, arcs, floats(self._features(a, b), s.device)))
-            else:
-                parts.append(edge_dot(s, t, arcs))
-        return torch.cat(parts)
+                return network.decode(s, t, arcs, floats(self.features(a, b), s.device))
+            return edge_dot(s, t, arcs)
+
+        parts = [slice(k, k + _PAIRS_AT_ONCE) for k in range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)]
+        if torch.is_grad_enabled():
+            return torch.cat(list(map(part, parts)))
+        return torch.cat(list(ranks.spread(lambda rows: part(rows).cpu(), parts)))
 
     def heuristic(self, name: str, pairs: Array) -> Array:
         return self.neighbourhoods.score(
             name, *self.among_all(*self.space.ends(pairs)), self.space.one_type
         )
 
-    def _features(self, a: Array, b: Array) -> Array:
+    def features(self, a: Array, b: Array) -> Array:
         if self.similarity is None:
             return np.empty((len(a), 0))
         u, v = self.among_all(a, b)
@@ -191,7 +202,8 @@ class LinkModel:
         scene, a, b = self.read(query)
         score, keys = self.scoring(scene, query), (scene.tables, self.relation)
         if query.top is None:
-            yield pl.DataFrame(link_columns(*keys, a, b, self.blend.targets, score(a, b)))
+            every, targets = score(a, b), self.blend.targets
+            yield from in_parts(lambda k: link_columns(*keys, a[k], b[k], targets, every[k]), every)
             return
         for u, v in self._shortlists(scene, a, b, query):
             outputs = score(u, v)
@@ -205,8 +217,8 @@ class LinkModel:
         (scene, *_), lead = self.read(query), self.blend.lead
         require_network(lead.architecture)
         inputs = lead.scorer(scene, self.relation, query).inputs
-        yield node_embeddings(
-            scene.tables, inputs.through(getattr(lead.network, "backbone", lead.network))
+        return node_embeddings(
+            scene.tables, inputs.outputs(getattr(lead.network, "backbone", lead.network))
         )
 
     def _with_pairs(self, tables: Network, query: Query) -> tuple[Network, Array, Array]:

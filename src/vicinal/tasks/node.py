@@ -1,18 +1,19 @@
 """Learning a column of a node table."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 from scipy import sparse
-from torch import Tensor, nn
+from torch import Tensor
 
 from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError
 from vicinal.models.spec import build_backbone
 from vicinal.spectral.fourier import FourierBasis
+from vicinal.tasks.boosting import boost
 from vicinal.tasks.ceiling import node_classes
 from vicinal.tasks.inputs import (
     GraphEncoder,
@@ -22,69 +23,19 @@ from vicinal.tasks.inputs import (
     settle_input_dropout,
     traits_of,
 )
-from vicinal.tasks.job import Job
-from vicinal.tasks.known_labels import KnownLabels, hiding, propagate_labels
+from vicinal.tasks.job import Job, as_one, in_parts
+from vicinal.tasks.known_labels import KnownLabels, propagate_labels
 from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
 from vicinal.tasks.metrics import Array
-from vicinal.tasks.node_model import network_outputs
+from vicinal.tasks.node_training import SampledNodes, WholeGraph
 from vicinal.tasks.problem import Fitted, Problem
 from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.tasks.trees import boost
 from vicinal.tasks.wiring import GraphInputs, floats
-from vicinal.training import numpy_random, seeded
+from vicinal.training import seeded
 
 _RESTARTS = 0.1, 0.03, 0.3, 0.7  # the first serves if there is no validation
-_SHARPENING = 3
-
-
-class _WholeGraph(NamedTuple):
-    """The objective, on all nodes at once."""
-
-    inputs: GraphInputs
-    start: int  # the labelled type's first node
-    supervision: Supervision
-    job: Job
-
-    def outputs(self, network: nn.Module, inputs: GraphInputs | None = None) -> Tensor:
-        outputs = network_outputs(network, inputs or self.inputs, self.job.architecture)
-        rows = len(self.supervision.truth)
-        return outputs if rows == len(outputs) else outputs[self.start : self.start + rows]
-
-    def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        rows, inputs, targets = self.supervision.split.train, self.inputs, self.supervision.targets
-        if self.job.architecture.label_inputs:  # half of the labels are learnt from the other half
-            rows = numpy_random().permutation(rows)[: (len(rows) + 1) // 2]
-            inputs = inputs.with_x(
-                hiding(inputs.x, self._index(rows + self.start), targets.width + 1)
-            )
-        if weight := self.job.training.consistency:
-            with torch.no_grad():
-                settled = self.outputs(network.eval())
-        outputs = self.outputs(network.train(), inputs)
-        loss = self.supervision.loss(outputs.index_select(0, self._index(rows)), rows)
-        yield loss + weight * _inconsistency(outputs, settled, targets) if weight else loss
-
-    def validation_loss(self, network: nn.Module) -> float | None:
-        if len(rows := self.supervision.split.validation) == 0:
-            return None
-        outputs = self.outputs(network).index_select(0, self._index(rows))
-        return self.supervision.validation_loss(outputs, self.job.training.tempered)
-
-    def _index(self, rows: Array) -> Tensor:
-        return torch.from_numpy(rows).to(self.job.device)
-
-
-def _inconsistency(outputs: Tensor, settled: Tensor, targets: Targets) -> Tensor:
-    """How far dropout moves the classes from sharpened ones, as in GRAND (Feng et al., 2020)."""
-    gaps = [
-        (noisy.T.softmax(0) - (_SHARPENING * calm.T).softmax(0)).square().sum(0).mean()
-        for (_, noisy), (_, calm) in zip(
-            targets.split(outputs), targets.split(settled), strict=True
-        )
-    ]
-    return torch.stack(gaps).mean()
 
 
 class NodeProblem(Problem):
@@ -109,27 +60,35 @@ class NodeProblem(Problem):
         (split,) = split_rows(
             Candidates.labelled(nodes.table, labels), job.splitting, job.training.seed, notes
         )
-        self.supervision = supervision = Supervision.of(labels, split)
+        self.supervision = Supervision.of(labels, split)
 
         self._rows = {name: np.arange(n) for name, n in tables.sizes.items()} | {
             node_type: split.train
         }
-        self._scene = scene = Scene.fit(tables, self._rows, job)
+        self._scene = scene = Scene.fit(tables, self._rows, job).settled(job, len(split.train))
         warn_of_leaks(nodes.table, scene.columns[node_type].columns, labels, split.train, notes)
-        encoded = supervision.targets.encoded(supervision.truth[split.train])
-        self._known = KnownLabels.of(tables, node_type, split.train, encoded)
         self.manifest, self.tensors = {"node_type": node_type} | columns_to_data(scene), {}
         self.degrees = tables.degrees(node_type)
         self.traits = traits_of(scene, job)
-        if job.asked == "auto":
+        if job.asked == "auto" and not self.traits.is_huge:
             self.traits = self.traits._replace(homophily=self._homophily())
         self.baselines = (
             {"no_graph": "mlp", "trees": "trees"} if scene.columns[node_type].encoders else {}
         )
-        self.baselines |= {"label_propagation": "label-propagation", "constant": "constant"}
+        if self.traits.is_huge:
+            notes.say("Label propagation and the WL ceiling would hold every arc, so are left out.")
+        else:
+            self.baselines["label_propagation"] = "label-propagation"
+        self.baselines["constant"] = "constant"
+
+    @cached_property
+    def _known(self) -> KnownLabels:
+        supervision, rows = self.supervision, self.supervision.split.train
+        encoded = supervision.targets.encoded(supervision.truth[rows])
+        return KnownLabels.of(self._scene.tables, self._type, rows, encoded)
 
     def fit(self, job: Job) -> Fitted:
-        scene, options, known = self._scene, job.architecture, self._known
+        scene, options = self._scene, job.architecture
         encoder = GraphEncoder.fit(scene, self._rows, job)
         if options.model == "trees":
             if not scene.columns[self._type].encoders:
@@ -138,10 +97,11 @@ class NodeProblem(Problem):
         elif options.model == "label-propagation":
             fitted = self._propagate(encoder.wire(scene.tables, options, job.device, job.notes))
         else:
-            labels = known.channels(scene.tables) if options.label_inputs else None
+            labels = self._known.channels(scene.tables) if options.label_inputs else None
             fitted = self._train(encoder.encode(scene, options, job.device, job.notes, labels), job)
         fitted.manifest |= encoder.to_data()
         if options.label_inputs or options.model == "label-propagation":
+            known = self._known
             fitted.manifest["known"], fitted.tensors["known"] = known.to_data(), known.encoded
         return fitted
 
@@ -158,14 +118,16 @@ class NodeProblem(Problem):
                 raise InputError("spectral cannot take --label-inputs.")
             arcs, weight, _ = inputs.arguments
             basis = FourierBasis(arcs, weight, k=options.frequencies, normalization="sym")
-        objective = _WholeGraph(inputs, rows.start, self.supervision, job)
+        objective = (SampledNodes if inputs.in_parts else WholeGraph)(
+            inputs, rows.start, self.supervision, job
+        )
         with seeded(job.training.seed):
             network = build_backbone(options, **channels, basis=basis)
             history = job.train(network, objective)
         with torch.no_grad():
             outputs = objective.outputs(network).cpu()
         saved = {"channels": channels}, network.state_dict()
-        return Fitted(*saved, outputs, history, lambda k: inputs.through(network.embed)[rows][k])
+        return Fitted(*saved, outputs, history, partial(objective.embed, network))
 
     def _propagate(self, inputs: GraphInputs) -> Fitted:
         supervision, rows = self.supervision, self.supervision.split.validation
@@ -197,11 +159,13 @@ class NodeProblem(Problem):
         return float(agreement / max(pairs * squares[is_known > 0].mean(), 1e-9))
 
     def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        split = self.supervision.split.column(len(self._nodes))
-        return pl.DataFrame([self._nodes.ids.alias("id"), *targets.columns(outputs), split])
+        ids, split = self._nodes.ids.alias("id"), self.supervision.split.column(len(self._nodes))
+        return as_one(in_parts(lambda k: [ids[k], *targets.columns(outputs[k]), split[k]], outputs))
 
     def names(self, rows: Array) -> list[str]:
         return self._nodes.keys.gather(rows).to_list()
 
     def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
+        if self.traits.is_huge:
+            return None
         return node_classes(self._scene, self._type, self._job, rounds, cycles)

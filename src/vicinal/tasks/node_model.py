@@ -11,7 +11,7 @@ from vicinal.options import BASELINES, Architecture
 from vicinal.spectral.fourier import blank_basis
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
-from vicinal.tasks.job import Query
+from vicinal.tasks.job import Query, in_parts
 from vicinal.tasks.known_labels import KnownLabels, diffused, propagate_labels
 from vicinal.tasks.targets import Targets
 from vicinal.tasks.trees import Trees
@@ -19,7 +19,7 @@ from vicinal.tasks.wiring import GraphInputs, floats
 
 
 def network_outputs(network: nn.Module, inputs: GraphInputs, options: Architecture) -> Tensor:
-    outputs = inputs.through(network)
+    outputs = inputs.outputs(network)
     return diffused(outputs, inputs, options.diffusion) if options.diffusion else outputs
 
 
@@ -56,7 +56,7 @@ class NodeMember:
 
     def embed(self, scene: Scene, query: Query) -> Tensor:
         require_network(self.architecture)
-        return self._inputs(scene, query).through(self._network.to(query.device).embed)
+        return self._inputs(scene, query).embeddings(self._network.to(query.device))
 
     def _inputs(self, scene: Scene, query: Query) -> GraphInputs:
         labels = self.known.channels(scene.tables) if self.known else None
@@ -100,8 +100,9 @@ class NodeModel:
             scene.tables.nodes[self.node_type].ids,
             self.predictor(scene, query),
         )
-        yield pl.DataFrame([ids.alias("id"), *targets.columns(outputs(scene, query))])
+        every = outputs(scene, query)
+        return in_parts(lambda k: [ids[k].alias("id"), *targets.columns(every[k])], every)
 
     def embed(self, query: Query) -> Iterator[pl.DataFrame]:
         scene = self.read(query)
-        yield node_embeddings(scene.tables, self.blend.lead.embed(scene, query))
+        return node_embeddings(scene.tables, self.blend.lead.embed(scene, query))

@@ -36,6 +36,8 @@ class Traits(NamedTuple):
     is_sparse: bool = False
     is_directed: bool = False
     homophily: float = 0.0  # 0 at chance, and 1 if near nodes always agree
+    is_sampled: bool = False
+    is_huge: bool = False  # sampled, and with no room for what would hold every arc
 
     @property
     def work(self) -> int:

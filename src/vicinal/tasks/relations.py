@@ -1,26 +1,29 @@
 """From an edge table to arcs, with the values that the network can use."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
+from vicinal import ranks, scratch
 from vicinal.errors import quoted
 from vicinal.graph.graph import Relation
 from vicinal.models.backbones import FEATURES, WEIGHTS
 from vicinal.models.spec import edge_inputs
 from vicinal.notes import Notes
 from vicinal.options import Architecture, Layout
-from vicinal.tables.arcs import merged_arcs
+from vicinal.tables.arcs import merged_arcs, stored_arcs
 from vicinal.tables.encoders import Block
 from vicinal.tables.features import ColumnEncoders, dense
-from vicinal.tables.network import Network
+from vicinal.tables.network import Network, SortedArcs, Stored
 from vicinal.tables.table import Table
 from vicinal.tasks.job import Job
 from vicinal.tasks.metrics import Array
-from vicinal.tasks.wiring import Wiring, adjacency_of, floats
+from vicinal.tasks.wiring import Wiring, adjacency_of, floats, mapped_adjacency
 
 MAX_EDGE_VOCABULARY = 32  # edge features are dense, and edges are many
 
@@ -50,7 +53,25 @@ class RelationEncoder:
     def wirings(
         self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
     ) -> dict[Relation, Wiring]:
-        relation, arcs = self.relation, merged_arcs(network, self.relation, self.directed, notes)
+        relation = self.relation
+        reverse = Relation(relation.destination, f"{relation.name}:reversed", relation.source)
+        if stored := stored_arcs(network, relation, self.directed, notes):
+            by_edge = self._by_edge(network.edges[relation].table, stored, notes)
+            layouts = {relation: stored.forward, reverse: self.has_reverse and stored.reverse}
+            return {
+                name: Wiring(
+                    mapped_adjacency(arcs, network.sizes[name.source]).to(device),
+                    self._on_stored(arcs, by_edge, architecture, 0, device),
+                    self._on_stored(arcs, by_edge, architecture, 1, device),
+                    relation,
+                    arcs.edges,
+                    stored.edge_of_row,
+                )
+                for name, arcs in layouts.items()
+                if arcs
+            }
+
+        arcs = merged_arcs(network, relation, self.directed, notes)
         attr = None
         if self.columns.encoders:
             by_row = self.columns.encode(network.edges[relation].table, notes)
@@ -72,8 +93,38 @@ class RelationEncoder:
         )
         if not self.has_reverse:
             return {relation: forward}
-        reverse = Relation(relation.destination, f"{relation.name}:reversed", relation.source)
         return {relation: forward, reverse: forward.reversed()._replace(**values(arcs.sources))}
+
+    def _by_edge(self, table: Table, stored: Stored, notes: Notes) -> Block | None:
+        if not self.columns.encoders:
+            return None
+        by_row, has_repeats = self.columns.encode(table, notes), stored.duplicates + stored.mirrored
+        return mean_by_edge(by_row, stored.edge_of_row) if has_repeats else by_row
+
+    def _on_stored(
+        self,
+        arcs: SortedArcs,
+        by_edge: Block | None,
+        architecture: Architecture,
+        which: int,
+        device: torch.device,
+    ) -> Tensor | None:
+        """One of the two `usable_values`, made for a few destinations at a time."""
+
+        def part(bounds: tuple[int, int]) -> Any:
+            offsets = arcs.offsets[bounds[0] : bounds[1] + 1]
+            span, sizes = slice(offsets[0], offsets[-1]), np.diff(offsets)
+            weights = None if arcs.weights is None else arcs.weights[span] / self.weight_scale
+            attr = None if by_edge is None else dense(by_edge[arcs.edges[span]])
+            rows = np.repeat(np.arange(len(sizes)), sizes)
+            values = usable_values(weights, attr, rows, architecture)[which]
+            return None if values is None else values.astype(np.float32)
+
+        if part((0, 0)) is None:
+            return None
+        spans = scratch.slices(len(arcs.sources), 1 if by_edge is None else by_edge.shape[1])
+        bounds = [*arcs.offsets.searchsorted([each.start for each in spans]), len(arcs.offsets) - 1]
+        return floats(scratch.stacked(ranks.spread(part, pairwise(bounds))), device)
 
     def to_data(self) -> dict[str, Any]:
         return {

@@ -236,3 +236,11 @@ def _deal_groups(rows: Array, groups: Array, shares: list[float], random: Genera
         part[each] = room.argmax()
         room[part[each]] -= sizes[each]
     return [rows[part[group] == number] for number in range(len(room))]
+
+
+def training_times(table: Table, how: Splitting, rows: Array) -> Array | None:
+    """Of these rows, if the split is by time."""
+    if how.time_column is None:
+        return None
+    column = table.require(how.time_column, "--time-column")
+    return np.nan_to_num(_times(table, column, np.zeros(len(table), bool))[rows], nan=-np.inf)

@@ -40,8 +40,10 @@ def degree_profile(adjacency: Adjacency) -> Tensor:
     """What part a node plays: its log degrees, and their spread among its neighbours."""
     degrees = torch.stack([adjacency.in_degree, adjacency.out_degree], dim=1).float().log1p()
     own = degrees.mean(1, keepdim=True)
-    mean, least, most = (aggregate(own, adjacency, name) for name in ("mean", "min", "max"))
-    spread = (aggregate(own**2, adjacency, "mean") - mean**2).clamp(min=0).sqrt()
+    least, most = (aggregate(own, adjacency, name) for name in ("min", "max"))
+    sums = aggregate(torch.cat([own, own**2], 1).double(), adjacency)  # a mean would weigh each arc
+    mean, square = (sums / adjacency.in_degree.clamp(min=1)[:, None]).split(1, dim=1)
+    mean, spread = mean.float(), (square - mean**2).clamp(min=0).sqrt().float()
     return torch.cat([degrees, mean, least, most, spread], dim=1)
 
 

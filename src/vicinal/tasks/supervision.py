@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from vicinal import ranks
 from vicinal.tasks.labels import Label
 from vicinal.tasks.metrics import Array, Scores
 from vicinal.tasks.splits import Split
@@ -30,9 +31,17 @@ class Supervision:
         """`outputs` are those of `rows`."""
         return self.targets.loss(outputs, self.standardised[rows].to(outputs.device))
 
-    def validation_loss(self, outputs: Tensor, tempered: bool) -> float:
-        """`outputs` are those of the validation rows."""
-        rows = self.split.validation
+    def shared_loss(self, outputs: Tensor, shares: list[Array]) -> Tensor:
+        """From the outputs of this rank's share. The mean over the ranks is the whole batch's."""
+        loss = self.loss(outputs, shares[ranks.rank()])
+        if len(shares) == 1:
+            return loss
+        known = [int((~np.isnan(self.truth[rows])).sum()) for rows in shares]
+        return loss * (len(shares) * known[ranks.rank()] / max(sum(known), 1))
+
+    def validation_loss(self, outputs: Tensor, tempered: bool, rows: Array | None = None) -> float:
+        """`outputs` are those of `rows`, by default the validation rows."""
+        rows = self.split.validation if rows is None else rows
         if not tempered:
             return float(self.loss(outputs, rows))
         y = self.standardised[rows].to(outputs.device)

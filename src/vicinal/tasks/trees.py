@@ -1,13 +1,13 @@
-"""Boosted trees and random forests, grown by scikit-learn and kept as arrays."""
+"""Trees kept as arrays, and the random forests that scikit-learn grows."""
 
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
+from vicinal import scratch
+from vicinal.kernels.memory import as_tensor
 from vicinal.tables.encoders import Block
 from vicinal.tables.features import dense
 from vicinal.tasks.job import Job
@@ -15,10 +15,9 @@ from vicinal.tasks.metrics import Array
 from vicinal.tasks.problem import Fitted
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.targets import Targets
-from vicinal.training import History
+from vicinal.training import History, clock
 
-_MAX_ROWS = 20_000  # that one tree is grown on
-_ROWS_AT_ONCE = 4096
+MAX_ROWS = 20_000  # that one tree is grown on
 _TREES_PER_EPOCH = 10
 
 
@@ -36,9 +35,9 @@ class Trees(NamedTuple):
 
     @classmethod
     def of(cls, base: Tensor, grown: list[tuple[Any, Array, int]], are_shares: bool) -> "Trees":
-        """From scikit-learn's trees, each with its nodes' values and first output."""
+        """Each tree comes with its nodes' values and first output."""
         trees, values, firsts = zip(*grown, strict=True)
-        sizes, width = [tree.node_count for tree in trees], max(v.shape[1] for v in values)
+        sizes, width = [len(tree.feature) for tree in trees], max(v.shape[1] for v in values)
         roots = np.cumsum([0, *sizes[:-1]])
         children = np.concatenate([np.c_[t.children_left, t.children_right] for t in trees])
         arrays = (
@@ -53,66 +52,37 @@ class Trees(NamedTuple):
         return cls(base, *map(torch.tensor, arrays))
 
     def outputs(self, x: Block, targets: Targets) -> Tensor:
+        from vicinal.kernels.cpu.trees import add_leaves
+
         base, roots, firsts, features, thresholds, children, values, _ = (t.numpy() for t in self)
-        # Requiring children to come later also keeps a damaged file from looping.
-        is_split: Any = (children > np.arange(len(children))[:, None]).all(1)
+        self._check()
         used, column = np.unique(features.clip(0), return_inverse=True)
-        total = np.zeros((x.shape[0], len(base) + values.shape[1]))
-        for start in range(0, len(total), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            part = dense(x[rows][:, used]).astype(np.float32)
-            for root, first in zip(roots, firsts, strict=True):
-                node, going = np.full(len(part), root), np.arange(len(part))
-                while len(going := going[is_split[node[going]]]):
-                    at = node[going]
-                    node[going] = children[at, (part[going, column[at]] > thresholds[at]) * 1]
-                total[rows, first : first + values.shape[1]] += values[node]
-        return self.finished(total[:, : len(base)], targets)
+        if not used[-1] < x.shape[1]:
+            raise ValueError("The trees use a feature that there is not.")
+
+        def part(rows: slice) -> Array:
+            cells = dense(x[rows][:, used]).astype(np.float32)
+            total = np.zeros((len(cells), len(base) + values.shape[1]))
+            add_leaves(cells, roots, firsts, column, thresholds, children, values, total)
+            return self.finished(total[:, : len(base)], targets).numpy()
+
+        return as_tensor(scratch.by_parts(part, x.shape[0], len(used) + len(base)))
+
+    def _check(self) -> None:
+        """The kernel trusts what a file says."""
+        nodes, trees = len(self.values), len(self.roots)
+        shapes = [t.shape for t in self[1:6]], self.values.ndim
+        bounds = [(self.roots, nodes), (self.first_outputs, len(self.base) + 1)]
+        if shapes != ([(trees,), (trees,), (nodes,), (nodes,), (nodes, 2)], 2) or not (
+            all(0 <= each.min() <= each.max() < bound for each, bound in bounds)
+            and self.children.max() < nodes
+            and {t.dtype for t in (self.roots, self.first_outputs, self.children)} == {torch.int64}
+        ):
+            raise ValueError("The trees do not fit together.")
 
     def finished(self, sums: Array, targets: Targets) -> Tensor:
         outputs = torch.from_numpy(sums).float() + self.base
         return targets.outputs_for(outputs) if self.are_shares else outputs
-
-
-def boost(x: Block, supervision: Supervision, job: Job) -> Fitted:
-    """Each tree fits the gradients of all outputs, and its leaves take a Newton step."""
-    from sklearn.tree import DecisionTreeRegressor
-
-    targets, (train, validation, _), settings = supervision.targets, supervision.split, job.training
-    x, random, history = x.astype(np.float32), np.random.default_rng(settings.seed), History()
-    if sparse.issparse(x):
-        x = sparse.csr_matrix((x.data, x.indices.astype("i"), x.indptr.astype("i")), x.shape)
-    y, base, grown = targets.encoded(supervision.truth[train]), supervision.constant(), []
-    seen, held = x[train], x[validation]
-    on_seen, on_held = (base.repeat(len(rows), 1) for rows in (train, validation))
-    while not (history.is_finished or history.out_of_time):
-        rows = random.permutation(len(train))[: min(len(train) * 4 // 5 + 1, _MAX_ROWS)]
-        parts = [o if t.width == 1 else o.softmax(1) for t, o in targets.split(on_seen[rows])]
-        expected = torch.cat(parts, 1)
-        gradient = (y[rows] - expected).nan_to_num()
-        curvature = torch.where(targets.is_class, 2 * expected * (1 - expected), 1)
-        tree = DecisionTreeRegressor(
-            max_depth=6,
-            min_samples_leaf=int(np.clip(len(train) // 50, 1, 20)),
-            max_features=0.3 if x.shape[1] > 100 else 0.8,
-            random_state=random.integers(2**31),
-        ).fit(seen[rows], gradient.numpy())
-        leaves, zeros = (
-            torch.from_numpy(tree.apply(seen)),
-            torch.zeros(tree.tree_.node_count, len(base)),
-        )
-        step = settings.lr * zeros.index_add(0, leaves[rows], gradient)
-        step /= 1 + zeros.index_add(0, leaves[rows], curvature * ~y[rows].isnan())
-        grown.append((tree.tree_, step.numpy(), 0))
-        on_seen += step[leaves]
-        history.training.append(float(supervision.loss(on_seen, train)))
-        if len(validation):
-            on_held += step[tree.apply(held)]
-            history.validation.append(float(supervision.loss(on_held, validation)))
-        history.best_epoch = 1 + int(np.argmin(history.validation or history.training))
-        history.end_epoch(len(grown), settings, time.monotonic() >= job.deadline)
-    trees = Trees.of(base, grown[: history.best_epoch], False)
-    return Fitted({}, trees._asdict(), trees.outputs(x, targets), history)
 
 
 def grow_forest(x: Array, supervision: Supervision, job: Job) -> Fitted:
@@ -126,7 +96,7 @@ def grow_forest(x: Array, supervision: Supervision, job: Job) -> Fitted:
     for target, y in targets.split(targets.encoded(supervision.truth[train])):
         forest = RandomForestRegressor(
             max_features=0.3 if target.classes is None else "sqrt",
-            max_samples=_MAX_ROWS if len(train) > 2 * _MAX_ROWS else None,
+            max_samples=MAX_ROWS if len(train) > 2 * MAX_ROWS else None,
             random_state=job.training.seed,
             n_jobs=torch.get_num_threads(),
             warm_start=True,
@@ -138,7 +108,7 @@ def grow_forest(x: Array, supervision: Supervision, job: Job) -> Fitted:
         for forest, rows, values in forests:
             forest.set_params(n_estimators=_TREES_PER_EPOCH * history.best_epoch)
             forest.fit(narrow[rows], values)
-        history.end_epoch(history.best_epoch, job.training, time.monotonic() >= job.deadline)
+        history.end_epoch(history.best_epoch, job.training, clock.now() >= job.deadline)
 
     firsts, share = np.cumsum([0, *(t.width for t in targets.each)]), 1 / len(forests[0][0])
     grown = [

@@ -1,7 +1,7 @@
 """A graph as a network takes it: features, and each relation's arcs with their values."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -9,9 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal import scratch
 from vicinal.graph import Adjacency
+from vicinal.graph.adjacency import Compressed
 from vicinal.graph.graph import Relation, typed_graph
-from vicinal.ops.features import Features
+from vicinal.kernels import Csr
+from vicinal.kernels.memory import as_tensor
+from vicinal.ops.features import Features, device_of
+from vicinal.tables.network import SortedArcs
 from vicinal.tasks.metrics import Array
 
 
@@ -49,11 +54,24 @@ class GraphInputs:
     wirings: dict[Relation, Wiring]
     is_typed: bool
     node_of_row: Tensor | None = None  # if the network numbers the nodes in its own way
+    in_parts: bool = False  # all this stays on the CPU, and the network sees a few nodes at a time
+    has_arcs: bool = True  # for the network, which may have no use for them
 
-    def through(self, network: Any) -> Tensor:
+    def through(self, network: Any, x: Features | None = None) -> Tensor:
+        """`network` is any function with the arguments of a `GNN`."""
         graph, weight, attr = self.arguments
-        outputs = network(self.x, graph, weight, **({} if attr is None else {"edge_attr": attr}))
+        attrs = {} if attr is None else {"edge_attr": attr}
+        outputs = network(self.x if x is None else x, graph, weight, **attrs)
         return outputs if self.node_of_row is None else outputs[self.node_of_row]
+
+    def outputs(self, network: Any, x: Features | None = None) -> Tensor:
+        """For every node. In parts, they are on the CPU and have no gradient."""
+        return self.through(network.infer if self.in_parts else network, x)
+
+    def embeddings(self, network: Any) -> Tensor:
+        return self.through(
+            partial(network.infer, embeddings=True) if self.in_parts else network.embed
+        )
 
     @property
     def starts(self) -> dict[str, int]:
@@ -64,8 +82,8 @@ class GraphInputs:
 
     def with_x(self, x: Features) -> "GraphInputs":
         """On the same graph, with what has been derived from it."""
-        other = replace(self, x=x)
-        vars(other).update(arguments=self.arguments, merged=self.merged)
+        other, _ = replace(self, x=x), self.arguments
+        vars(other).update({k: v for k, v in vars(self).items() if k in ("arguments", "merged")})
         return other
 
     def without(self, relation: Relation, rows: Array) -> "GraphInputs":
@@ -85,6 +103,9 @@ class GraphInputs:
     @cached_property
     def arguments(self) -> tuple[Any, Any, Any]:
         """The graph, its weights and its edge features."""
+        if not self.has_arcs:
+            nothing, nodes = torch.empty(0, device=device_of(self.x)), sum(self.sizes.values())
+            return Adjacency(nothing, nothing, (nodes, nodes)), None, None
         if not self.is_typed:
             arcs, weight, attr = self._as_one_relation()
             if self.node_of_row is not None:
@@ -134,5 +155,10 @@ def adjacency_of(
     return Adjacency.checked(a, b, shape).to(device)
 
 
+def mapped_adjacency(arcs: SortedArcs, num_sources: int) -> Adjacency:
+    return Compressed(Csr(as_tensor(arcs.offsets), as_tensor(arcs.sources), None), num_sources)
+
+
 def floats(values: Any, device: torch.device | str) -> Tensor:
+    values = as_tensor(values) if scratch.is_mapped(values) else values
     return torch.as_tensor(values, dtype=torch.float32, device=device)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from vicinal import ranks
 from vicinal.errors import InputError
 from vicinal.files import replacing
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
@@ -53,9 +54,15 @@ class Checkpoint:
         self._runs: dict[str, Run] = {}
         self._begun, self._due = False, time.monotonic() + SECONDS_BETWEEN_SAVES
 
+    def exists(self) -> bool:
+        """Only rank 0 reads and writes the file, so hosts need share no disk."""
+        return ranks.agreed(self.path is not None and self.path.exists())
+
     def load(self) -> None:
         assert self.path is not None
-        manifest, tensors = read_model(self.path, "checkpoint")
+        (manifest, tensors), *_ = ranks.spread(
+            lambda path: read_model(path, "checkpoint"), [self.path]
+        )
         if manifest.get("signature") != self._signature():
             raise InputError(
                 f"{self.path} is from other data or options. Repeat them, or drop --resume."
@@ -73,22 +80,22 @@ class Checkpoint:
         return self._runs.setdefault(name, Run())
 
     def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
+        if ranks.rank() == 0 and time.monotonic() >= self._due:
             self._save()
 
     def should_stop(self) -> bool:
         """Whether to skip the work that comes next."""
-        if self._stop_wanted and not self.stopped_early:
+        if not self.stopped_early and any(ranks.gathered(self._stop_wanted)):
             self.stopped_early = True
             self._save()
-        return self._stop_wanted
+        return self.stopped_early
 
     def discard(self) -> None:
         if self.path is not None:
             self.path.unlink(missing_ok=True)
 
     def _save(self) -> None:
-        if self.path is None:
+        if self.path is None or ranks.rank():
             return
         started = time.monotonic()
         histories = {name: asdict(run.history) for name, run in self._runs.items()}

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -11,11 +11,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from torch import Tensor, nn
 
+from vicinal import ranks
 from vicinal.errors import InputError
-from vicinal.kernels.clock import working_time
 from vicinal.options import Training
 from vicinal.training.adam import Adam
 from vicinal.training.checkpoint import Checkpoint, History
+from vicinal.training.clock import working_time
+from vicinal.training.replicas import average_statistics, averaging_gradients
+
+_STEPS_PER_LOOK = 64  # at the clock, since an epoch may be longer than the budget
 
 
 class Objective(Protocol):
@@ -47,15 +51,16 @@ def train(
     live = {f"{k}.{key}": t for k, part in parts.items() for key, t in part.state_dict().items()}
     if run.live:
         _restore(live, run.live)
+    shared = averaging_gradients(network)
 
     with _progress_bar(name, settings.epochs, len(history.training)) as advance:
         while not history.is_finished and len(history.training) < pause:
             started = working_time()
-            history.training.append(_epoch(network.train(), objective, optimiser))
+            history.training.append(_epoch(network.train(), objective, optimiser, shared, deadline))
             epoch = len(history.training)
             with torch.no_grad():
                 _blend(judged, network, settings.averaging * (1 - 1 / epoch))
-                loss = objective.validation_loss(judged.eval())
+                loss = ranks.agreed(objective.validation_loss(judged.eval()))
             if not math.isfinite(history.training[-1] + (loss or 0)):
                 raise InputError(f"Training {name} diverged in epoch {epoch}. Try a lower --lr.")
             if loss is None or loss < min(history.validation, default=math.inf):
@@ -89,14 +94,23 @@ def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
             old.lerp_(new, 1 - kept) if old.is_floating_point() else old.copy_(new)
 
 
-def _epoch(network: nn.Module, objective: Objective, optimiser: Adam) -> float:
+def _epoch(
+    network: nn.Module,
+    objective: Objective,
+    optimiser: Adam,
+    shared: Callable[[Tensor], Tensor],
+    deadline: float,
+) -> float:
     losses = []
     with torch.enable_grad():
         for loss in objective.training_losses(network):
-            loss.backward()
+            shared(loss).backward()
             optimiser.step()
             losses.append(loss.detach())
-    return float(torch.stack(losses).mean())
+            if len(losses) % _STEPS_PER_LOOK == 0 and working_time() > deadline:
+                break
+    average_statistics(network)
+    return sum(ranks.gathered(float(torch.stack(losses).mean()))) / ranks.count()
 
 
 @contextmanager
@@ -108,7 +122,7 @@ def _progress_bar(name: str, epochs: int, done: int) -> Iterator[Any]:
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
     )
-    is_watched = console.is_terminal or console.is_jupyter
+    is_watched = (console.is_terminal or console.is_jupyter) and ranks.rank() == 0
     with Progress(
         f"Training {name}", *columns, console=console, transient=True, disable=not is_watched
     ) as bar:

@@ -6,22 +6,27 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from vicinal import ranks
 from vicinal.errors import InputError
 
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and ranks.count() > 1:
+        name = f"cuda:{ranks.local_rank()}"
     try:
-        torch.zeros(1, device=name).cpu()
+        (probe := torch.zeros(1, device=name)).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"PyTorch cannot use --device {name!r} here. Try cpu or auto.") from error
-    return torch.device(name)
+    if probe.is_cuda and ranks.count() > 1:
+        torch.cuda.set_device(probe.device)
+    return probe.device
 
 
 def numpy_random() -> np.random.Generator:
     """One that follows PyTorch's, so that a single state holds all of training's randomness."""
-    return np.random.default_rng(int(torch.randint(2**62, ())))
+    return np.random.default_rng(ranks.agreed(int(torch.randint(2**62, ()))))
 
 
 @contextmanager

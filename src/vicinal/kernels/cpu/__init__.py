@@ -8,7 +8,7 @@ from vicinal.kernels.cpu.aggregation import (
     weighted_sum,
     weighted_sum_backward,
 )
-from vicinal.kernels.cpu.indexing import compress, fingerprint, group_by
+from vicinal.kernels.cpu.indexing import compress, fingerprint, gather_rows, group_by
 from vicinal.kernels.cpu.messages import (
     rectified_dot,
     rectified_dot_backward,
@@ -30,6 +30,7 @@ __all__ = [
     "compress",
     "edge_dot",
     "fingerprint",
+    "gather_rows",
     "group_by",
     "rectified_dot",
     "rectified_dot_backward",

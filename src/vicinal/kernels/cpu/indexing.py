@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import launch_untiled
-from vicinal.kernels.cpu.vector import Array
+from vicinal.kernels.cpu.launch import ahead, launch, launch_untiled
+from vicinal.kernels.cpu.vector import Array, Tile, load, prefetch, store
 from vicinal.kernels.csr import Csr, even_chunks, index_dtype
+from vicinal.kernels.memory import empty
 
 _WORDS_PER_BLOCK = 512
 _BLOCKS_PER_CHUNK = 16
@@ -64,6 +65,19 @@ def _copy_nonzero(
             if matrix[row, column] != 0 and entry < offsets[row + 1]:
                 columns[entry], values[entry] = column, matrix[row, column]
                 entry += 1
+
+
+def gather_rows(x: Tensor, rows: Tensor) -> Tensor:
+    out = empty(len(rows), x.shape[1], x)
+    launch(_gather, even_chunks(len(rows), _ROWS_PER_CHUNK**2), x, 1, x, rows, out)
+    return out
+
+
+@helper
+def _gather(start: int, stop: int, tile: Tile, x: Array, rows: Array, out: Array) -> None:
+    for row in range(start, stop):
+        prefetch(x, ahead(rows, row), tile)
+        store(out, row, tile, load(x, rows[row], tile))
 
 
 def fingerprint(tensor: Tensor) -> object:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import threading
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 # Numba notices edits to a function's own file only, and kernels inline code from their siblings.
 _SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
 _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:10]
+_compiling = threading.RLock()  # so that time spent waiting for another thread counts once
 
 # A function that only compiled code calls. It allocates nothing, so it need not count references.
 helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
@@ -32,7 +34,7 @@ def compiled(
     # other's way.
     identity = hashlib.sha256(f"{variant}{signature}".encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{identity}_{_SOURCE_DIGEST}"
-    with paused():
+    with _compiling, paused():
         try:
             return decorator(signature, cache=True, error_model="numpy", **options)(function)
         except (RuntimeError, OSError):  # no folder is writable, or the disk is full

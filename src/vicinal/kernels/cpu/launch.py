@@ -81,6 +81,12 @@ def launch_untiled(kernel: Any, chunks: Array, *arguments: Argument) -> None:
     threads.run(_untiled_task(kernel, layout), chunks, words)
 
 
+def launch_serial(kernel: Any, rows: int, *arguments: Argument) -> None:
+    """Call `kernel(0, rows, *arguments)` on this thread."""
+    layout, words, _held = threads.pack(arguments)
+    threads.run_serial(_untiled_task(kernel, layout), 0, rows, words)
+
+
 @cache
 def _untiled_task(kernel: Any, layout: str) -> Any:
     def task(start: int, stop: int, words: Any) -> None:

@@ -3,6 +3,7 @@
 Numba takes seconds to compile each threaded function, and a fraction of that for a serial one.
 """
 
+import ctypes
 import itertools
 import struct
 import threading
@@ -23,13 +24,15 @@ from vicinal.kernels.cpu.llvm import I64, Emitter, primitive
 from vicinal.kernels.cpu.vector import Array
 
 TASK = types.void(types.int64, types.int64, types.CPointer(types.int64))  # start, stop, arguments
+_C_TASK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
-Argument = Tensor | float | int | None
-_KINDS = {
+Argument = Tensor | np.ndarray | float | int | None
+_KINDS: dict[Any, str] = {
     torch.float32: "float32",
     torch.float64: "float64",
     torch.int32: "int32",
     torch.int64: "int64",
+    **{np.dtype(name): name for name in ("float32", "float64", "int32", "int64")},
     float: "float64",
     int: "int64",
     bool: "int64",
@@ -39,18 +42,22 @@ _SCALARS = frozenset([float, int, bool])
 _pool = threading.local()  # Numba keeps its thread count for each calling thread
 
 
-def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Tensor]]:
+def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Any]]:
     """A description of the arguments' types, and their values as words, for `unpack`.
 
     Tensors go by address, so the contiguous ones that are returned must outlive the call.
     """
     kinds: list[Any] = []
     words: list[float] = []
-    held = []
+    held: list[Any] = []
     for argument in arguments:
         if argument is None or type(argument) in _SCALARS:
             kinds.append(type(argument))
             words.append(argument or 0)  # type: ignore[arg-type]
+        elif isinstance(argument, np.ndarray):
+            held.append(array := np.ascontiguousarray(argument))
+            kinds.append((array.dtype, array.ndim))
+            words += (array.ctypes.data, *array.shape)
         else:
             held.append(tensor := argument.contiguous())  # type: ignore[union-attr]
             kinds.append((tensor.dtype, len(shape := tensor.shape)))
@@ -93,8 +100,21 @@ def unpack(e: Emitter) -> Any:
     return e.context.make_tuple(e.ir, e.result, [argument(kind) for kind in e.result])
 
 
+def stay_serial() -> None:
+    """Keep the calling thread's kernels out of the pool, which the main thread is using."""
+    _pool.is_serial = True
+
+
+def run_serial(task: Any, start: int, stop: int, words: Array) -> None:
+    """Call a compiled `TASK` once. Other Python threads run meanwhile."""
+    _C_TASK(task.address)(start, stop, words.ctypes.data)
+
+
 def run(task: Any, chunks: Array, words: Array) -> None:
     """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
+    if getattr(_pool, "is_serial", False):
+        run_serial(task, int(chunks[0]), int(chunks[-1]), words)
+        return
     threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, len(chunks) - 1)
     loop = _compiled_loop()
     if threads > 1 and threads != getattr(_pool, "threads", None):  # setting it is slow

@@ -42,6 +42,7 @@ def read_delimited(
     ):
         notes.say(f"{path}: each line is an id, column_1, and a list, column_2.")
         yield lists
+        yield from map(_as_lists, map(_words, parts))
         return
     text = _single_spaced(text, separator)
     if title := _title_lines(text, separator, width):
@@ -124,12 +125,20 @@ def _ragged(text: str) -> pl.DataFrame | None:
     """Lines of a number and then any number of items, if they differ in length."""
     if not _NUMBER.fullmatch(text.split(None, 1)[0]) or '"' in text:
         return None
-    words = pl.Series(text.splitlines()).str.extract_all(r"\S+")
-    words = words.filter(words.list.len() > 0)
+    words = _words(text)
     if (lengths := words.list.len()).n_unique() == 1 or max(lengths) < 3:
         return None
     if (lengths == max(lengths)).sum() > 0.9 * len(words):  # a table with a few short rows
         return None
+    return _as_lists(words)
+
+
+def _words(text: str) -> pl.Series:
+    words = pl.Series(text.splitlines()).str.extract_all(r"\S+")
+    return words.filter(words.list.len() > 0)
+
+
+def _as_lists(words: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"column_1": words.list.first(), "column_2": words.list.slice(1)})
 
 

@@ -1,0 +1,158 @@
+"""One hop of a sample: the arcs that a layer follows, from many nodes to fewer."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from vicinal.graph.adjacency import Compressed
+from vicinal.graph.graph import ORDINARY, Relation
+from vicinal.kernels import Csr
+
+T = TypeVar("T")
+
+
+class Degrees(NamedTuple):
+    """In the whole graph, for each of a block's sources."""
+
+    total: Tensor
+    loops: Tensor  # the part of the total that self-loops give
+    last_loop: Tensor  # its weight, or NaN
+
+
+class Census(NamedTuple):
+    """How to look up a block's `Degrees`, given whether arcs count by their weights."""
+
+    of_sources: Callable[[bool], Tensor]
+    of_destinations: Callable[[bool], Tensor]
+
+
+class SampledArcs(Compressed):
+    """If `is_nested`, the destinations are the first of the sources."""
+
+    is_reused = False
+
+    def __init__(
+        self,
+        csr: Csr,
+        num_sources: int,
+        ids: Tensor,
+        scale: Tensor | None,
+        census: Census,
+        is_nested: bool,
+    ) -> None:
+        super().__init__(csr, num_sources)
+        self.ids, self.scale, self._census, self.is_nested = ids, scale, census, is_nested
+
+    def estimating(self, weight: Tensor | None) -> Tensor | None:
+        if self.scale is None or weight is None:
+            return self.scale if weight is None else weight
+        return weight * self.scale.view(-1, *[1] * (weight.ndim - 1))
+
+    def degrees(self, is_weighted: bool) -> Degrees:
+        return Degrees(*self._census.of_sources(is_weighted).to(self.device).unbind(1))
+
+    def derive(self, key: Hashable, build: Callable[[], T], using: Tensor | None = None) -> T:
+        """A value that referred back to these arcs would keep them until a garbage collection."""
+        return super().derive(key, build) if key == "by source" else build()
+
+    def to(self, device: torch.device | str) -> "SampledArcs":
+        if torch.device(device) == self.device:
+            return self
+        csr, scale = self.by_destination, self.scale
+        moved = Csr(csr.offsets.to(device), csr.neighbours.to(device), None)
+        scale = None if scale is None else scale.to(device)
+        return SampledArcs(moved, self.num_sources, self.ids, scale, self._census, self.is_nested)
+
+    def nested(self) -> "SampledArcs":
+        """Arcs between two types, with the destinations put in front of the sources."""
+        csr, census = self.by_destination, self._census
+
+        def of_both(is_weighted: bool) -> Tensor:
+            both = torch.cat([census.of_destinations(is_weighted), census.of_sources(is_weighted)])
+            both[:, 1], both[:, 2] = 0, torch.nan  # equal numbers in two types are no loop
+            return both
+
+        shifted = Csr(csr.offsets, csr.neighbours + self.num_destinations, None)
+        both = census._replace(of_sources=of_both)
+        return SampledArcs(shifted, sum(self.shape), self.ids, self.scale, both, True)
+
+
+class Block:
+    """A graph for one layer, from `NeighbourSampler`. The constructor is internal.
+
+    The layer takes a row for each source and gives one for each destination. The destinations are
+    the first sources, within each type. With types, what is said of arcs is a map by relation.
+    """
+
+    def __init__(
+        self, sizes: Mapping[str, tuple[int, int]], relations: Mapping[Relation, SampledArcs]
+    ) -> None:
+        self._sizes = dict(sizes)  # each type's sources and destinations
+        self._relations = dict(relations)
+
+    @property
+    def num_sources(self) -> int:
+        return sum(sources for sources, _ in self._sizes.values())
+
+    @property
+    def num_destinations(self) -> int:
+        return sum(destinations for _, destinations in self._sizes.values())
+
+    @property
+    def edge_index(self) -> Any:
+        """[2, arcs], in the block's own numbering."""
+        return self._each(SampledArcs.edge_index)
+
+    @property
+    def edge_ids(self) -> Any:
+        """Each arc's position among the whole graph's."""
+        return self._each(lambda arcs: arcs.ids)
+
+    @property
+    def degrees(self) -> Any:
+        """Each source's arcs in the whole graph: those to it, or between two types, from it."""
+        return self._each(lambda arcs: arcs.degrees(False).total.long())
+
+    def to(self, device: torch.device | str) -> "Block":
+        return Block(self._sizes, {key: arcs.to(device) for key, arcs in self._relations.items()})
+
+    def _each(self, read: Callable[[SampledArcs], Tensor]) -> Any:
+        values = {tuple(relation): read(arcs) for relation, arcs in self._relations.items()}
+        return values[ORDINARY] if list(values) == [ORDINARY] else values
+
+    def __repr__(self) -> str:
+        arcs = sum(each.num_arcs for each in self._relations.values())
+        ends = f"num_sources={self.num_sources}, num_destinations={self.num_destinations}"
+        return f"Block({ends}, num_edges={arcs})"
+
+
+def block_sizes(block: Block) -> dict[str, tuple[int, int]]:
+    return block._sizes
+
+
+def block_arcs(block: Block) -> dict[Relation, SampledArcs]:
+    return block._relations
+
+
+def destination_rows(block: Block) -> slice | Tensor:
+    """Where the destinations are among the sources, with the types stacked."""
+    if len(block._sizes) == 1:
+        return slice(block.num_destinations)
+    start, rows = 0, []
+    for sources, destinations in block._sizes.values():
+        rows.append(torch.arange(start, start + destinations))
+        start += sources
+    return torch.cat(rows)
+
+
+def on_arcs(block: Block, values: Any, device: torch.device) -> Any:
+    """From values on all of the graph's arcs, by relation or not, those on the block's."""
+
+    def taken(whole: Tensor, arcs: SampledArcs) -> Tensor:
+        return whole.index_select(0, arcs.ids.to(whole.device)).to(device)
+
+    if isinstance(values, Mapping):
+        return {key: taken(each, block._relations[key]) for key, each in values.items()}
+    return taken(values, next(iter(block._relations.values())))

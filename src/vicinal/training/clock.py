@@ -1,0 +1,19 @@
+"""Rank 0's time, so that every rank decides alike."""
+
+import time
+
+from vicinal import ranks
+from vicinal.kernels import clock
+
+
+def now() -> float:
+    return ranks.agreed(time.monotonic())
+
+
+def working_time() -> float:
+    """It stands still while kernels compile."""
+    return ranks.agreed(clock.working_time())
+
+
+def paused_seconds() -> float:
+    return ranks.agreed(clock.paused_seconds())

@@ -1,0 +1,37 @@
+"""Keeps the ranks' copies of a network equal."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from vicinal import ranks
+
+
+class _Trained(nn.Module):
+    """Tasks call a network in ways of their own, so what passes through the wrapper is the loss."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, loss: Tensor) -> Tensor:
+        return loss.clone()
+
+
+def averaging_gradients(network: nn.Module) -> Callable[[Tensor], Tensor]:
+    """Wraps a loss, so that its backward pass leaves the mean of the ranks' gradients."""
+    if ranks.count() == 1:
+        return lambda loss: loss
+    return nn.parallel.DistributedDataParallel(
+        _Trained(network),
+        broadcast_buffers=False,
+        find_unused_parameters=True,  # a relation may be absent from a rank's sample
+    )
+
+
+def average_statistics(network: nn.Module) -> None:
+    """Batch normalisation's, which each rank has taken from its own share."""
+    for name, buffer in network.named_buffers() if ranks.count() > 1 else []:
+        if name.endswith(("running_mean", "running_var")):
+            buffer.copy_(torch.stack(ranks.gathered(buffer.cpu())).mean(0))
