@@ -138,6 +138,8 @@ class Race:
             for name, recipe in recipes.items()
             if all(name != each.name for each in self.contenders)
         ]
+        for variant in variants:
+            variant.is_only_scored = job.asked != "auto"
         before = len(self.contenders)
         self._run_all(variants, deadline, may_fail=True)
         for each in self.contenders[before:]:

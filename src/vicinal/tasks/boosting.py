@@ -6,18 +6,17 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from vicinal import ranks
+from vicinal import ranks, scratch
 from vicinal.tables.encoders import Block
 from vicinal.tasks.job import Job
 from vicinal.tasks.metrics import Array
-from vicinal.tasks.minibatches import few_enough
 from vicinal.tasks.problem import Fitted
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.trees import MAX_ROWS, Trees
 from vicinal.training import History, clock
 
 _DEPTH = 6
-_MOST_TRAINED = 100_000  # rows that all the trees draw theirs from
+_MOST_CELLS = 2_000_000  # that are not zero, in the rows that all the trees draw theirs from
 
 
 class Tree(NamedTuple):
@@ -32,12 +31,12 @@ class Tree(NamedTuple):
 def boost(x: Block, supervision: Supervision, job: Job) -> Fitted:
     """Each tree fits the gradients of all outputs, and its leaves take a Newton step."""
     targets, (train, validation, _), settings = supervision.targets, supervision.split, job.training
-    random, history, validation = (
-        np.random.default_rng(settings.seed),
-        History(),
-        few_enough(validation),
+    random, history = np.random.default_rng(settings.seed), History()
+    most = max(_MOST_CELLS * x.shape[0] // max(x.size, 1), MAX_ROWS)
+    train, validation = (
+        random.choice(rows, limit, replace=False) if len(rows) > limit else rows
+        for rows, limit in ((train, most), (validation, most // 2))
     )
-    train = random.choice(train, _MOST_TRAINED, False) if len(train) > _MOST_TRAINED else train
     columns, size = sorted_columns(x[np.r_[train, validation]]), len(train)
     y, base, grown = targets.encoded(supervision.truth[train]), supervision.constant(), []
     outputs, fewest = base.repeat(columns.shape[0], 1), int(np.clip(size // 50, 1, 20))
@@ -61,7 +60,13 @@ def boost(x: Block, supervision: Supervision, job: Job) -> Fitted:
         history.best_epoch = 1 + int(np.argmin(history.validation or history.training))
         history.end_epoch(len(grown), settings, clock.now() >= job.deadline)
     trees = Trees.of(base, grown[: history.best_epoch], False)
-    return Fitted({}, trees._asdict(), trees.outputs(x, targets), history)
+    if not job.is_only_scored:
+        return Fitted({}, trees._asdict(), trees.outputs(x, targets), history)
+    held = np.concatenate(supervision.split[1:])
+    outputs = torch.from_numpy(np.zeros((x.shape[0], len(base)), np.float32))
+    for part in scratch.slices(len(held), x.shape[1]):
+        outputs[held[part]] = trees.outputs(x[held[part]], targets)
+    return Fitted({}, trees._asdict(), outputs, history)
 
 
 def sorted_columns(x: Block) -> Any:
@@ -82,7 +87,7 @@ def grow(
     columns: Any, rows: Array, y: Array, fewest: int, share: float, random: np.random.Generator
 ) -> tuple[Tree, Array]:
     """A tree for `y` on `rows`, and every row's leaf. Each level sees a `share` of the features."""
-    from vicinal.kernels.cpu.trees import best_splits
+    from vicinal.kernels.cpu.trees import LANES, best_splits
 
     (size, width), first, nodes, levels = columns.shape, 0, 1, list[Any]()
     arrays = (
@@ -90,8 +95,11 @@ def grow(
         columns.indices.astype(np.int32, copy=False),
         columns.data,
     )
-    leaf, wanted = np.zeros(size, np.int64), np.zeros((size, y.shape[1]), np.float32)
-    wanted[rows] = y
+    leaf, wanted = (
+        np.zeros(size, np.int64),
+        np.zeros((size, y.shape[1] // LANES * LANES + LANES), "f"),
+    )
+    wanted[rows, : y.shape[1]], wanted[:, -1] = y, 1
     while nodes and len(levels) < _DEPTH:
         place = np.full(size, -1, np.int32)
         place[rows] = (leaf[rows] - first).clip(-1)

@@ -52,6 +52,7 @@ class Job:
     name: str = ""
     deadline: float = math.inf
     pause: float = math.inf
+    is_only_scored: bool = False  # so its outputs matter only for the held-out rows
 
     def __post_init__(self) -> None:
         self.started = clock.now()
