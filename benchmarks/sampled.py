@@ -140,7 +140,7 @@ def accuracy(data: Path) -> None:
         "nodes": [folder / "target.csv", folder / "features.json"],
         "edges": folder / "edges.csv",
     }
-    job = tables | {"label": "page_type", "ignore": "page_name", "baselines": False}
+    job = tables | {"label": "page_type", "baselines": False}
     for model in "sage", "gcn":
         for fanout in "off", "15,10":
             runs = [

@@ -12,12 +12,14 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+import vicinal
 from benchmarks.contenders import CONTENDERS, MODELS, UNSUPPORTED
 from benchmarks.workloads import WORKLOADS, Workload
 
@@ -46,7 +48,9 @@ def memory_mb(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def actions(contender: str, model: str, work: Workload) -> tuple[Callable, Callable]:
+def actions(
+    contender: str, model: str, work: Workload, bfloat16: bool = False
+) -> tuple[Callable, Callable]:
     network, graph = CONTENDERS[contender](model, work)
     optimiser = torch.optim.Adam(network.parameters(), lr=0.001, fused=True)
 
@@ -56,7 +60,9 @@ def actions(contender: str, model: str, work: Workload) -> tuple[Callable, Calla
 
     def step() -> None:
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(network.train()(work.x, graph), work.y).backward()
+        with torch.autocast("cpu", torch.bfloat16) if bfloat16 else nullcontext():
+            loss = torch.nn.functional.cross_entropy(network.train()(work.x, graph), work.y)
+        loss.backward()
         optimiser.step()
 
     return infer, step
@@ -69,6 +75,7 @@ def measure(contender: str, model: str, graph: str, data: Path) -> Measurement:
     few = work.edge_index[:, (work.edge_index < 500).all(0)]
     for action in actions(contender, model, Workload(work.x[:500], few, work.y[:500], *work[3:])):
         action()
+    vicinal.ops.empty_cache()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     loaded = memory_mb("VmRSS")

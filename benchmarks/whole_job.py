@@ -4,6 +4,7 @@ python -m benchmarks.whole_job DATA
 """
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -12,6 +13,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import vicinal
 
 REPEATS = 3
 
@@ -31,16 +34,19 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     cora = parser.parse_args().data / "cora"
     nodes, edges = cora / "nodes.parquet", cora / "edges.csv"
+    compileall.compile_dir(Path(vicinal.__file__).parent, quiet=1)  # as pip does, and did for PyG
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["NUMBA_CACHE_DIR"] = scratch
         fit = ["-m", "vicinal", "fit", "node", "--nodes", nodes, "--edges", edges, "--out", scratch]
         fit += ["--label", "label", "--split-column", "split", "--model", "gcn"]
         print(f"First run, compiling: {seconds(*fit):.1f} s")
         for extra in [], ["--epochs", 200, "--patience", 0]:
-            ours = median_seconds(*fit, *extra)
+            seconds(*fit, *extra)
             epochs = json.loads(Path(scratch, "metrics.json").read_text())["epochs"]
             script = Path(__file__).with_name("pyg_job.py")
-            theirs = median_seconds(script, nodes, edges, epochs, Path(scratch, "pyg.csv"))
+            peer = script, nodes, edges, epochs, Path(scratch, "pyg.csv")
+            turns = [(seconds(*fit, *extra), seconds(*peer)) for _ in range(REPEATS)]
+            ours, theirs = map(statistics.median, zip(*turns, strict=True))
             print(
                 f"{epochs} epochs: Vicinal {ours:.1f} s, PyG {theirs:.1f} s, {theirs / ours:.1f}×"
             )

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -36,6 +35,8 @@ def _workload(x: NDArray, pairs: NDArray, y: NDArray, num_layers: int, hidden: i
 
 
 def cora(data: Path) -> Workload:
+    import polars as pl  # which the GPU benchmark does without
+
     nodes = pl.read_parquet(data / "cora/nodes.parquet")
     pairs = pl.read_csv(data / "cora/edges.csv").to_numpy()
     x = nodes.drop("id", "label", "split").to_numpy()
@@ -48,6 +49,8 @@ def tolokers(data: Path) -> Workload:
 
 
 def facebook_pages(data: Path) -> Workload:
+    import polars as pl
+
     folder = data / "facebook-pages"
     words = json.loads((folder / "features.json").read_text())
     x = np.zeros((len(words), 1 + max(max(each) for each in words.values())), np.float32)
@@ -57,9 +60,9 @@ def facebook_pages(data: Path) -> Workload:
     return _workload(x, pl.read_csv(folder / "edges.csv").to_numpy(), y.to_numpy(), 3, 128)
 
 
-def synthetic(_data: Path) -> Workload:
-    """170,000 nodes and 2.3 million arcs, with power-law degrees in no helpful order."""
-    nodes, edges, random = 170_000, 1_152_000, np.random.default_rng(0)
+def skewed(nodes: int, edges: int) -> Workload:
+    """Power-law degrees, in no helpful order."""
+    random = np.random.default_rng(0)
     popularity = random.permutation(np.arange(1, nodes + 1) ** -0.8)
     popular = random.choice(nodes, edges, p=popularity / popularity.sum())
     pairs = np.stack([random.integers(nodes, size=edges), popular], axis=1)
@@ -71,5 +74,5 @@ WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "cora": cora,
     "tolokers": tolokers,
     "facebook-pages": facebook_pages,
-    "synthetic": synthetic,
+    "synthetic": lambda _: skewed(170_000, 1_152_000),
 }

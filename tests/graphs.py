@@ -1,7 +1,6 @@
 """Small graphs, and comparisons of outputs and gradients."""
 
 import torch
-from hypothesis import strategies as st
 
 from vicinal import Graph
 
@@ -50,14 +49,6 @@ def dense(graph, weight=None):
 def renumbered(graph, order):
     """Node k of the result is node order[k]."""
     return Graph.from_edge_index(order.argsort()[graph.edge_index], graph.num_nodes)
-
-
-@st.composite
-def small_graphs(draw, most=8):
-    """Directed, with loops and repeats."""
-    nodes = draw(st.integers(1, most))
-    arcs = draw(st.lists(st.tuples(*[st.integers(0, nodes - 1)] * 2), max_size=2 * most))
-    return Graph.from_edge_index(torch.tensor(arcs, dtype=torch.long).view(-1, 2).T, nodes)
 
 
 DECALIN = undirected([*((k, (k + 1) % 10) for k in range(10)), (0, 5)])

@@ -285,6 +285,9 @@ class Training(Options):
         None, "An earlier run's metrics.json, whose choices to train again."
     )
     resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
+    precision: str = option(
+        "float32", "Of training steps. Predictions are in float32.", choices=["float32", "bfloat16"]
+    )
     device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
 
     def __post_init__(self) -> None:

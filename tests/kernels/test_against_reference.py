@@ -1,14 +1,13 @@
-"""Every CPU kernel gives what the reference gives."""
+"""Every kernel of every back end gives what the reference gives."""
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from torch.testing import assert_close
 
 from tests.graphs import messy_edges
+from tests.kernels.backends import DEVICE, comparing, gpu
 from vicinal.graph import Adjacency
-from vicinal.kernels import cpu, reference
+from vicinal.kernels import cpu
+from vicinal.kernels.precision import wide, wide_dtype
 
 SOURCES, DESTINATIONS = 300, 200
 # (heads, channels, dtype): one lane, a ragged tile, several tiles, and several heads in a tile.
@@ -19,34 +18,29 @@ SHAPES = [
     (3, 5, torch.float32),
     (4, 32, torch.float32),
     (2, 4, torch.float64),
+    (2, 20, torch.bfloat16),
 ]
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def check(request):
+    return comparing(cpu) if request.param == "cpu" else comparing(gpu(), DEVICE, torch.float32)
 
 
 @pytest.fixture
 def arcs():
-    """Enough arcs for several chunks."""
+    """Enough arcs for several chunks, and a hub."""
+    torch.manual_seed(0)
     return Adjacency.checked(*messy_edges(SOURCES, DESTINATIONS, 9000), (DESTINATIONS, SOURCES))
-
-
-def check(name, *arguments):
-    def run(backend):
-        copies = [each.clone() if torch.is_tensor(each) else each for each in arguments]
-        return getattr(backend, name)(*copies)
-
-    expected = run(reference)
-    is_double = any(getattr(each, "dtype", None) == torch.float64 for each in arguments)
-    tolerance = 1e-11 if is_double else 5e-4
-    assert_close(run(cpu), expected, rtol=tolerance, atol=tolerance)
-    return expected
 
 
 def arrays(arcs, heads, channels, dtype):
     x, grad = (torch.randn(rows, heads * channels, dtype=dtype) for rows in (SOURCES, DESTINATIONS))
-    return x, grad, torch.randn(arcs.num_arcs, heads, dtype=dtype)
+    return x, grad, torch.randn(arcs.num_arcs, heads, dtype=wide_dtype(dtype))
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_sum_and_dot(arcs, shape):
+def test_sum_and_dot(check, arcs, shape):
     x, grad, weight = arrays(arcs, *shape)
     check("weighted_sum", arcs.by_destination, None, x, None)
     check("weighted_sum", *arcs.by_destination.lay_out(weight), x, grad)
@@ -56,7 +50,7 @@ def test_sum_and_dot(arcs, shape):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("shape", SHAPES[1:4], ids=str)
-def test_max(arcs, shape, weighted):
+def test_max(check, arcs, shape, weighted):
     x, grad, weight = arrays(arcs, *shape)
     x, weight = x.round(), weight.round() if weighted else None  # many ties
     out, ties = check("weighted_max", arcs.by_destination, weight, x)
@@ -64,7 +58,7 @@ def test_max(arcs, shape, weighted):
 
 
 @pytest.mark.parametrize("shape", SHAPES[:2] + SHAPES[3:5], ids=str)
-def test_softmax(arcs, shape):
+def test_softmax(check, arcs, shape):
     heads, _, dtype = shape
     source, destination, scores = arrays(arcs, heads, 1, dtype)
     csr, grad = arcs.by_destination, torch.randn_like(scores)
@@ -75,44 +69,41 @@ def test_softmax(arcs, shape):
 
 
 @pytest.mark.parametrize("lifted", [False, True])
-@pytest.mark.parametrize("shape", SHAPES[1:4], ids=str)
-def test_rectified_messages(arcs, shape, lifted):
+@pytest.mark.parametrize("shape", [*SHAPES[1:4], SHAPES[-1]], ids=str)
+def test_rectified_messages(check, arcs, shape, lifted):
     x, at_destination, grad = arrays(arcs, *shape)
-    edge = torch.randn(arcs.num_arcs, 3 if lifted else x.shape[1], dtype=x.dtype)
+    edge = torch.randn(arcs.num_arcs, 3 if lifted else x.shape[1], dtype=grad.dtype)
     # Quarters add exactly, so that both sides of a comparison fall on the same side of 0.
     x, at_destination, edge = ((4 * each).round() / 4 for each in (x, at_destination, edge))
-    lift, weight = (x[:3], None) if lifted else (None, grad[:, :1])
+    lift, weight = (wide(x[:3]), None) if lifted else (None, grad[:, :1])
     check("rectified_sum", arcs.by_destination, weight, x, edge, lift)
     check("rectified_sum_backward", arcs.by_source, weight, x, edge, lift, at_destination)
-    terms = x, at_destination, edge, lift, torch.randn(shape[:2], dtype=x.dtype), 0.2
+    terms = x, at_destination, edge, lift, torch.randn(shape[:2], dtype=grad.dtype), 0.2
     check("rectified_dot", arcs.by_destination, *terms)
     check("rectified_dot_backward", arcs.by_destination, arcs.by_source, *terms, grad)
 
 
 @pytest.mark.parametrize(("relu", "rate"), [(True, 0.0), (True, 0.3), (False, 0.6), (False, 1.0)])
-@pytest.mark.parametrize("shape", SHAPES[:3], ids=str)
-def test_activation(arcs, shape, relu, rate):
+@pytest.mark.parametrize("shape", [*SHAPES[:3], SHAPES[-1]], ids=str)
+def test_activation(check, arcs, shape, relu, rate):
     x, _, _ = arrays(arcs, *shape)
-    for bias in None, x[0]:
+    for bias in None, wide(x[0]):
         out = check("activate", x, bias, relu, rate, 12345, torch.empty_like(x))
         check("activate_backward", out, relu, rate, 12345, torch.randn_like(x))
 
 
-@given(st.lists(st.integers(0, 9), max_size=40))
-def test_group_by(index):
-    check("group_by", torch.tensor(index, dtype=torch.int32), 10)
+@pytest.mark.parametrize(("edges", "width"), [(0, 3), (5, 0), (20_000, 2)])
+def test_no_arcs_no_channels_and_one_huge_row(check, edges, width):
+    star = Adjacency.checked(torch.arange(edges) % 6, torch.zeros(edges, dtype=torch.long), (6, 6))
+    x = torch.randn(6, width).round()
+    check("weighted_sum", star.by_destination, None, x, x)
+    check("weighted_max", star.by_destination, None, x)
+    check("edge_dot", star.by_destination, x, x, 1)
 
 
-def test_compress():
-    matrix = torch.randn(300, 77) * (torch.rand(300, 77) < 0.1)
-    (ours, values), (expected, expected_values) = cpu.compress(matrix), reference.compress(matrix)
-    assert_close(
-        (ours.offsets, ours.neighbours, values),
-        (expected.offsets, expected.neighbours, expected_values),
-    )
-
-
-@given(width=st.integers(0, 40), edges=st.lists(st.tuples(*[st.integers(0, 5)] * 2), max_size=20))
-def test_any_width_on_any_small_graph(width, edges):
-    arcs = Adjacency.checked(*torch.tensor(edges, dtype=torch.long).view(-1, 2).T, (6, 6))
-    check("weighted_sum", arcs.by_destination, None, torch.randn(6, width), None)
+def test_nan_and_infinity(check, arcs):
+    x, _, scores = arrays(arcs, 1, 1, torch.float32)
+    x[7], scores[arcs.destinations < 4] = torch.nan, -torch.inf
+    check("weighted_sum", arcs.by_destination, None, x, None)
+    check("softmax", arcs.by_destination, scores)
+    check("activate", x, None, True, 0.0, 0, torch.empty_like(x))

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import pytest
@@ -70,3 +71,35 @@ def test_kernels_work_where_no_cache_can_be_written(tmp_path):
         NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"),
     )
     assert "Compiling" in messages
+
+
+ON_TWO_THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import torch
+from tests.graphs import messy_edges
+from tests.kernels.backends import comparing
+from vicinal.graph import Adjacency
+from vicinal.kernels import cpu
+
+torch.set_num_threads(2)
+check, x = comparing(cpu), torch.randn(300, 70)
+csr = Adjacency(*messy_edges(300, 300, 9000), (300, 300)).by_destination
+calls = [("weighted_sum", csr, None, x.bfloat16(), None), ("product", x, x[:70], None)]
+calls += [("softmax", csr, torch.randn(csr.num_arcs, 4)), ("edge_dot", csr, x, x, 2)]
+with ThreadPoolExecutor(2) as pool:
+    list(pool.map(lambda call: check(*call), 5 * calls))
+"""
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [AVX2, {"NUMBA_CPU_NAME": "generic", "NUMBA_THREADING_LAYER": "workqueue"}],
+    ids=["AVX2", "generic code on Numba's own threads"],
+)
+def test_other_machines(environment):
+    if environment is AVX2 and torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("needs a processor with AVX2")
+    command, root = [sys.executable, "-c", ON_TWO_THREADS], Path(__file__).parents[2]
+    run = subprocess.run(command, env=os.environ | environment, cwd=root, capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()

@@ -8,7 +8,8 @@ from torch.autograd import gradcheck
 from torch.func import functional_call
 from torch.testing import assert_close
 
-from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, messy_edges, renumbered, small_graphs
+from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, messy_edges, renumbered
+from tests.strategies import small_graphs
 from vicinal import Graph, wl
 from vicinal import nn as layers
 from vicinal.ops import segment_reduce

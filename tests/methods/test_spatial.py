@@ -9,7 +9,8 @@ from torch.autograd import gradcheck
 from torch.nn.functional import conv2d
 from torch.testing import assert_close
 
-from tests.graphs import cycle, dense, path, renumbered, small_graphs, undirected
+from tests.graphs import cycle, dense, path, renumbered, undirected
+from tests.strategies import small_graphs
 from vicinal import Graph, wl
 from vicinal.builders import grid, nearest_neighbours, sequence
 from vicinal.models import PatchySan

@@ -13,7 +13,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, path, renumbered, small_graphs, undirected
+from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, path, renumbered, undirected
+from tests.strategies import small_graphs
 from vicinal import Graph, InputError, wl
 from vicinal.tables.formats.graph6 import read_graph6
 from vicinal.wl import LabelledGraph

@@ -9,7 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.graphs import messy_edges, small_graphs
+from tests.graphs import messy_edges
+from tests.strategies import small_graphs
 from vicinal import Graph, InputError
 from vicinal.graph.adjacency import Compressed
 from vicinal.kernels import Csr

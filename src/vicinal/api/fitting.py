@@ -17,6 +17,7 @@ from vicinal.errors import InputError, check_choice
 from vicinal.files import PathLike, check_folder, replacing_all
 from vicinal.modelfile import write_model
 from vicinal.notes import Notes, log
+from vicinal.ops import empty_cache
 from vicinal.options import MODELS, refuse_unknown
 from vicinal.report import render_page, render_summary
 from vicinal.selection import Outcome, solve
@@ -101,6 +102,7 @@ def fit(
         result = Result(solve(job), job.notes)
         if out is not None and ranks.rank() == 0:
             _save(result, Path(out), job)
+    empty_cache()
     return result
 
 

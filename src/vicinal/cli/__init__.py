@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from contextlib import redirect_stdout
 
@@ -22,6 +23,7 @@ def main() -> None:
     # PyTorch and Numba make a million lasting objects, and combing them for garbage, during the
     # imports and again on the way out, takes a fifth of a small job.
     gc.set_threshold(200_000)
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks for huge pages too
     log, handler = logging.getLogger("vicinal"), _Notes()
     log.addHandler(handler)
     is_silent = ranks.launched_rank() > 0  # it would repeat rank 0

@@ -11,15 +11,19 @@ from torch import Tensor
 
 from vicinal.kernels import reference
 from vicinal.kernels.csr import Csr
+from vicinal.kernels.gpu import checked
 
 __all__ = ["Csr", "backend_for", "fingerprint", "reference"]
 
-_COMPILED_DTYPES = (torch.float32, torch.float64, torch.int32, torch.int64)
+_COMPILED_DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.int32, torch.int64)
+_GPU_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 
 
 def backend_for(tensor: Tensor) -> ModuleType:
     """The fastest back end that takes this tensor's device and dtype."""
-    return _cpu() if tensor.is_cpu and tensor.dtype in _COMPILED_DTYPES else reference
+    if tensor.is_cpu:
+        return _cpu() if tensor.dtype in _COMPILED_DTYPES else reference
+    return checked if tensor.is_cuda and tensor.dtype in _GPU_DTYPES else reference
 
 
 def fingerprint(tensor: Tensor) -> object:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +30,11 @@ class Csr:
     @property
     def num_arcs(self) -> int:
         return self.neighbours.shape[0]
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """What a back end has worked out about this layout."""
+        return {}
 
     def lay_out(self, per_arc: Tensor) -> tuple["Csr", Tensor]:
         """The same matrix with its values in entry order, where kernels read them fastest."""

@@ -2,7 +2,8 @@
 
 Node arrays are [nodes, heads * channels], head-major. Per-arc arrays are [arcs, heads], in the
 order that `Csr.arcs` points into; a `weight` of None is 1 on every arc. Backward kernels that take
-`transpose` walk the arcs by source.
+`transpose` walk the arcs by source. `precision` says which arrays may have 16 bits; the maxima
+and the softmaxes take none.
 """
 
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from vicinal.kernels import dropout
 from vicinal.kernels.csr import Csr, index_dtype
+from vicinal.kernels.memory import empty
+from vicinal.kernels.precision import wide
 
 
 def group_by(index: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -38,11 +41,22 @@ def gather_rows(x: Tensor, rows: Tensor) -> Tensor:
     return x.index_select(0, rows)
 
 
+def product(x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+    """x @ w, added into `plus` if there is one."""
+    if plus is not None:
+        return plus.addmm_(x, w)
+    return x @ w if torch.is_grad_enabled() else torch.mm(x, w, out=empty(len(x), w.shape[1], x))
+
+
+def transposed_product(a: Tensor, b: Tensor) -> Tensor:
+    return a.T @ b
+
+
 def weighted_sum(csr: Csr, weight: Tensor | None, x: Tensor, plus: Tensor | None) -> Tensor:
     """out[i] = plus[i] + Σ weight[arc] · x[j], over the arcs between row i and neighbour j."""
     rows, neighbours = _ends(csr)
-    total = _sum_rows(csr, rows, _per_channel(weight, x) * x[neighbours])
-    return total if plus is None else total + plus
+    total = _sum_rows(csr, rows, _per_channel(weight, x) * wide(x)[neighbours])
+    return (total if plus is None else total + plus).to(x.dtype)
 
 
 def weighted_sum_backward(
@@ -75,7 +89,7 @@ def weighted_max_backward(
 def edge_dot(csr: Csr, at_row: Tensor, at_neighbour: Tensor, heads: int) -> Tensor:
     """out[arc, head] = at_row[i, head] · at_neighbour[j, head]."""
     rows, neighbours = _ends(csr)
-    return _sum_channels(at_row[rows] * at_neighbour[neighbours], heads)
+    return _sum_channels(wide(at_row)[rows] * at_neighbour[neighbours], heads)
 
 
 def softmax(csr: Csr, scores: Tensor) -> Tensor:
@@ -120,8 +134,8 @@ def rectified_sum(
 ) -> Tensor:
     """out[i] = Σ weight[arc] · relu(x[j] + edge[arc] @ lift). A `lift` of None is the identity."""
     rows, neighbours = _ends(csr)
-    z = _plus_edge(x[neighbours], edge, lift)
-    return _sum_rows(csr, rows, _per_channel(weight, x) * z.relu())
+    z = _plus_edge(wide(x)[neighbours], edge, lift)
+    return _sum_rows(csr, rows, _per_channel(weight, x) * z.relu()).to(x.dtype)
 
 
 def rectified_sum_backward(
@@ -134,11 +148,12 @@ def rectified_sum_backward(
 ) -> tuple[Tensor | None, Tensor, Tensor | None]:
     """Gradients for `weight`, for `x`, and for `lift` or, if there is none, `edge`."""
     sources, destinations = _ends(transpose)
-    z = _plus_edge(x[sources], edge, lift)
-    upstream = torch.where(z > 0, grad[destinations], 0)
+    z = _plus_edge(wide(x)[sources], edge, lift)
+    upstream = torch.where(z > 0, wide(grad)[destinations], 0)
     grad_z = _per_channel(weight, x) * upstream
     grad_weight = None if weight is None else _sum_channels(z * upstream, 1)
-    return grad_weight, _sum_rows(transpose, sources, grad_z), _edge_gradient(grad_z, edge, lift)
+    grad_x = _sum_rows(transpose, sources, grad_z).to(x.dtype)
+    return grad_weight, grad_x, _edge_gradient(grad_z, edge, lift)
 
 
 def rectified_dot(
@@ -152,7 +167,7 @@ def rectified_dot(
 ) -> Tensor:
     """out[arc, head] = attention[head] · leaky_relu(source[j] + destination[i] + edge @ lift)."""
     rows, neighbours = _ends(csr)
-    z = _plus_edge(source[neighbours] + destination[rows], edge, lift)
+    z = _plus_edge(wide(source)[neighbours] + destination[rows], edge, lift)
     return _sum_channels(attention.flatten() * torch.where(z > 0, z, slope * z), len(attention))
 
 
@@ -169,13 +184,13 @@ def rectified_dot_backward(
 ) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
     """Gradients for `source`, `destination`, `lift` or else `edge`, and `attention`."""
     rows, neighbours = _ends(csr)
-    z = _plus_edge(source[neighbours] + destination[rows], edge, lift)
+    z = _plus_edge(wide(source)[neighbours] + destination[rows], edge, lift)
     upstream = _per_channel(grad, source)
     upstream = torch.where(z > 0, upstream, slope * upstream)
     grad_z = attention.flatten() * upstream
     return (
-        _sum_rows(transpose, neighbours, grad_z),
-        _sum_rows(csr, rows, grad_z),
+        _sum_rows(transpose, neighbours, grad_z).to(source.dtype),
+        _sum_rows(csr, rows, grad_z).to(source.dtype),
         _edge_gradient(grad_z, edge, lift),
         (upstream * z).sum(0).view(attention.shape),
     )
@@ -185,7 +200,7 @@ def activate(
     x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int, out: Tensor
 ) -> Tensor:
     """out = dropout(relu(x + bias)), each step optional. `out` may be `x`."""
-    x = x if bias is None else x + bias
+    x = wide(x) if bias is None else x + bias
     x = x.relu() if relu else x
     return out.copy_(_drop(x, rate, seed))
 
@@ -194,8 +209,8 @@ def activate_backward(
     out: Tensor, relu: bool, rate: float, seed: int, grad: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Gradients for `x` and `bias`. `out` is read only under `relu`."""
-    grad = _drop(torch.where(out > 0, grad, 0) if relu else grad, rate, seed)
-    return grad, grad.sum(0)
+    kept = _drop(wide(torch.where(out > 0, grad, 0) if relu else grad), rate, seed)
+    return kept.to(grad.dtype), kept.sum(0)
 
 
 def _plus_edge(z: Tensor, edge: Tensor | None, lift: Tensor | None) -> Tensor:

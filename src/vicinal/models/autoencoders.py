@@ -9,6 +9,7 @@ from vicinal.nn import GCNConv
 from vicinal.nn.linear import reset_all
 from vicinal.ops import Activation, edge_dot
 from vicinal.ops.activation import check_rate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features
 from vicinal.ops.reconstruction import LOSSES, reconstruction_loss
 
@@ -53,6 +54,7 @@ class GAE(nn.Module):
         """The logit of each pair."""
         return edge_dot(z, z, pairs)
 
+    @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         return self._reconstruction(self(x, graph, edge_weight), graph)
 
@@ -93,6 +95,7 @@ class VGAE(GAE):
         super().__init__(*widths, dropout=dropout, loss=loss, samples=samples)
         self.log_sigma = GCNConv(hidden_channels, out_channels, bias=False)
 
+    @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         h = self._hidden(x, graph, edge_weight)
         mu = self.mean(h, graph, edge_weight)

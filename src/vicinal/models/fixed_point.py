@@ -7,6 +7,7 @@ from vicinal.graph import GraphLike
 from vicinal.nn import FixedPointConv
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, drop
 
 _FAINTEST = 1e-6
@@ -52,6 +53,7 @@ class FixedPointGNN(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: Features,

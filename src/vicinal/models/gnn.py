@@ -14,6 +14,7 @@ from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
 from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, device_of, drop, to_dense
 from vicinal.spectral import FourierBasis
 
@@ -109,6 +110,7 @@ class GNN(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
@@ -121,6 +123,7 @@ class GNN(nn.Module):
         h, (last, edges) = self._hidden(x, hops), hops[-1]
         return self.convs[-1](h, last, **edges) if self.output is None else self.output(h)
 
+    @uncompiled
     def embed(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:

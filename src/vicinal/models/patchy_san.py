@@ -9,6 +9,7 @@ from vicinal.graph.arguments import check_per_arc
 from vicinal.nn.heads import NodeHead
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import RELU
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, to_dense
 from vicinal.ops.operators import per_head
 from vicinal.wl import LabelledGraph, receptive_fields
@@ -51,6 +52,7 @@ class PatchySan(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: Features,

@@ -8,6 +8,7 @@ from vicinal.graph import GraphLike
 from vicinal.graph.graph import batch_sizes
 from vicinal.nn.linear import Linear, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.chebyshev import chebyshev_sum, chebyshev_terms
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.products import linear
@@ -49,6 +50,7 @@ class ChebConv(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    @uncompiled
     def forward(
         self,
         x: Features,

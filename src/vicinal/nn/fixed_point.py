@@ -5,8 +5,10 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.graph import GraphLike, resolve
+from vicinal.kernels.precision import wide
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, RELU, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.contraction import Solution, check_solver, fixed_point
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.messages import rectified_sum
@@ -72,6 +74,10 @@ class FixedPointConv(nn.Module):
         start: Tensor | None = None,
     ) -> Solution:
         """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
+        if torch.is_autocast_enabled(device := self.leak.device.type):  # 16 bits cannot converge
+            x, attr = wide(x) if isinstance(x, Tensor) else x, wide(edge_attr)
+            with torch.autocast(device, enabled=False):
+                return self.solve(x, edge_index, attr, edge_weight=edge_weight, start=start)
         x = as_features(x)
         arcs, weight = resolve(edge_index, x.shape[0], None, edge_weight)
         require_square(arcs, "A fixed point")
@@ -100,6 +106,7 @@ class FixedPointConv(nn.Module):
             gradient=self.gradient,
         )
 
+    @uncompiled
     def forward(
         self,
         x: Features,

@@ -8,6 +8,7 @@ from vicinal.nn.attention import attended_arcs, fold, listed, merge_heads
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation, check_rate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import additive_softmax
 from vicinal.ops.features import Features
 from vicinal.ops.products import linear
@@ -72,6 +73,7 @@ class GATConv(nn.Module):
         for name, parameter in self.named_parameters(recurse=False):
             (nn.init.zeros_ if name == "bias" else glorot_)(parameter)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

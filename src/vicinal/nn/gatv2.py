@@ -9,6 +9,7 @@ from vicinal.nn.attention import attended_arcs, listed, merge_heads
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation, check_rate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import edge_softmax
 from vicinal.ops.messages import rectified_dot
 from vicinal.ops.products import linear
@@ -64,6 +65,7 @@ class GATv2Conv(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

@@ -6,6 +6,7 @@ from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike, resolve
 from vicinal.nn.linear import Linear, optional_bias
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.operators import gcn_matrix, sum_matrix
 from vicinal.ops.products import propagate
@@ -49,6 +50,7 @@ class GCNConv(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    @uncompiled
     def forward(
         self,
         x: Features,

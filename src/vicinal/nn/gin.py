@@ -9,6 +9,7 @@ from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import reset_all
 from vicinal.nn.perceptron import apply_to_product
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import dtype_of, to_dense
 from vicinal.ops.operators import sum_matrix, sum_with_self_matrix
 
@@ -34,6 +35,7 @@ class GINConv(Module):
         reset_all(self)
         torch.nn.init.constant_(self.eps, self._initial_eps)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

@@ -10,6 +10,7 @@ from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import Linear
 from vicinal.nn.perceptron import apply_to_product
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import to_dense
 from vicinal.ops.messages import rectified_sum
 
@@ -26,6 +27,7 @@ class GINEConv(GINConv):
         super().__init__(nn, eps, train_eps)
         self.lin = None if edge_dim is None else Linear(edge_dim, _input_width(nn))
 
+    @uncompiled
     def forward(  # type: ignore[override]
         self,
         x: NodeFeatures,

@@ -9,6 +9,7 @@ from vicinal.graph.arguments import check_per_arc
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.aggregation import aggregate, segmentation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import edge_softmax
 from vicinal.ops.features import Features
 from vicinal.ops.operators import gather, per_head
@@ -36,6 +37,7 @@ class NodeHead(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(self, h: Features) -> Tensor:
         if self.hidden is not None:
             h = self.hidden(h, Activation(relu=True, dropout=self.dropout * self.training))
@@ -66,6 +68,7 @@ class EdgeHead(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self, h: Tensor | tuple[Tensor, Tensor], pairs: GraphLike, edge_attr: Tensor | None = None
     ) -> Tensor:
@@ -113,6 +116,7 @@ class GraphHead(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(self, h: Tensor, batch: Graph | Tensor) -> Tensor:
         """[graphs, out_channels]. `batch` is the graph, or each node's graph number."""
         return self.f(self._pooled(h, batch))

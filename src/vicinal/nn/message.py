@@ -10,6 +10,7 @@ from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import reset_all
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.aggregation import aggregate, reduction_name
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import to_dense
 from vicinal.ops.operators import gather, per_head
 
@@ -37,6 +38,7 @@ class MessageConv(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

@@ -15,6 +15,7 @@ from vicinal.nn.linear import reset_all
 from vicinal.nn.sage import SAGEConv
 from vicinal.nn.transformer import TransformerConv
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import to_dense
 
 Triple = tuple[str, str, str]
@@ -38,6 +39,7 @@ class RelationalConv(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: Mapping[str, Tensor] | Tensor,

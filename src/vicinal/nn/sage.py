@@ -11,6 +11,7 @@ from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.aggregation import aggregate, reduction_name
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, dtype_of, to_dense
 from vicinal.ops.operators import LINEAR_REDUCTIONS, require_one_kind, with_loops
 from vicinal.ops.products import linear, propagate
@@ -52,6 +53,7 @@ class SAGEConv(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

@@ -7,6 +7,7 @@ from vicinal.errors import InputError
 from vicinal.graph import GraphLike
 from vicinal.nn.linear import glorot_, optional_bias
 from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, to_dense
 from vicinal.spectral.fourier import FourierBasis, require_same_graph
 
@@ -51,6 +52,7 @@ class SpectralConv(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    @uncompiled
     def forward(
         self,
         x: Features,

@@ -13,6 +13,7 @@ from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, Activation, check_rate
 from vicinal.ops.aggregation import aggregate
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import edge_dot, edge_softmax
 from vicinal.ops.features import Features
 from vicinal.ops.full_attention import full_attention
@@ -65,6 +66,7 @@ class TransformerConv(nn.Module):
     def reset_parameters(self) -> None:
         reset_all(self)
 
+    @uncompiled
     def forward(
         self,
         x: NodeFeatures,

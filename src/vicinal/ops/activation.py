@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import InputError
 from vicinal.kernels import backend_for
 from vicinal.kernels.memory import empty_like
+from vicinal.kernels.precision import wide_as, wide_dtype
+from vicinal.ops.autograd import backward_backend, uncompiled
 
 # A matrix this small stays in the cache, where calling our kernel costs more than it saves.
 _SMALL_CELLS = 1 << 18
@@ -29,19 +30,19 @@ class Activation:
     def __post_init__(self) -> None:
         check_rate("dropout", self.dropout)
 
+    @uncompiled
     def __call__(self, x: Tensor, bias: Tensor | None = None, *, inplace: bool = False) -> Tensor:
         if bias is None and not self.relu and self.dropout == 0:
             return x
         if x.ndim != 2 or not x.is_floating_point():
             raise InputError(f"Expected a floating-point matrix, not {x.dtype} {list(x.shape)}.")
         inplace = inplace and x.is_contiguous() and not x._is_view()
-        if bias is not None and (
-            bias.dtype != x.dtype or bias.shape != x.shape[1:] or not bias.is_cpu
-        ):
-            bias = bias.to(x).expand(x.shape[1])
+        fitting = wide_dtype(x.dtype), x.device, x.shape[1:]
+        if bias is not None and (bias.dtype, bias.device, bias.shape) != fitting:
+            bias = wide_as(bias, x).expand(x.shape[1])
         if self.dropout == 0 and x.numel() <= _SMALL_CELLS:
             if bias is not None:
-                x, inplace = x.add_(bias) if inplace else x + bias, True
+                x, inplace = (x if inplace else x.clone()).add_(bias), True
             return (x.relu_() if inplace else x.relu()) if self.relu else x
         seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
         return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
@@ -69,12 +70,11 @@ class _Activate(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (out,), (relu, rate, _) = ctx.saved_tensors, ctx.options
         if relu or rate:
             out = out if relu else grad  # unread, but one compiled kernel then serves both
-            grad, grad_bias = backend_for(grad).activate_backward(out, *ctx.options, grad)
+            grad, grad_bias = backward_backend(grad).activate_backward(out, *ctx.options, grad)
         else:
-            grad_bias = grad.sum(0)
+            grad_bias = grad.sum(0, dtype=wide_dtype(grad.dtype))
         return grad, grad_bias if ctx.needs_input_grad[1] else None, None, None, None, None

@@ -7,6 +7,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph, GraphLike, resolve
 from vicinal.graph.caching import TensorCache
 from vicinal.graph.graph import membership
+from vicinal.ops.autograd import uncompiled
 from vicinal.ops.operators import LINEAR_REDUCTIONS, weight_matrix
 
 REDUCTIONS = ("sum", "mean", "max", "min")
@@ -14,6 +15,7 @@ REDUCTIONS = ("sum", "mean", "max", "min")
 _segmentations = TensorCache()
 
 
+@uncompiled
 def aggregate(
     x: Tensor, graph: GraphLike, reduce: str = "sum", *, edge_weight: Tensor | None = None
 ) -> Tensor:
@@ -37,6 +39,7 @@ def aggregate(
     return out if x.ndim == 2 else out.view(len(out), *x.shape[1:])
 
 
+@uncompiled
 def segment_reduce(
     x: Tensor, segments: Graph | Tensor, reduce: str = "sum", *, num_segments: int | None = None
 ) -> Tensor:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import ConvergenceError, InputError, check_choice
+from vicinal.ops.autograd import refuse_second_derivatives, uncompiled
 
 Map = Callable[[Tensor], Tensor]
 _SPARE_STEPS = 20
@@ -34,6 +34,7 @@ def sum_of_rows(h: Tensor) -> float:
 _NORMS = {"max": (largest_row, sum_of_rows), "sum": (sum_of_rows, largest_row)}
 
 
+@uncompiled
 def fixed_point(
     function: Map,
     start: Tensor,
@@ -120,6 +121,6 @@ class _Implicit(torch.autograd.Function):
         return state.clone()
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        refuse_second_derivatives("An implicit gradient", 'Give gradient="unrolled".')
         return ctx.adjoint(grad), None, None

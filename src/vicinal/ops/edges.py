@@ -4,15 +4,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.graph.arguments import check_device, check_per_arc
 from vicinal.kernels import Csr, backend_for
+from vicinal.kernels.precision import wide
+from vicinal.ops.autograd import backward_backend, uncompiled
 from vicinal.ops.operators import per_head
 
 
+@uncompiled
 def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
     """source[j] · destination[i] for each arc j → i, with no edges × channels tensor.
 
@@ -25,15 +27,17 @@ def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
     check_floats(adjacency, source, destination)
     heads = source.shape[1] if source.ndim == 3 else 1
     out = _EdgeDot.apply(adjacency, source.flatten(1), destination.flatten(1).to(source), heads)
-    return out if source.ndim == 3 else out[:, 0]
+    return (out if source.ndim == 3 else out[:, 0]).to(source.dtype)
 
 
+@uncompiled
 def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
     """The softmax of [edges] or [edges, heads] scores over each node's incoming arcs."""
     adjacency, _ = resolve(graph)
     check_per_arc("scores", scores, adjacency)
     check_floats(adjacency, scores)
-    return _Softmax.apply(adjacency.by_destination, per_head(scores)).view(scores.shape)
+    alpha = _Softmax.apply(adjacency.by_destination, wide(per_head(scores)))
+    return alpha.view(scores.shape).to(scores.dtype)
 
 
 def additive_softmax(
@@ -41,6 +45,7 @@ def additive_softmax(
 ) -> Tensor:
     """edge_softmax(leaky_relu(source[j] + destination[i] + edge)), all [rows, heads], fused."""
     check_floats(adjacency, source, destination)
+    source = wide(source)
     edge = None if edge is None else edge.to(source)
     return _AdditiveSoftmax.apply(adjacency, source, destination.to(source), edge, float(slope))
 
@@ -59,7 +64,7 @@ def _sum_by_source(adjacency: Adjacency, per_arc: Tensor) -> Tensor:
         return Csr(csr.offsets, in_order if csr.arcs is None else csr.arcs, None)
 
     incidence = adjacency.derive("arcs by source", arcs_by_source)
-    return backend_for(per_arc).weighted_sum(incidence, None, per_arc, None)
+    return backward_backend(per_arc).weighted_sum(incidence, None, per_arc, None)
 
 
 class _EdgeDot(torch.autograd.Function):
@@ -72,10 +77,9 @@ class _EdgeDot(torch.autograd.Function):
         return backend_for(source).edge_dot(adjacency.by_destination, destination, source, heads)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (source, destination), adjacency = ctx.saved_tensors, ctx.adjacency
-        weighted_sum = backend_for(grad).weighted_sum
+        weighted_sum = backward_backend(source).weighted_sum
         _, needs_source, needs_destination, _ = ctx.needs_input_grad
         return (
             None,
@@ -96,9 +100,8 @@ class _Softmax(torch.autograd.Function):
         return alpha
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        return None, backend_for(grad).softmax_backward(ctx.csr, *ctx.saved_tensors, grad)
+        return None, backward_backend(grad).softmax_backward(ctx.csr, *ctx.saved_tensors, grad)
 
 
 class _AdditiveSoftmax(torch.autograd.Function):
@@ -118,10 +121,9 @@ class _AdditiveSoftmax(torch.autograd.Function):
         return alpha
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         *terms, alpha = ctx.saved_tensors
-        grad_edge, grad_destination = backend_for(grad).additive_softmax_backward(
+        grad_edge, grad_destination = backward_backend(grad).additive_softmax_backward(
             ctx.adjacency.by_destination, *terms, ctx.slope, alpha, grad
         )
         grad_source = _sum_by_source(ctx.adjacency, grad_edge)

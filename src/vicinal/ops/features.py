@@ -50,14 +50,16 @@ def to_dense(x: Features) -> Tensor:
         return x
     assert x.values is not None
     cells = x.adjacency.destinations.long(), x.adjacency.sources.long()
-    return x.values.new_zeros(x.shape).index_put_(cells, x.values[:, 0], accumulate=True)
+    return (
+        x.values.new_zeros(x.shape).index_put_(cells, x.values[:, 0], accumulate=True).to(x.dtype)
+    )
 
 
 def dtype_of(x: Features) -> torch.dtype:
     if isinstance(x, Tensor):
         return x.dtype
-    assert x.values is not None
-    return x.values.dtype
+    assert x.dtype is not None
+    return x.dtype
 
 
 def device_of(x: Features) -> torch.device:

@@ -4,12 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_per_arc
 from vicinal.kernels import backend_for
+from vicinal.kernels.precision import wide_as
+from vicinal.ops.autograd import backward_backend
 from vicinal.ops.edges import check_floats
 from vicinal.ops.operators import per_head
 from vicinal.ops.products import linear
@@ -22,7 +23,7 @@ def rectified_sum(
 ) -> Tensor:
     """Σ_j w_ji · relu(x_j + lift · e_ji), where no `lift` is the identity."""
     check_floats(adjacency, x)
-    if weight is not None and (weight := per_head(weight).to(x)).shape[1] != 1:
+    if weight is not None and (weight := wide_as(per_head(weight), x)).shape[1] != 1:
         raise InputError(f"Expected one weight for each edge, not {weight.shape[1]}.")
     return _RectifiedSum.apply(adjacency, weight, x, *_edge_term(adjacency, edge, lift, x))
 
@@ -42,7 +43,7 @@ def rectified_dot(
         raise InputError(f"Both ends of an arc need {attention.numel()} channels.")
     term = (None, None) if edge is None else _edge_term(adjacency, edge, lift, source)
     ends = source, destination.to(source)
-    return _RectifiedDot.apply(adjacency, *ends, *term, attention.to(source), float(slope))
+    return _RectifiedDot.apply(adjacency, *ends, *term, wide_as(attention, source), float(slope))
 
 
 def _edge_term(
@@ -50,7 +51,7 @@ def _edge_term(
 ) -> tuple[Tensor, Tensor | None]:
     """The kernels' `edge` and `lift`. They give a gradient for only one of the two."""
     check_per_arc("edge_attr", edge, adjacency)
-    edge, width = per_head(edge).to(like), like.shape[1]
+    edge, width = wide_as(per_head(edge), like), like.shape[1]
     wanted = (width, width) if lift is None else lift.shape
     if (width, edge.shape[1]) != tuple(wanted):
         raise InputError(
@@ -60,8 +61,8 @@ def _edge_term(
     if lift is None:
         return edge, None
     if edge.requires_grad or edge.shape[1] > _MAX_FUSED_FEATURES:
-        return linear(edge, lift).to(like), None
-    return edge, lift.T.to(like)
+        return wide_as(linear(edge.to(lift.dtype), lift), like), None
+    return edge, wide_as(lift.T, like)
 
 
 class _RectifiedSum(torch.autograd.Function):
@@ -72,10 +73,9 @@ class _RectifiedSum(torch.autograd.Function):
         return backend_for(terms[1]).rectified_sum(adjacency.by_destination, *terms)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         *_, lift = terms = ctx.saved_tensors
-        grad_weight, grad_x, last = backend_for(grad).rectified_sum_backward(
+        grad_weight, grad_x, last = backward_backend(grad).rectified_sum_backward(
             ctx.adjacency.by_source, *terms, grad
         )
         return None, grad_weight, grad_x, *((last, None) if lift is None else (None, last))
@@ -89,10 +89,9 @@ class _RectifiedDot(torch.autograd.Function):
         return backend_for(terms[0]).rectified_dot(adjacency.by_destination, *arguments)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         *_, lift, _ = terms = ctx.saved_tensors
-        *ends, last, grad_attention = backend_for(grad).rectified_dot_backward(
+        *ends, last, grad_attention = backward_backend(terms[0]).rectified_dot_backward(
             ctx.adjacency.by_destination, ctx.adjacency.by_source, *terms, ctx.slope, grad
         )
         return None, *ends, *((last, None) if lift is None else (None, last)), grad_attention, None

@@ -8,6 +8,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.block import SampledArcs
+from vicinal.kernels.precision import wide_dtype
 from vicinal.ops.sparse import SparseMatrix
 
 # From arcs and their [arcs, heads] weights to those of an operator.
@@ -18,6 +19,7 @@ def operator(
     key: Hashable, recipe: Recipe, adjacency: Adjacency, weight: Tensor | None, dtype: torch.dtype
 ) -> SparseMatrix:
     """The matrix that `recipe` makes. `key` names the recipe and all that it depends on."""
+    dtype = wide_dtype(dtype)
 
     def build(reused: bool) -> SparseMatrix:
         if weight is None:

@@ -4,15 +4,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import InputError
-from vicinal.kernels.memory import empty
+from vicinal.kernels import backend_for
+from vicinal.ops.autograd import backward_backend
 from vicinal.ops.features import Features, to_dense
 from vicinal.ops.sparse import SparseMatrix
 
-# From here on, fresh pages cost enough to be worth allocating the outputs ourselves.
-_LARGE_CELLS = 1 << 20
+# Below this many multiplications, calling our kernel costs more than it saves.
+_LARGE = 1 << 22
+_NARROWEST = 16  # a narrower product takes as long
 _FEW_ROWS = 2
 
 
@@ -20,11 +21,15 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     """x @ weight.T + plus. `plus` is overwritten."""
     if x.shape[1] != weight.shape[1]:
         raise InputError(f"The layer takes {weight.shape[1]} channels, but got {x.shape[1]}.")
+    if torch.is_autocast_enabled(device := weight.device.type) and weight.dtype != torch.float64:
+        dtype = torch.get_autocast_dtype(device)
+        weight, plus = weight.to(dtype), None if plus is None else plus.to(dtype)
+        x = x.to(dtype) if isinstance(x, Tensor) else x
     if isinstance(x, SparseMatrix):
         return x.times(weight.T, plus)
-    if torch.is_autocast_enabled(x.device.type):
-        return x @ weight.T if plus is None else x @ weight.T + plus
-    if x.is_cpu and len(x) * max(weight.shape) >= _LARGE_CELLS:
+    is_fit = x.is_cpu and weight.is_cpu and x.dtype == weight.dtype
+    is_fit &= plus is None or (plus.dtype, plus.shape) == (x.dtype, (len(x), len(weight)))
+    if is_fit and len(x) * weight.shape[1] * max(len(weight), _NARROWEST) >= _LARGE:
         return _LargeLinear.apply(x, weight, plus)
     return torch.nn.functional.linear(x, weight) if plus is None else plus.addmm_(x, weight.T)
 
@@ -47,26 +52,20 @@ def propagate(
     return linear(matrix @ dense, weight, plus)
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    return torch.mm(left, right, out=empty(left.shape[0], right.shape[1], left))
-
-
 class _LargeLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, plus: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        if plus is None:
-            return _product(x, weight.T)
-        ctx.mark_dirty(plus)
-        return plus.addmm_(x, weight.T)
+        if plus is not None:
+            ctx.mark_dirty(plus)
+        return backend_for(x).product(x, weight.T, plus)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
+        (x, weight), kernels = ctx.saved_tensors, backward_backend(grad)
         needs_x, needs_weight, needs_plus = ctx.needs_input_grad
         return (
-            _product(grad, weight) if needs_x else None,
-            grad.T @ x if needs_weight else None,
+            kernels.product(grad, weight, None) if needs_x else None,
+            kernels.transposed_product(grad, x) if needs_weight else None,
             grad if needs_plus else None,
         )

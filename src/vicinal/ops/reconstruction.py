@@ -4,10 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import softplus
 
 from vicinal.graph import Adjacency
+from vicinal.kernels.precision import wide
+from vicinal.ops.autograd import refuse_second_derivatives
 from vicinal.ops.edges import edge_dot
 
 LOSSES = ("cross-entropy", "squared")
@@ -22,9 +23,11 @@ def reconstruction_loss(
     "cross-entropy" gives links and non-links equal weight, and "squared" is ‖Â − A‖² per cell.
     Every cell is first charged as a non-link, exactly or from `samples` random ones.
     """
+    u, v = wide(u), wide(v)
     cells, scores = len(u) * len(v), edge_dot(u, v, links)
     if samples is None:
-        everywhere = _SumOverPairs.apply(u, v, loss)
+        with torch.autocast(u.device.type, enabled=False):
+            everywhere = _SumOverPairs.apply(u, v, loss)
     else:
         ends = (torch.randint(len(each), (samples,), device=u.device) for each in (u, v))
         drawn = Adjacency(next(ends), next(ends), links.shape)
@@ -63,7 +66,7 @@ class _SumOverPairs(torch.autograd.Function):
         return total
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        refuse_second_derivatives("The loss over all pairs", "Give samples.")
         grad_u, grad_v = ctx.saved_tensors
         return grad * grad_u, grad * grad_v, None

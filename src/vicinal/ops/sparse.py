@@ -5,13 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_device
 from vicinal.graph.caching import TensorCache, build_constant
 from vicinal.kernels import Csr, backend_for
+from vicinal.kernels.precision import wide, wide_dtype
+from vicinal.ops.autograd import backward_backend
 
 
 class SparseMatrix:
@@ -25,7 +26,8 @@ class SparseMatrix:
         self, adjacency: Adjacency, values: Tensor | None, *, reused: bool = False
     ) -> None:
         self.adjacency, self.shape, self.reused = adjacency, adjacency.shape, reused
-        self.values = values[:, None] if values is not None and values.ndim == 1 else values
+        self.dtype = None if values is None else values.dtype
+        self.values = wide(values[:, None] if values is not None and values.ndim == 1 else values)
         self.requires_grad = values is not None and values.requires_grad
 
     def __matmul__(self, x: Tensor) -> Tensor:
@@ -44,7 +46,8 @@ class SparseMatrix:
 
     def max(self, x: Tensor) -> Tensor:
         """As the product, with each row's largest term in place of the sum."""
-        return _Maximum.apply(self.adjacency, self.values, self.operand(x))
+        x = self.operand(x)
+        return _Maximum.apply(self.adjacency, self.values, wide(x)).to(x.dtype)
 
     def operand(self, x: Tensor) -> Tensor:
         """`x`, once it is known to be safe for the kernels."""
@@ -57,7 +60,8 @@ class SparseMatrix:
         if not x.is_floating_point():
             raise InputError(f"Features must be floating-point numbers, not {x.dtype}.")
         check_device("x", x, self.adjacency)
-        return x if self.values is None else x.to(self.values.dtype)
+        is_fit = self.values is None or self.values.dtype == wide_dtype(x.dtype)
+        return x if is_fit else x.to(self.values)
 
     @cached_property
     def products(self) -> TensorCache:
@@ -103,11 +107,10 @@ class _Product(torch.autograd.Function):
         return backend_for(x).weighted_sum(*matrix.rows, x, plus)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x = ctx.saved_tensors
         _, needs_values, needs_x, needs_plus = ctx.needs_input_grad
-        kernels, grad_values, grad_x = backend_for(grad), None, None
+        kernels, grad_values, grad_x = backward_backend(grad), None, None
         if needs_values and needs_x:
             transpose = ctx.adjacency.by_source
             grad_x, grad_values = kernels.weighted_sum_backward(transpose, values, x, grad)
@@ -128,10 +131,9 @@ class _Maximum(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x, out, ties = ctx.saved_tensors
-        grad_x, grad_values = backend_for(x).weighted_max_backward(
+        grad_x, grad_values = backward_backend(grad).weighted_max_backward(
             ctx.adjacency.by_source, values, x, out, grad / ties
         )
         return None, grad_values, grad_x

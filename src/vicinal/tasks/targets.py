@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from vicinal.errors import InputError
+from vicinal.kernels.precision import wide
 from vicinal.tasks.labels import Label
 from vicinal.tasks.metrics import Array, Scores, class_scores, mean_scores, number_scores
 
@@ -123,6 +124,7 @@ class Targets:
 
     def loss(self, outputs: Tensor, standardised: Tensor) -> Tensor:
         """Cross-entropy or squared error, as a mean over the labels that are known."""
+        outputs = wide(outputs)
         total = outputs.new_zeros(())
         for width, part, y in self._by_width(outputs, standardised):
             if width == 1:

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import torch
@@ -56,7 +56,8 @@ def train(
     with _progress_bar(name, settings.epochs, len(history.training)) as advance:
         while not history.is_finished and len(history.training) < pause:
             started = working_time()
-            history.training.append(_epoch(network.train(), objective, optimiser, shared, deadline))
+            losses = _losses(network.train(), objective, settings.precision)
+            history.training.append(_epoch(network, losses, optimiser, shared, deadline))
             epoch = len(history.training)
             with torch.no_grad():
                 _blend(judged, network, settings.averaging * (1 - 1 / epoch))
@@ -94,16 +95,31 @@ def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
             old.lerp_(new, 1 - kept) if old.is_floating_point() else old.copy_(new)
 
 
+def _losses(network: nn.Module, objective: Objective, precision: str) -> Iterator[Tensor]:
+    losses, device = iter(objective.training_losses(network)), next(network.parameters()).device
+    while True:
+        # Autocast keeps its copies of the weights until it ends, so each step has its own.
+        with (
+            torch.autocast(device.type, torch.bfloat16)
+            if precision == "bfloat16"
+            else nullcontext()
+        ):
+            loss = next(losses, None)
+        if loss is None:
+            return
+        yield loss
+
+
 def _epoch(
     network: nn.Module,
-    objective: Objective,
+    steps: Iterator[Tensor],
     optimiser: Adam,
     shared: Callable[[Tensor], Tensor],
     deadline: float,
 ) -> float:
     losses = []
     with torch.enable_grad():
-        for loss in objective.training_losses(network):
+        for loss in steps:
             shared(loss).backward()
             optimiser.step()
             losses.append(loss.detach())

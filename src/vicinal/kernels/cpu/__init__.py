@@ -8,6 +8,7 @@ from vicinal.kernels.cpu.aggregation import (
     weighted_sum,
     weighted_sum_backward,
 )
+from vicinal.kernels.cpu.dense import product, transposed_product
 from vicinal.kernels.cpu.indexing import compress, fingerprint, gather_rows, group_by
 from vicinal.kernels.cpu.messages import (
     rectified_dot,
@@ -32,12 +33,14 @@ __all__ = [
     "fingerprint",
     "gather_rows",
     "group_by",
+    "product",
     "rectified_dot",
     "rectified_dot_backward",
     "rectified_sum",
     "rectified_sum_backward",
     "softmax",
     "softmax_backward",
+    "transposed_product",
     "weighted_max",
     "weighted_max_backward",
     "weighted_sum",

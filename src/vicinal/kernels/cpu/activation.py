@@ -8,6 +8,7 @@ from vicinal.kernels.cpu.launch import launch
 from vicinal.kernels.cpu.vector import Array, Tile, fill, load, store, uniform, where
 from vicinal.kernels.csr import even_chunks
 from vicinal.kernels.memory import empty_like
+from vicinal.kernels.precision import wide_dtype
 
 _CELLS_PER_CHUNK = 8192
 
@@ -23,8 +24,9 @@ def activate(
     x: Tensor, bias: Tensor | None, relu: bool, rate: float, seed: int, out: Tensor
 ) -> Tensor:
     # Adding -0.0 changes nothing, and spares compiling a variant without bias.
-    bias = x.new_full((1, x.shape[1]), -0.0) if bias is None else bias[None]
-    launch(_activate, _row_chunks(x), x, 1, x, bias, relu, rate, dropout.scale(rate), seed, out)
+    bias = x.new_full(x.shape[1:], -0.0, dtype=wide_dtype(x.dtype)) if bias is None else bias
+    options = relu, rate, dropout.scale(rate), seed
+    launch(_activate, _row_chunks(x), x, 1, x, bias[None], *options, out)
     return out
 
 
@@ -47,7 +49,8 @@ def activate_backward(
     out: Tensor, relu: bool, rate: float, seed: int, grad: Tensor
 ) -> tuple[Tensor, Tensor]:
     chunks = _row_chunks(grad)
-    grad_x, sums = empty_like(grad), grad.new_zeros(len(chunks) - 1, grad.shape[1])
+    grad_x = empty_like(grad)
+    sums = grad.new_zeros(len(chunks) - 1, grad.shape[1], dtype=wide_dtype(grad.dtype))
     options = relu, rate, dropout.scale(rate), seed
     launch(_activate_backward, chunks, grad, 1, out, *options, grad, grad_x, sums)
     return grad_x, sums.sum(0)

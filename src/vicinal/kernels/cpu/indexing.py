@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import ahead, launch, launch_untiled
+from vicinal.kernels.cpu.launch import ahead, launch, launch_serial, launch_untiled
 from vicinal.kernels.cpu.vector import Array, Tile, load, prefetch, store
 from vicinal.kernels.csr import Csr, even_chunks, index_dtype
 from vicinal.kernels.memory import empty
@@ -20,7 +20,7 @@ _ROWS_PER_CHUNK = 64
 def group_by(index: Tensor, size: int) -> tuple[Tensor, Tensor]:
     offsets = torch.zeros(size + 2, dtype=torch.int64, device="cpu")
     order = index.new_empty(len(index), dtype=index_dtype(len(index)))
-    launch_untiled(_counting_sort, np.array([0, len(index)]), index, offsets, order)
+    launch_serial(_counting_sort, len(index), index, offsets, order)
     return offsets[:-1], order
 
 

@@ -17,7 +17,7 @@ from vicinal.kernels.clock import paused
 log = logging.getLogger(__name__)
 
 # Numba notices edits to a function's own file only, and kernels inline code from their siblings.
-_SOURCES = sorted(Path(__file__).parent.parent.rglob("*.py"))
+_SOURCES = sorted(path for folder in Path(__file__).parents[:2] for path in folder.glob("*.py"))
 _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:10]
 _compiling = threading.RLock()  # so that time spent waiting for another thread counts once
 

@@ -8,7 +8,9 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 import torch
+from numba.core.codegen import get_host_cpu_features
 from torch import Tensor
 
 from vicinal.kernels.cpu import threads
@@ -17,9 +19,13 @@ from vicinal.kernels.cpu.threads import Argument, unpack
 from vicinal.kernels.cpu.vector import Array, Tile, Vector, load_heads, place, prefetch_heads
 from vicinal.kernels.csr import Csr
 from vicinal.kernels.memory import empty
+from vicinal.kernels.precision import wide_dtype
 
-# Eight registers' worth, so that a row's accumulator never spills.
-_TILE_BYTES = 512 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 256
+_FEATURES = numba.config.CPU_FEATURES  # NUMBA_CPU_NAME=generic sets none
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+# Eight registers' worth, or sixteen of ARM's, so that a row's accumulator does not spill.
+_TILE_BYTES = max(8 * VECTOR_BYTES, 256)
 _MAX_HEADS_PER_TILE = 8
 _ENTRIES_AHEAD = 12
 
@@ -51,7 +57,7 @@ def prefetch_arc(values: Array | None, arcs: Array | None, entry: int, tile: Til
 
 def per_arc(csr: Csr, heads: int, like: Tensor) -> Tensor:
     """A buffer for sums over channels. With no channels, no kernel runs to fill it."""
-    out = empty(csr.num_arcs, heads, like)
+    out = empty(csr.num_arcs, heads, like, wide_dtype(like.dtype))
     return out if like.shape[1] else out.zero_()
 
 
@@ -60,13 +66,20 @@ def weighted(weight: Array, arc: int, tile: Tile, values: Vector) -> Vector:
     return values if weight is None else load_heads(weight, arc, tile) * values
 
 
-def launch(kernel: Any, chunks: Array, like: Tensor, heads: int, *arguments: Argument) -> None:
+def launch(
+    kernel: Any,
+    chunks: Array,
+    like: Tensor,
+    heads: int,
+    *arguments: Argument,
+    tile_bytes: int | None = None,
+) -> None:
     """Call `kernel` on tiles that cover a row of `like`. Outputs must be contiguous."""
     channels = like.shape[1] // heads
     if channels == 0:
         return
     layout, words, _held = threads.pack([like, heads, channels, *arguments])
-    task = _task(kernel, layout, *_tile_shape(heads, channels, like.element_size()))
+    task = _task(kernel, layout, *_tile_shape(heads, channels, like.dtype, tile_bytes))
     threads.run(task, chunks, words)
 
 
@@ -82,9 +95,8 @@ def launch_untiled(kernel: Any, chunks: Array, *arguments: Argument) -> None:
 
 
 def launch_serial(kernel: Any, rows: int, *arguments: Argument) -> None:
-    """Call `kernel(0, rows, *arguments)` on this thread."""
-    layout, words, _held = threads.pack(arguments)
-    threads.run_serial(_untiled_task(kernel, layout), 0, rows, words)
+    """Call `kernel(0, rows, *arguments)` on this thread. Other Python threads run meanwhile."""
+    launch_untiled(kernel, np.array([0, rows]), *arguments)
 
 
 @cache
@@ -97,9 +109,11 @@ def _untiled_task(kernel: Any, layout: str) -> Any:
 
 
 @cache
-def _tile_shape(heads: int, channels: int, item_size: int) -> tuple[int, int, int]:
+def _tile_shape(
+    heads: int, channels: int, dtype: torch.dtype, tile_bytes: int | None
+) -> tuple[int, int, int]:
     """Powers of two only, so that a few compiled shapes serve every width."""
-    most = _TILE_BYTES // item_size
+    most = (tile_bytes or _TILE_BYTES) // wide_dtype(dtype).itemsize
     lanes = min(1 << (channels - 1).bit_length(), most)
     tile_heads = min(heads & -heads, most // lanes, _MAX_HEADS_PER_TILE)
     return tile_heads, lanes, int(channels % lanes != 0)

@@ -95,7 +95,7 @@ class Emitter:
 
 
 def mangled(vector: Any) -> str:
-    """The suffix by which LLVM's intrinsics name a floating-point vector type."""
+    """The suffix by which LLVM's intrinsics name a vector type."""
     return f"v{vector.count}{vector.element.intrinsic_name}"
 
 

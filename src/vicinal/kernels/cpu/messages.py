@@ -168,7 +168,7 @@ def rectified_dot_backward(
         return out
 
     grad_edge = _edge_buffer(csr, edge, lift)
-    grad_attention = source.new_zeros(len(csr.chunks) - 1, source.shape[1])
+    grad_attention = attention.new_zeros(len(csr.chunks) - 1, source.shape[1])
     return (
         walk(transpose, source, destination, None, None),
         walk(csr, destination, source, grad_edge, grad_attention),

@@ -30,6 +30,7 @@ Argument = Tensor | np.ndarray | float | int | None
 _KINDS: dict[Any, str] = {
     torch.float32: "float32",
     torch.float64: "float64",
+    torch.bfloat16: "uint16",  # which `load` and `store` convert
     torch.int32: "int32",
     torch.int64: "int64",
     **{np.dtype(name): name for name in ("float32", "float64", "int32", "int64")},
@@ -39,6 +40,7 @@ _KINDS: dict[Any, str] = {
     type(None): "none",
 }
 _SCALARS = frozenset([float, int, bool])
+_one_launch = threading.Lock()
 _pool = threading.local()  # Numba keeps its thread count for each calling thread
 
 
@@ -105,22 +107,21 @@ def stay_serial() -> None:
     _pool.is_serial = True
 
 
-def run_serial(task: Any, start: int, stop: int, words: Array) -> None:
-    """Call a compiled `TASK` once. Other Python threads run meanwhile."""
-    _C_TASK(task.address)(start, stop, words.ctypes.data)
-
-
 def run(task: Any, chunks: Array, words: Array) -> None:
     """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
-    if getattr(_pool, "is_serial", False):
-        run_serial(task, int(chunks[0]), int(chunks[-1]), words)
+    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+    if threads == 1 or len(chunks) <= 2 or getattr(_pool, "is_serial", False):
+        # This never touches the pool, so it is safe in a forked worker.
+        function, address = _C_TASK(task.address), words.ctypes.data
+        for start, stop in itertools.pairwise(chunks.tolist()):
+            function(start, stop, address)
         return
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, len(chunks) - 1)
     loop = _compiled_loop()
-    if threads > 1 and threads != getattr(_pool, "threads", None):  # setting it is slow
+    if threads != getattr(_pool, "threads", None):  # setting it is slow
         numba.set_num_threads(threads)
         _pool.threads = threads
-    loop(task.address, chunks, words, threads)
+    with _one_launch:  # Numba's own threading layer aborts if two threads launch at once
+        loop(task.address, chunks, words)
 
 
 @primitive(lambda address, start, stop, words: types.void)
@@ -130,20 +131,16 @@ def _call(e: Emitter) -> None:
     e.ir.call(e.ir.inttoptr(e.values[0], task.as_pointer()), arguments)
 
 
-def _loop(task: int, chunks: Array, words: Array, threads: int) -> None:
-    if threads == 1:  # never touches the pool, so it is safe in a forked worker
-        for chunk in range(len(chunks) - 1):
-            _call(task, chunks[chunk], chunks[chunk + 1], words)
-    else:
-        for chunk in numba.prange(len(chunks) - 1):
-            _call(task, chunks[chunk], chunks[chunk + 1], words)
+def _loop(task: int, chunks: Array, words: Array) -> None:
+    for chunk in numba.prange(len(chunks) - 1):
+        _call(task, chunks[chunk], chunks[chunk + 1], words)
 
 
 @cache
 def _compiled_loop() -> Any:
     threads = torch.get_num_threads()
     words = types.Array(types.int64, 1, "C", readonly=True)
-    loop = compiled(_loop, (types.int64, types.int64[::1], words, types.int64), parallel=True)
+    loop = compiled(_loop, (types.int64, types.int64[::1], words), parallel=True)
     if torch.get_num_threads() != threads:  # Numba's pool resets the OpenMP that PyTorch may share
         torch.set_num_threads(threads)
     return loop

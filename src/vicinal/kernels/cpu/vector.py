@@ -30,6 +30,7 @@ Tile: TypeAlias = Any
 Vector: TypeAlias = Any
 
 _CACHE_LINE = 64
+_BFLOAT16 = types.uint16  # how such a matrix arrives. Its tiles hold float32.
 _FUSE = ["contract"]  # a multiply and an add may become one instruction; nothing is reordered
 
 
@@ -69,7 +70,8 @@ for _symbol, _comparison in {
 
 @primitive(
     lambda like, heads, lanes, ragged, head, channel, channels: TileType(
-        like.dtype, heads.literal_value, lanes.literal_value, bool(ragged.literal_value)
+        types.float32 if like.dtype == _BFLOAT16 else like.dtype,
+        *(heads.literal_value, lanes.literal_value, bool(ragged.literal_value)),
     )
 )
 def place(e: Emitter) -> Any:
@@ -104,14 +106,16 @@ def load(e: Emitter) -> Any:
         arguments = [address, I32(alignment), _mask(e), part(None)]
         return e.call(f"llvm.masked.load.{mangled(part)}.p0", part, arguments)
 
-    return e.join([read(e.ir.bitcast(start, part.as_pointer())) for start in _head_starts(e)])
+    values = e.join([read(e.ir.bitcast(start, part.as_pointer())) for start in _head_starts(e)])
+    return _widened(e, values) if e.types[0].dtype == _BFLOAT16 else values
 
 
 @primitive(lambda matrix, row, tile, vector: types.void)
 def store(e: Emitter) -> None:
     """Write the tile's part of a row."""
     part, alignment = _part_type(e), _item_size(e)
-    for start, values in zip(_head_starts(e), e.split(e.values[3], e.types[2].heads), strict=True):
+    whole = _rounded(e, e.values[3]) if e.types[0].dtype == _BFLOAT16 else e.values[3]
+    for start, values in zip(_head_starts(e), e.split(whole, e.types[2].heads), strict=True):
         address = e.ir.bitcast(start, part.as_pointer())
         if e.types[2].ragged:
             arguments = [values, address, I32(alignment), _mask(e)]
@@ -142,6 +146,12 @@ def load_heads(e: Emitter) -> Any:
     return e.join([e.splat(e.ir.load(cell), e.types[2].lanes) for cell in _head_cells(e)])
 
 
+@primitive(lambda array, position: array.dtype)
+def cell(e: Emitter) -> Any:
+    """`array.flat[position]`."""
+    return e.ir.load(e.ir.gep(e.struct(0).data, [e.values[1]]))
+
+
 @primitive(lambda array, position: types.void)
 def prefetch_cell(e: Emitter) -> None:
     _prefetch(e, e.ir.gep(e.struct(0).data, [e.values[1]]))
@@ -156,19 +166,18 @@ def prefetch_heads(e: Emitter) -> None:
 @primitive(lambda per_head, row, tile, vector: types.void)
 def sum_into_heads(e: Emitter) -> None:
     """Sum each head's lanes into a [rows, heads] matrix. A head's first tile overwrites."""
-    cells, part = _head_cells(e), _part_type(e)
-    reduce = f"llvm.vector.reduce.fadd.{mangled(part)}"
-    sums = [
-        e.call(reduce, part.element, [part.element(-0.0), values], fastmath=["reassoc"])
-        for values in e.split(e.values[3], len(cells))
-    ]
+    sums, lanes = e.values[3], e.types[2].lanes
+    while (lanes := lanes // 2) > 0:  # all heads are folded together, which takes fewer shuffles
+        low = [k for k in range(sums.type.count) if k // lanes % 2 == 0]
+        high = [k + lanes for k in low]
+        sums = e.ir.fadd(e.shuffle(sums, sums, low), e.shuffle(sums, sums, high))
+    cells, alignment = e.ir.bitcast(_head_cells(e)[0], sums.type.as_pointer()), _item_size(e)
     with e.ir.if_else(e.ir.icmp_signed("==", e.struct(2).channel, I64(0))) as (first, later):
         with first:
-            for cell, total in zip(cells, sums, strict=True):
-                e.ir.store(total, cell)
+            e.ir.store(sums, cells, align=alignment)
         with later:
-            for cell, total in zip(cells, sums, strict=True):
-                e.ir.store(e.ir.fadd(e.ir.load(cell), total), cell)
+            earlier = e.ir.load(cells, typ=sums.type, align=alignment)
+            e.ir.store(e.ir.fadd(earlier, sums), cells, align=alignment)
 
 
 @primitive(lambda vector: vector)
@@ -224,15 +233,33 @@ def uniform(e: Emitter) -> Any:
 
 
 def _item_size(e: Emitter) -> int:
-    return e.types[2].dtype.bitwidth // 8
+    return e.types[0].dtype.bitwidth // 8
 
 
 def _part_type(e: Emitter) -> Any:
-    return ir.VectorType(e.context.get_value_type(e.types[2].dtype), e.types[2].lanes)
+    return ir.VectorType(e.context.get_value_type(e.types[0].dtype), e.types[2].lanes)
+
+
+def _widened(e: Emitter, halves: Any) -> Any:
+    lanes = halves.type.count
+    bits = e.ir.shl(e.ir.zext(halves, ir.VectorType(I32, lanes)), e.splat(I32(16), lanes))
+    return e.ir.bitcast(bits, ir.VectorType(ir.FloatType(), lanes))
+
+
+def _rounded(e: Emitter, floats: Any) -> Any:
+    """To the nearest bfloat16, with ties to the even one."""
+    b, lanes = e.ir, floats.type.count
+    bits, sixteen = b.bitcast(floats, ir.VectorType(I32, lanes)), e.splat(I32(16), lanes)
+    nudge = b.add(
+        b.and_(b.lshr(bits, sixteen), e.splat(I32(1), lanes)), e.splat(I32(0x7FFF), lanes)
+    )
+    is_nan = b.fcmp_unordered("!=", floats, floats)
+    high = b.select(is_nan, e.splat(I32(0x7FC0), lanes), b.lshr(b.add(bits, nudge), sixteen))
+    return b.trunc(high, ir.VectorType(ir.IntType(16), lanes))
 
 
 def _cell(e: Emitter, column: Any) -> Any:
-    if e.types[0].layout != "C" or e.types[0].dtype != e.types[2].dtype:
+    if e.types[0].layout != "C" or e.types[0].dtype not in (e.types[2].dtype, _BFLOAT16):
         raise TypeError(f"{e.types[2]} cannot address {e.types[0]}")
     matrix = e.struct(0)
     row_start = e.ir.mul(e.scalar(1, types.int64), e.ir.extract_value(matrix.shape, 1))

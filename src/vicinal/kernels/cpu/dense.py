@@ -1,0 +1,125 @@
+"""Products of tall matrices with small ones. `kernels.reference` specifies each function.
+
+A layer's weights fit in the cache as they are, so none of BLAS's packing is needed. On AMD
+processors, PyTorch's BLAS reaches half of this speed.
+"""
+
+import torch
+from torch import Tensor
+
+from vicinal.kernels import reference
+from vicinal.kernels.cpu.jit import helper
+from vicinal.kernels.cpu.launch import VECTOR_BYTES, launch
+from vicinal.kernels.cpu.vector import (
+    Array,
+    Tile,
+    Vector,
+    cell,
+    fill,
+    load,
+    prefetch,
+    prefetch_cell,
+    store,
+)
+from vicinal.kernels.csr import even_chunks
+from vicinal.kernels.memory import empty
+
+# Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
+_ROWS = 6
+_TILE_BYTES = {64: 256, 32: 64}.get(VECTOR_BYTES)
+_WIDEST = 1024
+_PRODUCTS_PER_CHUNK = 1 << 19
+_DEPTH = 64  # rows that a transposed product takes at a time, so that they stay in the cache
+_MOST_PARTIAL_SUMS = 32
+
+# fmt: off
+
+
+def _suits(x: Tensor, *widths: int) -> bool:
+    is_plain = x.dtype == torch.float32 and _TILE_BYTES is not None
+    return is_plain and len(x) > 0 and 0 < min(widths) <= max(widths) <= _WIDEST
+
+
+@helper
+def _six_rows(
+    left: Array, first: int, last: int, row_step: int, depth_step: int,
+    right: Array, start: int, stop: int, tile: Tile, next_cell: int,
+) -> tuple[Vector, ...]:
+    """Σ_k left[row, k] · right[k] for rows from `first` on. Those past `last` repeat it.
+
+    Meanwhile as many cells of `left` as it uses are fetched, from `next_cell` on.
+    """
+    p0, p1, p2 = first, min(first + 1, last), min(first + 2, last)
+    p3, p4, p5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+    s0 = s1 = s2 = s3 = s4 = s5 = fill(tile, 0)
+    for k in range(start, stop):
+        prefetch_cell(left, next_cell + _ROWS * (k - start))
+        values, at = load(right, k, tile), k * depth_step
+        s0 += cell(left, p0 * row_step + at) * values
+        s1 += cell(left, p1 * row_step + at) * values
+        s2 += cell(left, p2 * row_step + at) * values
+        s3 += cell(left, p3 * row_step + at) * values
+        s4 += cell(left, p4 * row_step + at) * values
+        s5 += cell(left, p5 * row_step + at) * values
+    return s0, s1, s2, s3, s4, s5
+
+
+@helper
+def _put(out: Array, first: int, count: int, tile: Tile, adds: bool, sums: Vector) -> None:
+    s0, s1, s2, s3, s4, s5 = sums
+    _put_row(out, first, True, tile, adds, s0)
+    _put_row(out, first + 1, count > 1, tile, adds, s1)
+    _put_row(out, first + 2, count > 2, tile, adds, s2)
+    _put_row(out, first + 3, count > 3, tile, adds, s3)
+    _put_row(out, first + 4, count > 4, tile, adds, s4)
+    _put_row(out, first + 5, count > 5, tile, adds, s5)
+
+
+@helper
+def _put_row(out: Array, row: int, exists: bool, tile: Tile, adds: bool, total: Vector) -> None:
+    if exists:
+        store(out, row, tile, total + load(out, row, tile) if adds else total)
+
+
+def product(x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+    if not _suits(x, *w.shape) or not (plus is None or plus.is_contiguous()):
+        return reference.product(x, w, plus)
+    out = empty(len(x), w.shape[1], x) if plus is None else plus
+    chunks = even_chunks(len(x), max(_PRODUCTS_PER_CHUNK // w.numel(), 8 * _ROWS))
+    launch(_product, chunks, w, 1, x, w, plus is not None, out, tile_bytes=_TILE_BYTES)
+    return out
+
+
+@helper
+def _product(start: int, stop: int, tile: Tile, x: Array, w: Array, adds: bool, out: Array) -> None:
+    for row in range(start, stop, _ROWS):
+        for later in range(row, min(row + _ROWS, stop)):
+            prefetch(out, later, tile)
+        next_cell = (row + 2 * _ROWS) * len(w)
+        sums = _six_rows(x, row, stop - 1, len(w), 1, w, 0, len(w), tile, next_cell)
+        _put(out, row, stop - row, tile, adds, sums)
+
+
+def transposed_product(a: Tensor, b: Tensor) -> Tensor:
+    if not _suits(a, a.shape[1], b.shape[1]):
+        return reference.transposed_product(a, b)
+    if 2 * b.shape[1] <= a.shape[1]:  # the wider one fills the vectors
+        return transposed_product(b, a).T
+    chunks = even_chunks(len(a), max(len(a) // _MOST_PARTIAL_SUMS, 8 * _DEPTH))
+    sums = empty((len(chunks) - 1) * a.shape[1], b.shape[1], a)
+    launch(_transposed_product, chunks, b, 1, a, b, sums, tile_bytes=_TILE_BYTES)
+    return sums.view(-1, a.shape[1], b.shape[1]).sum(0)
+
+
+@helper
+def _transposed_product(start: int, stop: int, tile: Tile, a: Array, b: Array, out: Array) -> None:
+    width = a.shape[1]
+    chunk = ((start + 1) * (len(out) // width) - 1) // len(a)  # inverts `even_chunks`
+    for k in range(start, stop, _DEPTH):
+        end = min(k + _DEPTH, stop)
+        for row in range(0, width, _ROWS):
+            for later in range(row * _DEPTH // width, (row + _ROWS) * _DEPTH // width):
+                prefetch(b, end + later, tile)
+            next_cell = end * width + row * _DEPTH
+            sums = _six_rows(a, row, width - 1, 1, width, b, k, end, tile, next_cell)
+            _put(out, chunk * width + row, width - row, tile, k > start, sums)

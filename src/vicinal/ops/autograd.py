@@ -1,0 +1,39 @@
+"""How the operations meet PyTorch's autograd and its compiler."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from types import ModuleType
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from vicinal.errors import InputError
+from vicinal.kernels import backend_for, reference
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def backward_backend(like: Tensor) -> ModuleType:
+    """Under `create_graph`, the reference, which autograd can differentiate again."""
+    return reference if torch.is_grad_enabled() else backend_for(like)
+
+
+def refuse_second_derivatives(of: str, remedy: str) -> None:
+    """For a backward pass. `once_differentiable` would often give a wrong one in silence."""
+    if torch.is_grad_enabled():
+        raise InputError(f"{of} has no second derivative, so it cannot take create_graph. {remedy}")
+
+
+def uncompiled(function: Function) -> Function:
+    """`torch.compile` calls this as it is, since it cannot trace the kernels or the caches."""
+    # The public `torch.compiler.disable` would import the compiler now, which takes a second.
+    disabled = torch._disable_dynamo(function)  # type: ignore[attr-defined]
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        chosen = disabled if "torch._dynamo" in sys.modules else function
+        return chosen(*arguments, **keywords)
+
+    call.__code__ = call.__code__.replace()  # the compiler counts its attempts by code object
+    return wraps(function)(call)  # type: ignore[return-value]

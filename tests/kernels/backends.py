@@ -1,0 +1,48 @@
+"""The back ends under test. Without a GPU, Triton's interpreter runs its kernels."""
+
+import os
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from vicinal.kernels import Csr, reference
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+if DEVICE == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+def gpu():
+    pytest.importorskip("triton")
+    from vicinal.kernels.gpu import functions, launch, segments
+
+    if DEVICE == "cpu":  # the interpreter's time goes by the programs and their steps
+        launch.CELLS, launch._MOST_ROWS, segments.LONGEST = 1 << 17, 2048, 8
+    return functions
+
+
+def comparing(backend, device="cpu", widest=torch.float64):
+    """A function that calls a kernel, and returns the reference's result if the two agree."""
+
+    def placed(value, device):
+        if isinstance(value, Csr):
+            return Csr(
+                *(placed(each, device) for each in (value.offsets, value.neighbours, value.arcs))
+            )
+        if not torch.is_tensor(value):
+            return value
+        return value.to(device, widest if value.dtype == torch.float64 else value.dtype, copy=True)
+
+    def check(name, *arguments):
+        given = [placed(each, "cpu") for each in arguments]
+        dtypes = {each.dtype for each in given if torch.is_tensor(each)}
+        rtol = atol = 1e-11 if torch.float64 in dtypes else 5e-4
+        if torch.bfloat16 in dtypes:  # a last place, in the results and in what is summed again
+            rtol, atol = 2**-7, 0.5 if name == "activate_backward" else 2e-3
+        expected = getattr(reference, name)(*given)
+        found = getattr(backend, name)(*(placed(each, device) for each in arguments))
+        assert_close(found, expected, rtol=rtol, atol=atol, check_device=False, equal_nan=True)
+        return expected
+
+    return check
