@@ -1,4 +1,4 @@
-"""A training step beside the least time that this machine could take, on one thread, and in bfloat16.
+"""A training step beside the least time that it could take here, on one thread, and in bfloat16.
 
 python -m benchmarks.floor DATA [--graphs synthetic ...] [--models gcn ...]
 """
@@ -103,9 +103,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     options, machine = parser.parse_args(), measure_machine()
     print(f"{machine.flops / 1e9:.0f} GFLOP/s, {machine.bytes_per_second / 1e9:.0f} GB/s\n")
-    print(
-        "| Graph | Model | Step, ms | Floor, ms | Step / floor | Gain from threads | from bfloat16 |"
-    )
+    print("| Graph | Model | Step, ms | Floor, ms | Step / floor | Threads | bfloat16 |")
     print("|---" * 7 + "|")
     for graph in options.graphs:
         work = WORKLOADS[graph](options.data)

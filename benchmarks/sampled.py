@@ -49,7 +49,13 @@ def dgl(work: Workload, seeds: torch.Tensor, trains: bool, workers: int) -> tupl
 
     sampler = NeighborSampler(FANOUT[::-1])  # it lists the fan-outs by layer, and not by hop
     loader = DataLoader(
-        graph.long(), seeds, sampler, batch_size=BATCH, shuffle=True, num_workers=workers
+        graph.long(),
+        seeds,
+        sampler,
+        batch_size=BATCH,
+        shuffle=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
     )
 
     def outputs(nodes: torch.Tensor, blocks: list[Any]) -> torch.Tensor:

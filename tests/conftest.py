@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+import tests.kernels.backends  # noqa: F401 (it must come before anything imports Triton)
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

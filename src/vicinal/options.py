@@ -253,7 +253,9 @@ class Training(Options):
     lr: float = option(0.01, "Adam's learning rate.", within=_AMOUNT)
     weight_decay: float = option(5e-4, "Adam's L2 penalty.", within=_AMOUNT)
     batch_size: int = option(
-        64, "Graphs or sampled rows in each step, over all ranks.", within=(2, math.inf)
+        64,
+        "Graphs or sampled rows in a step, over all ranks. The default is for each rank.",
+        within=(2, math.inf),
     )
     fanout: str | None = option(
         None,

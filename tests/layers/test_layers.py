@@ -109,7 +109,7 @@ def test_attention_holds_no_edges_by_width_tensor(monkeypatch):
                 self.cells = max(self.cells, out.numel())
             return out
 
-    monkeypatch.setattr(memory, "_HUGE_PAGE_THRESHOLD", float("inf"))  # let PyTorch allocate
+    monkeypatch.setattr(memory, "_LEAST_POOLED", float("inf"))  # let PyTorch allocate
     complete = torch.ones(200, 200).nonzero().T
     with Largest() as largest:
         GATConv(8, 32, heads=4, dropout=0.5)(torch.randn(200, 8), complete).sum().backward()

@@ -67,6 +67,7 @@ class Job:
         """Resolve the options, given the defaults that the data calls for."""
         for_model = FOR_MODEL.get(self.options.get("model", ""), {})
         self._for_data, defaults = for_data, FOR_TASK[self.task] | for_data | for_model
+        defaults["batch_size"] = defaults.get("batch_size", Training.batch_size) * ranks.count()
         self.architecture = take(Architecture, self.options, **defaults | (recipe or {}))
         self.training = take(Training, self.options, **defaults | (recipe or {}))
 

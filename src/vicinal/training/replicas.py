@@ -13,7 +13,9 @@ class _Trained(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.weights = nn.ParameterList(network.parameters())
+        # Some networks leave parameters unused. Told to look, the wrapper warns if it finds none.
+        self.unused = nn.Parameter(self.weights[0].new_zeros(1))
 
     def forward(self, loss: Tensor) -> Tensor:
         return loss.clone()
@@ -23,11 +25,7 @@ def averaging_gradients(network: nn.Module) -> Callable[[Tensor], Tensor]:
     """Wraps a loss, so that its backward pass leaves the mean of the ranks' gradients."""
     if ranks.count() == 1:
         return lambda loss: loss
-    return nn.parallel.DistributedDataParallel(
-        _Trained(network),
-        broadcast_buffers=False,
-        find_unused_parameters=True,  # a relation may be absent from a rank's sample
-    )
+    return nn.parallel.DistributedDataParallel(_Trained(network), find_unused_parameters=True)
 
 
 def average_statistics(network: nn.Module) -> None:
