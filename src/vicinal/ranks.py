@@ -48,6 +48,13 @@ def launched_rank() -> int:
     return int(os.environ["RANK"]) if "TORCHELASTIC_RUN_ID" in os.environ else 0
 
 
+def leave_to_rank_0() -> None:
+    """For work that cannot be shared. The other ranks exit, and rank 0 will join none."""
+    if launched_rank():
+        raise SystemExit(0)
+    os.environ.pop("TORCHELASTIC_RUN_ID", None)
+
+
 def restarts() -> int:
     return int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0))
 

@@ -123,3 +123,12 @@ def test_a_used_block_is_freed_at_once(conv):
         assert arcs() is None
     finally:
         gc.enable()
+
+
+def test_values_on_edges_are_the_whole_graphs():
+    sample = NeighbourSampler(messy_edges(), [2], features=torch.ones(23, 2)).sample([2])
+    network = GNN("gcn", 2, 2, 2, num_layers=1)
+    with pytest.raises(InputError, match="the whole graph's 125 edges"):
+        network(sample.x, sample.blocks, torch.ones(2))
+    with pytest.raises(InputError, match="give the sampler edge_weight"):
+        network(sample.x, sample.blocks, torch.ones(125))

@@ -68,8 +68,8 @@ def _root(
     ] = False,
 ) -> None:
     """Predictions from tables of things and their connections, with graph neural networks."""
-    if ranks.launched_rank() and context.invoked_subcommand not in ("fit", "predict", "embed"):
-        raise typer.Exit  # the others have no work to share
+    if context.invoked_subcommand not in ("fit", "predict", "embed"):
+        ranks.leave_to_rank_0()
 
 
 def _fit(task: str, out: Path, **options: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from vicinal.errors import InputError
 from vicinal.graph.adjacency import Compressed
 from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.kernels import Csr
@@ -26,6 +27,7 @@ class Census(NamedTuple):
 
     of_sources: Callable[[bool], Tensor]
     of_destinations: Callable[[bool], Tensor]
+    arcs: int  # in the whole relation
 
 
 class SampledArcs(Compressed):
@@ -151,8 +153,15 @@ def on_arcs(block: Block, values: Any, device: torch.device) -> Any:
     """From values on all of the graph's arcs, by relation or not, those on the block's."""
 
     def taken(whole: Tensor, arcs: SampledArcs) -> Tensor:
+        if whole.ndim == 0 or len(whole) != arcs._census.arcs:
+            raise InputError(
+                f"The values on edges have shape {list(whole.shape)}. With blocks, give those of "
+                f"the whole graph's {arcs._census.arcs} edges."
+            )
         return whole.index_select(0, arcs.ids.to(whole.device)).to(device)
 
     if isinstance(values, Mapping):
-        return {key: taken(each, block._relations[key]) for key, each in values.items()}
+        return {
+            key: taken(values[key], arcs) for key, arcs in block._relations.items() if key in values
+        }
     return taken(values, next(iter(block._relations.values())))

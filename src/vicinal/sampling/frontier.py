@@ -84,6 +84,7 @@ class Frontier:
             census = Census(
                 partial(wider._degrees, relations[r], r, r.source),
                 partial(self._degrees, relations[r], r, r.destination),
+                relations[r].num_arcs,
             )
             csr = Csr(torch.from_numpy(offsets), torch.from_numpy(numbers[r]), None)
             values = torch.from_numpy(ids), None if scale is None else torch.from_numpy(scale)

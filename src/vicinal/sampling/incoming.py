@@ -36,7 +36,7 @@ class Incoming:
     def __init__(self, adjacency: Adjacency, weight: Tensor | None, time: Tensor | None) -> None:
         self._given, csr = (adjacency, weight, time), adjacency.by_destination
         self._width, self._offsets = adjacency.num_sources, csr.offsets.numpy()
-        self._neighbours = csr.neighbours.numpy()
+        self._neighbours, self.num_arcs = csr.neighbours.numpy(), csr.num_arcs
         self._ids = None if csr.arcs is None else csr.arcs.numpy()
         if time is not None:
             self._ids = np.lexsort([time.numpy(), adjacency.destinations.numpy()])
@@ -62,7 +62,7 @@ class Incoming:
             self._weights if by_weight and fanout >= 0 else None,
             self._keys(view.barred),
             self._width,
-            fanout if fanout >= 0 else len(self._neighbours),
+            fanout if fanout >= 0 else self.num_arcs,
             seed,
         )
         ids = entries if self._ids is None else self._ids.take(entries).astype(np.int64)

@@ -2,13 +2,12 @@
 
 import copy
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import torch
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from torch import Tensor, nn
 
 from vicinal import ranks
@@ -131,6 +130,12 @@ def _epoch(
 
 @contextmanager
 def _progress_bar(name: str, epochs: int, done: int) -> Iterator[Any]:
+    if ranks.rank() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda _status: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     columns = (
         BarColumn(),
@@ -138,9 +143,6 @@ def _progress_bar(name: str, epochs: int, done: int) -> Iterator[Any]:
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
     )
-    is_watched = (console.is_terminal or console.is_jupyter) and ranks.rank() == 0
-    with Progress(
-        f"Training {name}", *columns, console=console, transient=True, disable=not is_watched
-    ) as bar:
+    with Progress(f"Training {name}", *columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=epochs, completed=done)
         yield lambda status: bar.update(task, advance=1, description=status)
