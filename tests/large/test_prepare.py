@@ -110,6 +110,8 @@ def test_many_files(command):
     ours, theirs = vicinal.read(edges="g"), vicinal.read(**TABLES)
     same(ours.nodes, theirs.nodes)
     same(ours.edges, theirs.edges)
+    files = ["people-1.csv", "people-2.csv", "labels.csv"]
+    same(vicinal.read(nodes=files, edges="edges.csv").nodes, theirs.nodes)
 
 
 def test_every_command(command):
@@ -175,6 +177,10 @@ def test_an_error_names_its_own_file_and_row():
 def test_other_files_are_never_replaced():
     with pytest.raises(InputError, match="holds other files"):
         vicinal.prepare(**TABLES, out=".")
+    vicinal.prepare(**TABLES, out="g")
+    Path("g/edges-0.csv").touch()
+    with pytest.raises(InputError, match=r"holds other files: 'edges-0\.csv'"):
+        vicinal.prepare(**TABLES, out="g")
 
 
 def test_ctrl_c_keeps_the_earlier_folder(monkeypatch):

@@ -15,7 +15,7 @@ from vicinal.options import Layout, Meaning, refuse_unknown_columns, take
 from vicinal.tables.assembling import read_network
 from vicinal.tables.mapped import mapped_tables
 from vicinal.tables.network import Network
-from vicinal.tables.prepared import is_prepared
+from vicinal.tables.prepared import foreign_files, is_prepared
 from vicinal.tables.reading import Source
 from vicinal.tables.sources import entries
 from vicinal.tables.table import Table
@@ -44,8 +44,10 @@ def prepare(
     meaning = take(Meaning, {"ignore": ignore, "directed": directed, "bipartite": bipartite})
     layout, notes, folder = take(Layout, columns), Notes(), Path(out)
     check_folder(folder)
-    if folder.is_dir() and any(folder.iterdir()) and not is_prepared(folder):
-        raise InputError(f"{folder} holds other files. Give a new folder as --out.")
+    if found := foreign_files(folder):
+        raise InputError(
+            f"{folder} holds other files: {quoted(found)}. Give a new folder as --out."
+        )
     tables = _tables(nodes, "nodes", layout, notes), _tables(edges, "edges", layout, notes)
     for first, *others in tables[1].values():
         for other in others:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.errors import InputError, check_choice
+from vicinal.errors import InputError, check_choice, quoted
 from vicinal.graph import Adjacency, Graph, resolve
 from vicinal.graph.arguments import check_per_arc
 from vicinal.graph.graph import ORDINARY, Relation, node_counts, relations_of
@@ -86,7 +86,11 @@ def stacked_seeds(seeds: Any, of: str | Sequence[str] | None, counts: dict[str, 
     if len(types) != len(ends):
         raise InputError("For nodes, `of` names one type.")
     for end, name in zip(ends, types, strict=True):
-        check_choice("node type", name, [None, *counts])
+        if name is not None and name not in counts:
+            raise InputError(
+                f"Unknown node type {name!r}. `of` is one of {quoted(counts)}, or for pairs a "
+                "(source type, name, destination type)."
+            )
         size = sum(counts.values()) if name is None else counts[name]
         if len(strays := end[(end < 0) | (end >= size)]):
             raise InputError(f"The seeds hold {strays[0]}, but there are {size} nodes.")

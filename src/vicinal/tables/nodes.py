@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from vicinal.errors import InputError, quoted
+from vicinal.files import reading
 from vicinal.notes import Notes, count
 from vicinal.tables.cells import as_text, narrowed
 from vicinal.tables.table import Table
@@ -79,6 +80,9 @@ def listed_nodes(table: Table, column: str, notes: Notes) -> NodeSet:
 
 def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     """Both tables' columns for the nodes of either, in the first's order."""
+    is_alike = set(first.table.columns) == set(second.table.columns)
+    if is_alike and first.numbers(second.keys).is_null().all():
+        return _end_to_end(first, second)
     added = second.table.without([second.id_column])
     shared = [name for name in added if name in first.table.columns]
     if shared:
@@ -97,3 +101,18 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     name = f"{first.table.name} + {second.table.name}" if added else first.table.name
     table = Table(frame, name, first.table.is_text)
     return NodeSet(both.ids, both.keys, table, both.id_column)
+
+
+def _end_to_end(first: NodeSet, second: NodeSet) -> NodeSet:
+    """Two parts of one table."""
+    a, b, keys = first.table, second.table, pl.concat([first.keys, second.keys])
+    name = f"{a.name} + {b.name}"
+    with reading(name, "utf-8", pl.exceptions.PolarsError):
+        frame = pl.concat(
+            [a.frame, b.frame.select(map(pl.nth, map(b.columns.index, a.columns)))],
+            how="vertical_relaxed",
+        )
+    pieces = *(a.pieces or [(a.name, len(a))]), *(b.pieces or [(b.name, len(b))])
+    table = Table(frame, name, a.is_text or b.is_text, is_mapped=a.is_mapped, pieces=pieces)
+    ids = pl.concat([first.ids, second.ids]) if first.ids.dtype == second.ids.dtype else keys
+    return NodeSet(ids, keys, table, first.id_column)

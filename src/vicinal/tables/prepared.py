@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,10 @@ from vicinal.tables.sources import entries
 from vicinal.tables.table import Table
 
 FORMAT, FORMAT_VERSION, MANIFEST = "vicinal graph", 1, "vicinal-graph.json"
+_OWN_FILE = re.compile(
+    r"(nodes|edges)-\d+\.((ids|columns)\.arrow|edge_of_row|sources|targets|weights"
+    r"|(forward|reverse)\.(offsets|sources|edges|weights))"
+)
 
 
 def index_type(count: int) -> str:
@@ -33,6 +38,14 @@ def index_type(count: int) -> str:
 
 def is_prepared(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source, MANIFEST).is_file()
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """Those in a folder that `prepare` did not write."""
+    names = sorted(each.name for each in folder.iterdir()) if folder.is_dir() else []
+    if not is_prepared(folder):
+        return names
+    return [name for name in names if name != MANIFEST and not _OWN_FILE.fullmatch(name)]
 
 
 def prepared_folder(nodes: Any, edges: Any) -> Path | None:

@@ -59,6 +59,7 @@ class Known(NamedTuple):
         """The network in which these, without their columns, are the relation's edges."""
         edges = tables.edges[relation]
         bare = edges.table.with_frame(pl.DataFrame({str(edges.layout.source): self.sources}))
+        bare = replace(bare, name=f"{bare.name} (known labels)")
         layout = replace(edges.layout, weight=None)
         return tables.with_edges(relation, EdgeSet(bare, layout, self.sources, self.targets, None))
 

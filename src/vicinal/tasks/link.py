@@ -1,5 +1,6 @@
 """Learning which links are missing."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -80,7 +81,9 @@ class LinkProblem(Problem):
         truth = np.repeat([1.0, 1, 0, 1, 0], list(map(len, parts)))
         self.supervision = _Trials.of([Label("link", ["no link", "link"], truth)], rows)
 
-        seen = tables.with_edges(relation, edges.take(self._split.train))
+        kept = edges.take(self._split.train)
+        table = replace(kept.table, name=f"{kept.table.name} (training rows)")
+        seen = tables.with_edges(relation, replace(kept, table=table))
         per_epoch = min(len(train), MAX_HIDDEN)
         self._scene = Scene.fit(seen, training_nodes(seen), job).settled(job, per_epoch)
         self.manifest, self.tensors = (

@@ -123,6 +123,11 @@ class Scorer:
 
     def logits(self, network: nn.Module, ends: tuple[Tensor, Tensor], pairs: Array) -> Tensor:
         s, t = ends
+        if len(pairs) > _PAIRS_AT_ONCE and (pairs[1:] < pairs[:-1]).any():
+            # Paths are counted once for each source in a part, so its pairs should share one.
+            order = pairs.argsort()
+            logits = self.logits(network, ends, pairs[order])
+            return torch.empty_like(logits).index_put((torch.from_numpy(order),), logits)
 
         def part(rows: slice) -> Tensor:
             if isinstance(network, Heuristic):
