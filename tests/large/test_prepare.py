@@ -1,10 +1,10 @@
 """A prepared folder stands for its tables."""
 
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -186,7 +186,7 @@ def test_other_files_are_never_replaced():
 def test_ctrl_c_keeps_the_earlier_folder(monkeypatch):
     vicinal.prepare(**TABLES, out="g")
     before = sorted(Path().iterdir())
-    monkeypatch.setattr(preparing, "_size_and_sum", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(preparing, "_size_and_sum", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         vicinal.prepare(edges=ratings(), out="g")
     assert sorted(Path().iterdir()) == before
