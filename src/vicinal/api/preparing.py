@@ -18,7 +18,7 @@ from vicinal.tables.network import Network
 from vicinal.tables.prepared import foreign_files, is_prepared
 from vicinal.tables.reading import Source
 from vicinal.tables.sources import entries
-from vicinal.tables.table import Table
+from vicinal.tables.table import Table, require_in_any
 
 
 def prepare(
@@ -58,9 +58,7 @@ def prepare(
     reserved = [*label_names(label), *meaning.ignore]
     network = read_network(*tables, layout, notes, bipartite=meaning.bipartite, reserved=reserved)
     for name in reserved:
-        if not any(table.find(name) for table in network.tables):
-            widest = max(network.tables, key=lambda table: len(table.columns))
-            widest.require(name, "--ignore" if name in meaning.ignore else "--label")
+        require_in_any(network.tables, name, "--ignore" if name in meaning.ignore else "--label")
     is_directed = network.is_directed(meaning.directed, notes)
     with replacing_folder(folder) as draft:
         manifest = write_prepared(_without(network, meaning.ignore), is_directed, draft, notes)

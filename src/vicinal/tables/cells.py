@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from vicinal.errors import InputError
 from vicinal.tables.table import Table
 
+CODE = r"^[-+]?(0\d|\d{16})"  # digits that a number would not give back
 BLANK_MARKERS = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
 # Among words these could be meant, so they are blanks only among numbers and dates.
 _NO_VALUE = [*BLANK_MARKERS, "none", "nat", "missing", "?", "-", ".", "\\n"]

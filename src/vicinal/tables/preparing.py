@@ -13,12 +13,12 @@ from vicinal import __version__, scratch
 from vicinal.graph.graph import Relation
 from vicinal.notes import Notes
 from vicinal.tables.arcs import note_merges
+from vicinal.tables.cells import CODE
 from vicinal.tables.network import EdgeSet, Network
 from vicinal.tables.prepared import FORMAT, FORMAT_VERSION, MANIFEST, index_type
 from vicinal.tables.sorting import sorted_arcs
 from vicinal.tables.table import Table
 
-_CODE = r"^[-+]?(0\d|\d{16})"  # digits that a number would not give back
 _ROWS_PER_BATCH = 1 << 18
 
 
@@ -124,7 +124,7 @@ def _number_type(cells: pl.Series) -> Any:
     for text in map(cells.__getitem__, scratch.slices(len(cells), 8)):
         while fitting and text.cast(fitting[0], strict=False).null_count() > text.null_count():
             del fitting[0]
-        if not fitting or text.str.contains(_CODE).any():
+        if not fitting or text.str.contains(CODE).any():
             return None
     return fitting[0]
 

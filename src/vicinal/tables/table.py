@@ -88,5 +88,10 @@ class Table:
         return self.name, row
 
 
+def require_in_any(tables: list[Table], name: str, purpose: str) -> None:
+    if not any(table.find(name) for table in tables):
+        max(tables, key=lambda table: len(table.columns)).require(name, purpose)
+
+
 def _plain(name: str) -> str:
     return "".join(letter for letter in name.casefold() if letter not in " _-.:~#")

@@ -26,7 +26,7 @@ from vicinal.options import (
 )
 from vicinal.tables.mapped import stacked_frames
 from vicinal.tables.reading import Source
-from vicinal.tables.table import Table
+from vicinal.tables.table import Table, require_in_any
 from vicinal.training import Checkpoint, History, Objective, choose_device, clock, train
 
 _OTHER_COLUMNS = 4
@@ -99,8 +99,7 @@ class Job:
     def check_columns(self, tables: list[Table]) -> None:
         for option in "ignore", "categorical":
             for name in getattr(self.meaning, option):
-                if not any(table.find(name) for table in tables):
-                    max(tables, key=lambda table: len(table.columns)).require(name, f"--{option}")
+                require_in_any(tables, name, f"--{option}")
 
     def require_label(self) -> None:
         if not self.label:

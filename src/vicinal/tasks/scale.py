@@ -27,11 +27,9 @@ def obstacle(options: Architecture) -> str | None:
     """What, if anything, needs the whole graph at once."""
     if options.model in _UNSAMPLED:
         return f"--model {options.model}"
-    return (
-        "--scope graph"
-        if options.scope == "graph"
-        else "--diffusion" * bool(options.diffusion) or None
-    )
+    if options.scope == "graph":
+        return "--scope graph"
+    return "--diffusion" if options.diffusion else None
 
 
 def is_huge(tables: Network) -> bool:

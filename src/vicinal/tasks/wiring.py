@@ -82,8 +82,10 @@ class GraphInputs:
 
     def with_x(self, x: Features) -> "GraphInputs":
         """On the same graph, with what has been derived from it."""
-        other, _ = replace(self, x=x), self.arguments
-        vars(other).update({k: v for k, v in vars(self).items() if k in ("arguments", "merged")})
+        other = replace(self, x=x)
+        vars(other)["arguments"] = self.arguments
+        if "merged" in vars(self):  # a large typed graph should never need it
+            vars(other)["merged"] = self.merged
         return other
 
     def without(self, relation: Relation, rows: Array) -> "GraphInputs":

@@ -13,6 +13,7 @@ import polars as pl
 from vicinal.errors import InputError, quoted
 from vicinal.files import open_text
 from vicinal.notes import Notes, count
+from vicinal.tables.cells import CODE
 
 _SEPARATORS = ",\t;|"
 _SAMPLED_LINES = 40
@@ -86,7 +87,7 @@ def _with_numbers(cells: pl.DataFrame) -> pl.DataFrame:
     numbers = pl.DataFrame(
         {"real": text.cast(pl.Float64, strict=False), "whole": text.cast(pl.Int64, strict=False)}
     )
-    is_code = text.str.contains(r"^[-+]?(0\d|\d{16})").fill_null(False)
+    is_code = text.str.contains(CODE).fill_null(False)
 
     def fits(column: pl.Series) -> Any:
         is_read = (column.is_not_null() & ~is_code) | text.is_null()
