@@ -1,0 +1,312 @@
+"""Every key of the stored formats, as this release writes them.
+
+Classes save themselves by filling in these records, so renaming a class or an attribute cannot
+change a file. A key must keep its name and its meaning. To change one, raise the format's version
+and add a migration.
+"""
+
+from typing import Any, Literal, NotRequired, TypeAlias
+
+from torch import Tensor
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+# The record of a task, an estimator or a column encoder. The class that wrote it checks it.
+State: TypeAlias = Any
+OptionValues: TypeAlias = dict[str, bool | int | float | str | None]
+RelationName: TypeAlias = tuple[str, str, str]
+
+
+# Column encoders
+
+
+class NumbersRecord(TypedDict):
+    columns: list[str]
+    fill: list[float]
+    knee: list[float]
+    centre: list[float]
+    scale: list[float]
+    marks_blanks: list[bool]
+
+
+class CategoryRecord(TypedDict):
+    column: str
+    values: list[str]
+
+
+class TextRecord(TypedDict):
+    column: str
+    words: list[str]
+    idf: list[float]
+
+
+class DateRecord(TypedDict):
+    column: str
+    order: Literal["ymd", "dmy", "mdy"]
+    centre: float
+    scale: float
+
+
+class EncoderRecord(TypedDict):
+    kind: str
+    state: State
+
+
+# Features from the graph
+
+
+class CyclesRecord(TypedDict):
+    centre: list[float]
+    scale: list[float]
+
+
+class StructureRecord(TypedDict):
+    centre: list[float]
+    scale: list[float]
+    has_positions: bool
+
+
+class NodeEncoderRecord(TypedDict):
+    name: str
+    structure: StructureRecord | None
+    ids: list[str] | None
+
+
+class RelationEncoderRecord(TypedDict):
+    relation: RelationName
+    has_reverse: bool
+    weight_scale: float
+    columns: list[EncoderRecord]
+
+
+class GraphEncoderRecord(TypedDict):
+    node_types: list[NodeEncoderRecord]
+    relations: list[RelationEncoderRecord]
+    cycles: CyclesRecord | None
+
+
+class CollectionEncoderRecord(TypedDict):
+    nodes: list[EncoderRecord]
+    edges: list[EncoderRecord]
+    descriptors: list[EncoderRecord]
+    features: list[EncoderRecord]
+    of_molecules: bool
+    by_degree: bool
+    weight_scale: float | None
+    cycles: CyclesRecord | None
+
+
+# Estimators
+
+
+class Shape(TypedDict):
+    """What a network needs to be built again, beside its options."""
+
+    in_channels: int
+    # In a typed graph, each relation's three names and the width of its edge features.
+    edge_channels: int | list[tuple[str, str, str, int | None]] | None
+    out_channels: NotRequired[int]
+    pair_channels: NotRequired[int]
+    extra_channels: NotRequired[int]
+    history_channels: NotRequired[int]
+    id_count: NotRequired[int]
+    ends: NotRequired[int]
+    symmetric: NotRequired[bool]
+    ordered: NotRequired[bool]
+    samples: NotRequired[int | None]
+    mean_size: NotRequired[float]
+
+
+class NetworkRecord(TypedDict):
+    encoder: State
+    shape: Shape
+    weights: dict[str, Tensor]
+    shrinkage: NotRequired[float]
+
+
+class TreeArraysRecord(TypedDict):
+    base: Tensor
+    roots: Tensor
+    first_outputs: Tensor
+    features: Tensor
+    thresholds: Tensor
+    children: Tensor
+    values: Tensor
+    are_shares: Tensor
+
+
+class ForestRecord(TypedDict):
+    encoder: CollectionEncoderRecord
+    trees: TreeArraysRecord
+
+
+class KernelMachineRecord(TypedDict):
+    encoder: CollectionEncoderRecord
+    edge_index: Tensor
+    graph_of_node: Tensor
+    node_labels: Tensor
+    edge_labels: Tensor
+    coefficients: Tensor
+    intercept: Tensor
+    rounds: Tensor
+
+
+class PropagationRecord(TypedDict):
+    encoder: GraphEncoderRecord
+    restart: float
+    prior: NotRequired[Tensor]
+
+
+class BiasesRecord(TypedDict):
+    shrinkage: float
+    mean: NotRequired[Tensor]
+
+
+class HeuristicRecord(TypedDict):
+    line: Tensor
+
+
+# Tasks
+
+
+class NodeTableRecord(TypedDict):
+    name: str
+    id_column: str | None
+    columns: list[EncoderRecord]
+
+
+class EdgeTableRecord(TypedDict):
+    relation: RelationName
+    source_column: str
+    target_column: str
+    weight_column: str | None
+
+
+class ClockRecord(TypedDict):
+    column: str
+    span: float
+    # For each table that had the column: its name, and how it writes dates, or None for numbers.
+    date_orders: list[tuple[str, Literal["ymd", "dmy", "mdy"] | None]]
+
+
+class StoredLabelsRecord(TypedDict):
+    ids: list[list[str]]
+    seeds: Tensor
+    truth: Tensor
+    folds: Tensor
+    times: Tensor | None
+    landmarks: list[list[str]] | None
+    is_from_format_1: bool
+
+
+class TablesTaskRecord(TypedDict):
+    seed_types: list[str]
+    relation: RelationName | None
+    directed: bool
+    node_tables: list[NodeTableRecord]
+    edge_tables: list[EdgeTableRecord]
+    example_columns: list[EncoderRecord]
+    clock: ClockRecord | None
+    labels: StoredLabelsRecord | None
+
+
+class GraphTaskRecord(TypedDict):
+    directed: bool
+    graph_columns: list[str]
+    smiles_column: str | None
+    graph_id_column: str | None
+
+
+# Whole files
+
+
+class TargetRecord(TypedDict):
+    column: str
+    classes: list[bool] | list[int] | list[float] | list[str] | None
+    centre: float
+    scale: float
+    temperature: float
+    threshold: float
+    radius: float | None
+    item_of: NotRequired[tuple[str, str] | None]
+
+
+class MemberRecord(TypedDict):
+    name: str
+    weight: float
+    factors: Tensor
+    options: OptionValues
+    state: State
+
+
+class EnsembleRecord(TypedDict):
+    members: list[MemberRecord]
+    offset: Tensor
+    targets: list[TargetRecord]
+    lead_targets: list[TargetRecord] | None
+
+
+class ModelRecord(TypedDict):
+    task: str
+    model: str
+    settings: OptionValues
+    task_state: State
+    ensemble: EnsembleRecord
+
+
+class HistoryRecord(TypedDict):
+    training: list[float]
+    validation: list[float]
+    best_epoch: int
+    out_of_time: bool
+    is_finished: bool
+
+
+class ProgressRecord(TypedDict):
+    name: str
+    history: HistoryRecord
+    best: dict[str, Tensor]
+    live: dict[str, Tensor]
+
+
+class CheckpointRecord(TypedDict):
+    signature: str
+    networks: list[ProgressRecord]
+
+
+# Prepared folders
+
+
+class PreparedNodesRecord(TypedDict):
+    type: str
+    count: int
+    id_column: str | None
+    is_text: bool
+
+
+class PreparedRelationRecord(TypedDict):
+    relation: RelationName
+    source_column: str
+    target_column: str
+    weight_column: str | None
+    rows: int
+    one_way: bool
+    is_text: bool
+    edges: int
+    arcs: int
+    duplicates: int
+    mirrored: int
+
+
+class PreparedFileRecord(TypedDict):
+    bytes: int
+    crc32: int
+
+
+class PreparedRecord(TypedDict):
+    format: str
+    format_version: int
+    written_by: str
+    directed: bool
+    nodes: list[PreparedNodesRecord]
+    relations: list[PreparedRelationRecord]
+    files: dict[str, PreparedFileRecord]
