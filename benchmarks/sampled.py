@@ -22,7 +22,7 @@ import vicinal
 from benchmarks import contenders
 from benchmarks.large import write_tables
 from benchmarks.workloads import DROPOUT, WORKLOADS, Workload
-from vicinal import ranks
+from vicinal.io import ranks
 from vicinal.training import loop
 
 FANOUT, BATCH, SEEDS, REPEATS = [15, 10, 5], 1024, 20 * 1024, 3

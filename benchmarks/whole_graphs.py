@@ -22,14 +22,14 @@ from torch import Tensor, nn
 
 import vicinal
 from benchmarks.training_step import median_ms
+from vicinal.data.labels import read_label
+from vicinal.data.splits import Split
+from vicinal.io.collections.tu import read_tu
 from vicinal.notes import Notes
-from vicinal.tables.formats.tu import read_tu
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
 from vicinal.tasks.graph import ShuffledBatches
 from vicinal.tasks.graph_model import build_graph_network
 from vicinal.tasks.job import Job, Sources
-from vicinal.tasks.labels import read_label
-from vicinal.tasks.splits import Split
 from vicinal.tasks.supervision import Supervision
 from vicinal.training.adam import Adam
 

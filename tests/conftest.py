@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,12 @@ import torch
 from hypothesis import settings
 
 import tests.kernels.backends  # noqa: F401 (it must come before anything imports Triton)
+from tests.samples.towns import towns
+from vicinal import scratch
+from vicinal.cli import main
+from vicinal.io import mapped
+from vicinal.io.prepared import sorting
+from vicinal.models import layerwise
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -27,3 +34,36 @@ def data():
     if not DATA.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return DATA
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working directory, holding nodes.csv and edges.csv."""
+    monkeypatch.chdir(tmp_path)
+    nodes, edges = towns()
+    nodes.drop("rent", "coastal").write_csv("nodes.csv")
+    edges.write_csv("edges.csv")
+    return tmp_path
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `vicinal ...` in this process, and gives (status, stdout, stderr)."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["vicinal", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def tiny_memory(monkeypatch):
+    """Small graphs take the paths of large ones: many parts, and temporary files."""
+    monkeypatch.setattr(scratch, "LARGE_BYTES", 500)
+    monkeypatch.setattr(scratch, "CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr(layerwise, "_CELLS_AT_ONCE", 64 * 1500)
+    monkeypatch.setattr(mapped, "_ROWS_AT_ONCE", 64)
+    monkeypatch.setattr(sorting, "_ARCS_AT_ONCE", 50)

@@ -64,7 +64,8 @@ def nearest_neighbours(
         )
     if metric == "cosine":
         x = torch.nn.functional.normalize(x)
-    start, keys = 0, [x.new_empty(0, dtype=torch.long)]
+    start = 0
+    keys = [x.new_empty(0, dtype=torch.long)]
     for points in x.split([len(x)] if batch is None else batch_sizes(batch, len(x)).tolist()):
         points = points - points.mean(0)  # far from the origin, distances would cancel away
         rows = torch.arange(len(points), device=x.device)
@@ -74,7 +75,8 @@ def nearest_neighbours(
             nearest = distance.topk(min(k, max(len(rows) - 1, 0)), largest=False).indices
             keys.append(((start + block[:, None]) * len(x) + start + nearest).flatten())
         start += len(points)
-    arcs, n = torch.cat(keys), max(len(x), 1)
+    arcs = torch.cat(keys)
+    n = max(len(x), 1)
     arcs = arcs if directed else torch.cat([arcs, arcs % n * n + arcs // n]).unique()
     return Graph.from_edge_index(torch.stack([arcs % n, arcs // n]), len(x), batch=batch)
 

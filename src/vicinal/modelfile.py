@@ -22,7 +22,9 @@ from vicinal.files import PathLike
 from vicinal.limits import check_archive
 
 FORMAT_VERSION = 1
-_MANIFEST, _TENSORS, _CHECKSUMS = "manifest.json", "tensors.safetensors", "SHA256SUMS"
+_MANIFEST = "manifest.json"
+_TENSORS = "tensors.safetensors"
+_CHECKSUMS = "SHA256SUMS"
 _SPARE_PARAMETERS = 1 << 24
 
 # What rebuilding a model from the wrong data raises.
@@ -48,7 +50,9 @@ def write_model(model: SavedModel, file: BinaryIO, kind: str = "model") -> None:
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
     }
-    tensors, aliases, first_names = {}, {}, dict[object, str]()
+    tensors = {}
+    aliases = {}
+    first_names = dict[object, str]()
     for name, each in model.tensors.items():  # layers may share an eigenbasis
         first = first_names.setdefault((each.data_ptr(), each.shape, each.dtype), name)
         if first == name:

@@ -78,7 +78,7 @@ _AMOUNT = 0, math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Options):
+class ColumnRoles(Options):
     """Where the graph is in the tables."""
 
     id: str | None = option(None, "The node table's id column.")
@@ -91,7 +91,7 @@ class Layout(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Meaning(Options):
+class DataOptions(Options):
     """What the tables mean."""
 
     label_type: str | None = option(
@@ -117,7 +117,7 @@ class Meaning(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Splitting(Options):
+class SplitOptions(Options):
     """Which rows train, validate and test."""
 
     split_column: str | None = option(None, "A column of train, val or validation, and test.")
@@ -323,7 +323,7 @@ def _names(group: type[Options]) -> list[str]:
     return [each.name for each in fields(group)]  # type: ignore[arg-type]
 
 
-JOB = Layout, Meaning, Splitting, Architecture, Training
+JOB = ColumnRoles, DataOptions, SplitOptions, Architecture, Training
 
 
 def fields_for(task: str | None, group: type[Options]) -> list[Field[Any]]:
@@ -334,7 +334,7 @@ def fields_for(task: str | None, group: type[Options]) -> list[Field[Any]]:
 
 def refuse_unknown_columns(given: Collection[str]) -> None:
     for name in given:
-        check_choice("option", name, _names(Layout))
+        check_choice("option", name, _names(ColumnRoles))
 
 
 def refuse_unknown(given: Mapping[str, Any], task: str) -> None:

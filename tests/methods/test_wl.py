@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, path, renumbered, undirected
 from tests.strategies import small_graphs
 from vicinal import Graph, InputError, wl
-from vicinal.tables.formats.graph6 import read_graph6
+from vicinal.io.formats.graph6 import read_graph6
 from vicinal.wl import LabelledGraph
 
 

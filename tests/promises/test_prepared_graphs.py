@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import vicinal
-from vicinal.tables.prepared import FORMAT_VERSION
+from vicinal.io.prepared.opening import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 

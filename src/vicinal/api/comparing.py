@@ -7,9 +7,9 @@ import numpy as np
 
 from vicinal import wl
 from vicinal.files import PathLike
+from vicinal.io.graphs.single import read_single_graph
+from vicinal.io.reading import Source
 from vicinal.notes import Notes, count
-from vicinal.tables.reading import Source
-from vicinal.tables.single import read_single_graph
 
 _MAX_ROUNDS = 30
 _MAX_LISTED = 12
@@ -71,7 +71,8 @@ def compare(
     if len(kinds) > 1 or unlabelled:
         pair = [wl.LabelledGraph(each.graph) for each in pair]
 
-    rounds, agree = [], []
+    rounds = []
+    agree = []
     for colours in islice(wl.refinements(pair), _MAX_ROUNDS + 1):
         rounds.append(np.split(colours.numpy(), [pair[0].graph.num_nodes]))
         agree.append(np.array_equal(np.sort(rounds[-1][0]), np.sort(rounds[-1][1])))
@@ -82,7 +83,8 @@ def compare(
 
         draw_rounds([each.graph for each in pair], rounds, picture)
     if agree[-1] and len(rounds) <= _MAX_ROUNDS:
-        rounds, agree = [*rounds, rounds[-1]], [*agree, True]
+        rounds = [*rounds, rounds[-1]]
+        agree = [*agree, True]
     return Comparison(wl.compare(*pair), [(_sizes(x), _sizes(y)) for x, y in rounds], agree)
 
 

@@ -9,17 +9,17 @@ import polars as pl
 import torch
 from scipy import sparse
 
+from vicinal.data.arcs import Arcs, merged_arcs, stored_arcs
+from vicinal.data.cells import has_leading_zeros, narrowed, try_numbers
+from vicinal.data.dataset import Dataset
+from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.graph.graph import ORDINARY, ordinary_graph
+from vicinal.io.graphs.assembling import read_dataset
+from vicinal.io.reading import Source
 from vicinal.notes import Notes
-from vicinal.options import Layout, Meaning, refuse_unknown_columns, take
-from vicinal.tables.arcs import Arcs, merged_arcs, stored_arcs
-from vicinal.tables.assembling import read_network
-from vicinal.tables.cells import has_leading_zeros, narrowed, try_numbers
-from vicinal.tables.network import Network
-from vicinal.tables.reading import Source
-from vicinal.tables.table import Table
+from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
 from vicinal.tasks.wiring import adjacency_of, mapped_adjacency
 
 
@@ -27,7 +27,7 @@ from vicinal.tasks.wiring import adjacency_of, mapped_adjacency
 class GraphTables:
     """What `read` returns. The constructor is internal. In arrays, node k is row k of `nodes`."""
 
-    _network: Network
+    _dataset: Dataset
     _directed: bool
 
     @property
@@ -37,23 +37,24 @@ class GraphTables:
     @property
     def nodes(self) -> pl.DataFrame:
         """`id`, then the attributes."""
-        nodes = self._network.nodes["node"]
+        nodes = self._dataset.nodes["node"]
         return _frame({"id": nodes.ids}, nodes.table, [nodes.id_column or "id"])
 
     @property
     def edges(self) -> pl.DataFrame:
         """`source`, `target`, any `weight`, then the attributes, with a row for each row read."""
-        edges, ids = self._network.edges[ORDINARY], self._network.nodes["node"].ids
+        edges = self._dataset.edges[ORDINARY]
+        ids = self._dataset.nodes["node"].ids
         first = {"source": ids.gather(edges.sources), "target": ids.gather(edges.targets)}
         first |= {} if edges.weights is None else {"weight": pl.Series(edges.weights)}
         return _frame(
-            first, edges.table, [edges.layout.source, edges.layout.target, edges.layout.weight]
+            first, edges.table, [edges.roles.source, edges.roles.target, edges.roles.weight]
         )
 
     def to_graph(self) -> Graph:
         """The arcs that `fit` trains on: duplicates merged, and undirected edges both ways."""
-        if stored := stored_arcs(self._network, ORDINARY, self.directed, Notes()):
-            return ordinary_graph(mapped_adjacency(stored.forward, self._network.sizes["node"]))
+        if stored := stored_arcs(self._dataset, ORDINARY, self.directed, Notes()):
+            return ordinary_graph(mapped_adjacency(stored.forward, self._dataset.sizes["node"]))
         arcs, shape = self._arcs()
         return ordinary_graph(adjacency_of(arcs.sources, arcs.destinations, shape))
 
@@ -102,11 +103,12 @@ class GraphTables:
         )
 
     def _arcs(self) -> tuple[Arcs, tuple[int, int]]:
-        size = self._network.sizes["node"]
-        return merged_arcs(self._network, ORDINARY, self.directed, Notes()), (size, size)
+        size = self._dataset.sizes["node"]
+        return merged_arcs(self._dataset, ORDINARY, self.directed, Notes()), (size, size)
 
     def __repr__(self) -> str:
-        nodes, rows = self._network.sizes["node"], len(self._network.edges[ORDINARY])
+        nodes = self._dataset.sizes["node"]
+        rows = len(self._dataset.edges[ORDINARY])
         return f"GraphTables(nodes={nodes}, edges={rows}, directed={self.directed})"
 
 
@@ -159,8 +161,9 @@ def read(
     `ignore` keeps a column from being taken for the weights. `columns` are as in `Predictor`.
     """
     refuse_unknown_columns(columns)
-    notes, reserved = Notes(), take(Meaning, {"ignore": ignore}).ignore
-    network = read_network(nodes, edges, take(Layout, columns), notes, reserved=reserved)
-    if list(network.edges) != [ORDINARY]:
+    notes = Notes()
+    reserved = take(DataOptions, {"ignore": ignore}).ignore
+    dataset = read_dataset(nodes, edges, take(ColumnRoles, columns), notes, reserved=reserved)
+    if list(dataset.edges) != [ORDINARY]:
         raise InputError("read takes one table of edges, without types.")
-    return GraphTables(network, network.is_directed(directed, notes))
+    return GraphTables(dataset, dataset.is_directed(directed, notes))

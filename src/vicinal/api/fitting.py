@@ -11,19 +11,19 @@ from typing import Any
 
 import polars as pl
 
-from vicinal import ranks
 from vicinal.api.predictor import Predictor
 from vicinal.errors import InputError, check_choice
 from vicinal.files import PathLike, check_folder, replacing_all
+from vicinal.io import launch, ranks
+from vicinal.io.digests import digest_of
+from vicinal.io.reading import Source
+from vicinal.io.writing import write_csv
 from vicinal.modelfile import write_model
 from vicinal.notes import Notes, log
 from vicinal.ops import empty_cache
 from vicinal.options import MODELS, refuse_unknown
 from vicinal.report import render_page, render_summary
 from vicinal.selection import Outcome, solve
-from vicinal.tables.digests import digest_of
-from vicinal.tables.reading import Source
-from vicinal.tables.writing import write_csv
 from vicinal.tasks.job import Job, Sources
 from vicinal.training import Checkpoint
 
@@ -88,14 +88,15 @@ def fit(
     refuse_unknown(options, task)
     if task != "graph" and (graphs is not None or labels is not None):
         raise InputError(f"The {task} task takes edges and nodes, not graphs or labels.")
-    sources, names = Sources(nodes, edges, graphs, labels), label_names(label)
+    sources = Sources(nodes, edges, graphs, labels)
+    names = label_names(label)
     job = Job(task, sources, names, options, Notes())
     if out is not None:
         check_folder(out)
         job.checkpoint = Checkpoint(Path(out) / "checkpoint.vicinal", lambda: _signature(job))
     if job.training.resume:
         _resume(job)
-    elif out is not None and ranks.restarts():
+    elif out is not None and launch.restarts():
         with suppress(InputError):  # the file may be from some earlier job
             _resume(job)
     with job.checkpoint.minding_ctrl_c():
@@ -146,5 +147,6 @@ def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.D
     settings = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False} | options
     refuse_unknown(settings, "link")
     job = Job("link", Sources(nodes, edges), [], settings, Notes(quiet=True))
-    predictor, columns = Predictor(solve(job).model), asdict(job.layout)
+    predictor = Predictor(solve(job).model)
+    columns = asdict(job.roles)
     return predictor.embed(edges=edges, nodes=nodes, device=job.training.device, **columns)

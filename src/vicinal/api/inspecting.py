@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from vicinal.api.fitting import label_names
+from vicinal.io.reading import Source
 from vicinal.notes import Notes, warnings_and_rest
 from vicinal.options import refuse_unknown
 from vicinal.report.facts import render_facts
-from vicinal.tables.reading import Source
 from vicinal.tasks.facts import collection_facts, network_facts
 from vicinal.tasks.job import Job, Sources
 

@@ -12,11 +12,11 @@ from vicinal.api.explanation import Explanation
 from vicinal.errors import InputError
 from vicinal.explaining import explain_edge, explain_graph, explain_link, explain_node
 from vicinal.files import PathLike, replacing
+from vicinal.io.reading import Source
+from vicinal.io.writing import write_table
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, no_larger_than, read_model, write_model
 from vicinal.notes import Notes
-from vicinal.options import Layout, refuse_unknown_columns, take
-from vicinal.tables.reading import Source
-from vicinal.tables.writing import write_table
+from vicinal.options import ColumnRoles, refuse_unknown_columns, take
 from vicinal.tasks.edge_model import EdgeModel
 from vicinal.tasks.graph_model import GraphModel
 from vicinal.tasks.job import Model, Query, Sources
@@ -46,7 +46,8 @@ class Predictor:
     """
 
     def __init__(self, saved: SavedModel, path: PathLike | None = None) -> None:
-        self._saved, self._path = saved, path
+        self._saved = saved
+        self._path = path
         with seeded(0):  # loading draws nothing from the caller's generator
             self._model: Model = _MODELS[saved.manifest["task"]](saved)
 
@@ -102,7 +103,8 @@ class Predictor:
             raise InputError("--pairs and --top need a model from `fit link`.")
         if top is not None and (pairs is not None or not isinstance(top, Integral) or top < 1):
             raise InputError("--top takes a whole number of at least 1, and no --pairs.")
-        sources, layout = Sources(nodes, edges, graphs), take(Layout, columns)
+        sources = Sources(nodes, edges, graphs)
+        layout = take(ColumnRoles, columns)
         query = Query(sources, layout, choose_device(device), Notes(), pairs, top)
         with self._blaming_the_file():
             yield from (self._model.embed if embeddings else self._model.predict)(query)
@@ -126,7 +128,8 @@ class Predictor:
         `label` chooses among several.
         """
         refuse_unknown_columns(columns)
-        task, given = self._saved.manifest["task"], {"node": node, "pair": pair, "row": row}
+        task = self._saved.manifest["task"]
+        given = {"node": node, "pair": pair, "row": row}
         name, explain = _EXPLAINERS[task]
         subject: Any = given.pop(name)
         if subject is None or any(each is not None for each in given.values()):
@@ -143,7 +146,10 @@ class Predictor:
             else subject
         )
         query = Query(
-            Sources(nodes, edges, graphs), take(Layout, columns), choose_device(device), Notes()
+            Sources(nodes, edges, graphs),
+            take(ColumnRoles, columns),
+            choose_device(device),
+            Notes(),
         )
         with self._blaming_the_file():
             return Explanation(explain(self._model, query, subject, label))

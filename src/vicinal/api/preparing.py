@@ -8,17 +8,17 @@ from typing import Any
 import polars as pl
 
 from vicinal.api.fitting import label_names
+from vicinal.data.dataset import Dataset
+from vicinal.data.table import Table, require_in_any
 from vicinal.errors import InputError, quoted
 from vicinal.files import PathLike, check_folder, replacing_folder
+from vicinal.io.graphs.assembling import read_dataset
+from vicinal.io.graphs.sources import entries
+from vicinal.io.mapped import mapped_tables
+from vicinal.io.prepared.opening import foreign_files, is_prepared
+from vicinal.io.reading import Source
 from vicinal.notes import Notes
-from vicinal.options import Layout, Meaning, refuse_unknown_columns, take
-from vicinal.tables.assembling import read_network
-from vicinal.tables.mapped import mapped_tables
-from vicinal.tables.network import Network
-from vicinal.tables.prepared import foreign_files, is_prepared
-from vicinal.tables.reading import Source
-from vicinal.tables.sources import entries
-from vicinal.tables.table import Table, require_in_any
+from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
 
 
 def prepare(
@@ -38,11 +38,13 @@ def prepare(
     columns are left out, and a `label` is never taken for the weights. `columns` are as in
     `Predictor`. Returns the counts of `nodes`, `edges`, `arcs` and `bytes`.
     """
-    from vicinal.tables.preparing import write_prepared
+    from vicinal.io.prepared.writing import write_prepared
 
     refuse_unknown_columns(columns)
-    meaning = take(Meaning, {"ignore": ignore, "directed": directed, "bipartite": bipartite})
-    layout, notes, folder = take(Layout, columns), Notes(), Path(out)
+    meaning = take(DataOptions, {"ignore": ignore, "directed": directed, "bipartite": bipartite})
+    layout = take(ColumnRoles, columns)
+    notes = Notes()
+    folder = Path(out)
     check_folder(folder)
     if found := foreign_files(folder):
         raise InputError(
@@ -56,18 +58,18 @@ def prepare(
                 f"{quoted(other.columns)}. Give each file the same header."
             )
     reserved = [*label_names(label), *meaning.ignore]
-    network = read_network(*tables, layout, notes, bipartite=meaning.bipartite, reserved=reserved)
+    dataset = read_dataset(*tables, layout, notes, bipartite=meaning.bipartite, reserved=reserved)
     for name in reserved:
-        require_in_any(network.tables, name, "--ignore" if name in meaning.ignore else "--label")
-    is_directed = network.is_directed(meaning.directed, notes)
+        require_in_any(dataset.tables, name, "--ignore" if name in meaning.ignore else "--label")
+    is_directed = dataset.is_directed(meaning.directed, notes)
     with replacing_folder(folder) as draft:
-        manifest = write_prepared(_without(network, meaning.ignore), is_directed, draft, notes)
+        manifest = write_prepared(_without(dataset, meaning.ignore), is_directed, draft, notes)
     counts = {name: sum(each[name] for each in manifest["relations"]) for name in ("edges", "arcs")}
     size = sum(each["bytes"] for each in manifest["files"].values())
-    return {"nodes": sum(network.sizes.values()), **counts, "bytes": size}
+    return {"nodes": sum(dataset.sizes.values()), **counts, "bytes": size}
 
 
-def _tables(given: Any, role: str, layout: Layout, notes: Notes) -> dict[Any, list[Table]]:
+def _tables(given: Any, role: str, layout: ColumnRoles, notes: Notes) -> dict[Any, list[Table]]:
     sources: dict[Any, list[Source]] = {}
     for name, source in entries(given):
         if is_prepared(source):
@@ -78,16 +80,16 @@ def _tables(given: Any, role: str, layout: Layout, notes: Notes) -> dict[Any, li
     }
 
 
-def _without(network: Network, ignored: Sequence[str]) -> Network:
+def _without(dataset: Dataset, ignored: Sequence[str]) -> Dataset:
     def cut(part: Any, *roles: str | None) -> Any:
         table = part.table
         kept = table.without(set(map(table.find, ignored)) - set(roles))
         return replace(part, table=table.with_frame(pl.DataFrame([table[name] for name in kept])))
 
-    return Network(
-        {name: cut(each, each.id_column or "id") for name, each in network.nodes.items()},
+    return Dataset(
+        {name: cut(each, each.id_column or "id") for name, each in dataset.nodes.items()},
         {
-            relation: cut(each, each.layout.source, each.layout.target, each.layout.weight)
-            for relation, each in network.edges.items()
+            relation: cut(each, each.roles.source, each.roles.target, each.roles.weight)
+            for relation, each in dataset.edges.items()
         },
     )

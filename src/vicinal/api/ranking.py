@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 import torch
 
+from vicinal.data.arcs import merged_arcs
+from vicinal.data.nodes import NodeSet
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY
+from vicinal.io.graphs.assembling import read_dataset
+from vicinal.io.reading import Source
 from vicinal.notes import Notes
-from vicinal.options import Layout, Meaning, take
+from vicinal.options import ColumnRoles, DataOptions, take
 from vicinal.spectral import pagerank
-from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.assembling import read_network
-from vicinal.tables.nodes import NodeSet
-from vicinal.tables.reading import Source
 from vicinal.tasks.wiring import adjacency_of
 
 
@@ -37,13 +37,15 @@ def rank(
 
     `personalize` is the ids to restart at, or a weight for each of them.
     """
-    notes, ignored = Notes(), take(Meaning, {"ignore": ignore}).ignore
-    layout = Layout(id=id, source=source, target=target, weight=weight, encoding=encoding)
-    network = read_network(nodes, edges, layout, notes, reserved=ignored)
-    directed = network.is_directed(directed, notes)
-    if list(network.edges) != [ORDINARY]:
+    notes = Notes()
+    ignored = take(DataOptions, {"ignore": ignore}).ignore
+    layout = ColumnRoles(id=id, source=source, target=target, weight=weight, encoding=encoding)
+    dataset = read_dataset(nodes, edges, layout, notes, reserved=ignored)
+    directed = dataset.is_directed(directed, notes)
+    if list(dataset.edges) != [ORDINARY]:
         raise InputError("PageRank takes one table of edges, without types.")
-    arcs, ranked = merged_arcs(network, ORDINARY, directed, notes), network.nodes["node"]
+    arcs = merged_arcs(dataset, ORDINARY, directed, notes)
+    ranked = dataset.nodes["node"]
     if not directed:
         notes.say("Edges are followed both ways. For links or citations, give --directed.")
     ranks = pagerank(

@@ -7,9 +7,9 @@ import os
 import sys
 from contextlib import redirect_stdout
 
-from vicinal import ranks
 from vicinal.cli.commands import app
 from vicinal.errors import InputError
+from vicinal.io import launch
 
 
 class _Notes(logging.Handler):
@@ -24,9 +24,10 @@ def main() -> None:
     # imports and again on the way out, takes a fifth of a small job.
     gc.set_threshold(200_000)
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks for huge pages too
-    log, handler = logging.getLogger("vicinal"), _Notes()
+    log = logging.getLogger("vicinal")
+    handler = _Notes()
     log.addHandler(handler)
-    is_silent = ranks.launched_rank() > 0  # it would repeat rank 0
+    is_silent = not launch.is_main_process()  # It would repeat what the main process prints.
     log.setLevel(logging.ERROR if is_silent else logging.INFO)
     try:
         with redirect_stdout(io.StringIO() if is_silent else sys.stdout):

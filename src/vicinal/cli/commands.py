@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 
 import vicinal
-from vicinal import ranks
 from vicinal.cli.flags import with_flags
 from vicinal.errors import InputError, check_choice
+from vicinal.io import launch
 from vicinal.notes import count
-from vicinal.options import JOB, MODELS, Layout
+from vicinal.options import JOB, MODELS, ColumnRoles
 
 # Plain help, since drawing it with Rich would take longer than all the rest of `--help`.
 app = typer.Typer(
@@ -69,11 +69,11 @@ def _root(
 ) -> None:
     """Predictions from tables of things and their connections, with graph neural networks."""
     if context.invoked_subcommand not in ("fit", "predict", "embed"):
-        ranks.leave_to_rank_0()
+        launch.keep_only_main_process()
 
 
 def _fit(task: str, out: Path, **options: Any) -> None:
-    with ranks.joined():
+    with launch.joined():
         print(vicinal.fit(task, out=out, **options))
     print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
 
@@ -119,7 +119,7 @@ def fit_graph(
 
 
 @app.command()
-@with_flags(Layout)
+@with_flags(ColumnRoles)
 def predict(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="The model.vicinal that fit wrote.")
@@ -136,16 +136,16 @@ def predict(
     **options: Any,
 ) -> None:
     """Apply a saved model to new nodes, edges, pairs or graphs."""
-    from vicinal.tables.writing import write_parts
+    from vicinal.io.writing import write_parts
 
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
-    with ranks.joined():
+    with launch.joined():
         parts = vicinal.load(model).stream(**tables, top=top, device=device, **options)
         print(f"Wrote {write_parts(parts, out):,} predictions to {out}")
 
 
 @app.command()
-@with_flags(Layout)
+@with_flags(ColumnRoles)
 def embed(
     out: Output,
     model: Annotated[
@@ -163,7 +163,7 @@ def embed(
     **options: Any,
 ) -> None:
     """Write a vector for each node or graph."""
-    from vicinal.tables.writing import write_parts
+    from vicinal.io.writing import write_parts
 
     training = _given(
         {
@@ -179,7 +179,7 @@ def embed(
     if model is not None and training:
         raise InputError("--dimensions and the other options for a GAE have no use with a MODEL.")
     common: Any = {"edges": edges, "nodes": nodes, "device": device} | _given(options)
-    with ranks.joined():
+    with launch.joined():
         if model is None:
             parts: Any = [vicinal.embed(**common, **training)]
         else:
@@ -188,7 +188,7 @@ def embed(
 
 
 @app.command()
-@with_flags(Layout, task="node")
+@with_flags(ColumnRoles, task="node")
 def prepare(
     edges: Annotated[
         list[str],
@@ -212,7 +212,7 @@ def prepare(
 
 
 @app.command()
-@with_flags(Layout)
+@with_flags(ColumnRoles)
 def explain(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL", help="The model.vicinal that fit wrote.")
@@ -238,7 +238,7 @@ def explain(
 
 
 @app.command()
-@with_flags(Layout, task="node")
+@with_flags(ColumnRoles, task="node")
 def rank(
     edges: Edges,
     nodes: Nodes = None,
@@ -255,7 +255,7 @@ def rank(
     **options: Any,
 ) -> None:
     """PageRank, highest first."""
-    from vicinal.tables.writing import write_csv, write_table
+    from vicinal.io.writing import write_csv, write_table
 
     walk: Any = {"directed": directed, "damping": damping, "personalize": personalize}
     ranks = vicinal.rank(edges=edges, nodes=nodes, **walk, ignore=ignore or (), **_given(options))[
@@ -283,7 +283,7 @@ def compare(
 
 
 @app.command()
-@with_flags(Layout)
+@with_flags(ColumnRoles)
 def inspect(
     edges: Edges = None,
     nodes: Nodes = None,

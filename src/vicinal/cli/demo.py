@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from vicinal.tables.writing import write_table
+from vicinal.io.writing import write_table
 
 _NEIGHBOURS = 5
 _LABELLED_ONE_IN = 5
@@ -26,7 +26,8 @@ def digits(folder: Path) -> list[object]:
     pixels = pl.DataFrame(images.data.astype(int), images.feature_names)
     sources, targets = kneighbors_graph(images.data, _NEIGHBOURS).nonzero()
 
-    nodes, edges = folder / "images.csv", folder / "similar.csv"
+    nodes = folder / "images.csv"
+    edges = folder / "similar.csv"
     write_table(pl.DataFrame([ids, label, *pixels]), nodes)
     write_table(pl.DataFrame({"source": ids.gather(sources), "target": ids.gather(targets)}), edges)
     return ["--nodes", nodes, "--edges", edges, "--label", "digit"]
@@ -50,7 +51,8 @@ def compounds(folder: Path) -> list[object]:
     """A series of sodium channel blockers with their activities (ChEMBL assay 2321810)."""
     from rdkit import RDConfig
 
-    data, graphs = Path(RDConfig.RDContribDir, "FreeWilson", "data"), folder / "compounds.csv"
+    data = Path(RDConfig.RDContribDir, "FreeWilson", "data")
+    graphs = folder / "compounds.csv"
     lines = map(str.split, (data / "CHEMBL2321810.smi").read_text().splitlines())
     series = pl.DataFrame(list(lines), ["smiles", "name"], orient="row")
     activity = pl.read_csv(data / "CHEMBL2321810_act.csv", infer_schema=False)

@@ -27,7 +27,8 @@ def with_flags(*groups: type[Options], task: str | None = None) -> Callable[[Com
 
 
 def _parameter(field: Field[Any], task: str | None) -> inspect.Parameter:
-    text, name = field.metadata["help"], flag(field.name)
+    text = field.metadata["help"]
+    name = flag(field.name)
     default = FOR_TASK.get(task or "", {}).get(field.name, field.default)
     if choices := MODELS[task] if task and field.name == "model" else field.metadata["choices"]:
         text += f" One of: {', '.join(choices)}."

@@ -10,19 +10,19 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset
+from vicinal.data.nodes import as_keys
+from vicinal.data.pairs import PairSpace
 from vicinal.errors import InputError
 from vicinal.explaining.occlusion import Measure, Part, Reasons, effects
+from vicinal.features.columns import side_by_side
 from vicinal.notes import Notes
-from vicinal.tables.features import side_by_side
-from vicinal.tables.network import Network
-from vicinal.tables.nodes import as_keys
 from vicinal.tasks.edge_model import EdgeModel, Question
 from vicinal.tasks.inputs import Scene
 from vicinal.tasks.job import Query
 from vicinal.tasks.link_model import LinkModel
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.node_model import NodeModel
-from vicinal.tasks.pairs import PairSpace
 
 _HOPS = 3
 _WORK = 3e6  # nodes and edges, over all the trials of one kind
@@ -35,7 +35,8 @@ class _Subject(NamedTuple):
 
 
 def explain_node(model: NodeModel, query: Query, node: str, label: str | None) -> Reasons:
-    scene, quiet = model.read(query), query._replace(notes=Notes(quiet=True))
+    scene = model.read(query)
+    quiet = query._replace(notes=Notes(quiet=True))
     row = _number(scene.tables, model.node_type, node)
     targets, outputs = model.predictor(scene, query)
     subject = _Subject(scene, [(model.node_type, row)], lambda s: outputs(s, quiet)[[row]])
@@ -43,7 +44,8 @@ def explain_node(model: NodeModel, query: Query, node: str, label: str | None) -
 
 
 def explain_link(model: LinkModel, query: Query, pair: list[str], label: str | None) -> Reasons:
-    (scene, *_), quiet = model.read(query), query._replace(notes=Notes(quiet=True))
+    scene, *_ = model.read(query)
+    quiet = query._replace(notes=Notes(quiet=True))
     nodes = [
         (t, _number(scene.tables, t, k)) for t, k in zip(model.relation[::2], pair, strict=True)
     ]
@@ -55,7 +57,8 @@ def explain_link(model: LinkModel, query: Query, pair: list[str], label: str | N
 def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | None) -> Reasons:
     """The edges that count are those with known labels, and not the table's rows."""
     scene, known, sources, targets, x = model.read(query)
-    relation, quiet = model.relation, query._replace(notes=Notes(quiet=True))
+    relation = model.relation
+    quiet = query._replace(notes=Notes(quiet=True))
     nodes = [(t, _number(scene.tables, t, k)) for t, k in zip(relation[::2], pair, strict=True)]
     a, b = (np.array([number]) for _, number in nodes)
     rows = np.flatnonzero((sources == a) & (targets == b))
@@ -75,10 +78,8 @@ def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | N
         kept = scene.tables.edges[relation].table["row"].to_numpy()
         return model.outputs(Question(scene, known.take(kept), a, b, x), quiet)
 
-    measure, names = (
-        Measure(model.targets, label, outputs(scene)),
-        np.array(model.columns.channel_names()),
-    )
+    measure = Measure(model.targets, label, outputs(scene))
+    names = np.array(model.columns.channel_names())
     reasons = _explain(_Subject(scene, nodes, outputs), measure)
     for name in dict.fromkeys(names[x[0] != 0].tolist()):
         reasons.columns.append(
@@ -88,7 +89,7 @@ def explain_edge(model: EdgeModel, query: Query, pair: list[str], label: str | N
     return reasons
 
 
-def _number(tables: Network, node_type: str, key: str) -> int:
+def _number(tables: Dataset, node_type: str, key: str) -> int:
     (number,) = tables.nodes[node_type].numbers(as_keys(pl.Series([key])))
     if number is None:
         raise InputError(f"The graph has no {node_type} {key!r}.")
@@ -97,11 +98,13 @@ def _number(tables: Network, node_type: str, key: str) -> int:
 
 def _explain(subject: _Subject, measure: Measure) -> Reasons:
     tables = subject.scene.tables
-    (u, v), size = tables.ends(), sum(tables.sizes.values())
+    u, v = tables.ends()
+    size = sum(tables.sizes.values())
     seeds = [tables.starts[node_type] + number for node_type, number in subject.nodes]
     graph = sparse.csr_array((np.ones(len(u)), (u, v)), shape=(size, size))
     hops = csgraph.dijkstra(graph, False, seeds, unweighted=True, limit=_HOPS, min_only=True)
-    is_typed, trials = len(tables.nodes) > 1, int(np.clip(_WORK // (size + len(u)), 30, 150))
+    is_typed = len(tables.nodes) > 1
+    trials = int(np.clip(_WORK // (size + len(u)), 30, 150))
     keys = pl.concat([f"{name} " * is_typed + each.keys for name, each in tables.nodes.items()])
 
     reasons = measure.reasons(" → ".join(keys.gather(seeds)))
@@ -117,14 +120,17 @@ def _explain(subject: _Subject, measure: Measure) -> Reasons:
 
 def _edges(subject: _Subject, measure: Measure, hops: Array, trials: int) -> dict[int, float]:
     """By their first rows. All rows between two nodes go together."""
-    scene, (u, v) = subject.scene, subject.scene.tables.ends()
-    twins, distance = np.minimum(u, v) * len(hops) + np.maximum(u, v), hops[u] + hops[v]
+    scene = subject.scene
+    u, v = subject.scene.tables.ends()
+    twins = np.minimum(u, v) * len(hops) + np.maximum(u, v)
+    distance = hops[u] + hops[v]
     rows = np.flatnonzero(distance < 2 * _HOPS)
     rows = rows[np.unique(twins[rows], return_index=True)[1]]
     rows = rows[np.argsort(distance[rows], kind="stable")]
 
     def effect(group: Array) -> float:
-        tables, is_kept = scene.tables, ~np.isin(twins, twins[rows[group]])
+        tables = scene.tables
+        is_kept = ~np.isin(twins, twins[rows[group]])
         for relation, edges in tables.edges.items():
             own, is_kept = np.split(is_kept, [len(edges)])
             tables = tables.with_edges(relation, edges.take(np.flatnonzero(own)))
@@ -135,7 +141,9 @@ def _edges(subject: _Subject, measure: Measure, hops: Array, trials: int) -> dic
 
 def _columns(subject: _Subject, measure: Measure, hops: Array, trials: int) -> list[Part]:
     """Each is set to its mean, or to absent, in every node."""
-    scene, tables, found = subject.scene, subject.scene.tables, []
+    scene = subject.scene
+    tables = subject.scene.tables
+    found = []
     names = {kind: np.array(each.channel_names(), object) for kind, each in scene.columns.items()}
     for kind, x in scene.features.items():
         nearness = 0.05 ** hops[tables.starts[kind] :][: x.shape[0]]
@@ -144,7 +152,8 @@ def _columns(subject: _Subject, measure: Measure, hops: Array, trials: int) -> l
     columns = list(dict.fromkeys((kind, name) for _, kind, name in sorted(found)))
 
     def effect(group: Array) -> float:
-        features, gone = {}, {columns[k] for k in group}
+        features = {}
+        gone = {columns[k] for k in group}
         for kind, x in scene.features.items():
             features[kind] = side_by_side(
                 [x * np.array([(kind, n) not in gone for n in names[kind]], bool)]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.targets import Targets
 
 Part = dict[str, Any]
 
@@ -34,11 +34,10 @@ class Measure:
         names = [each.column for each in targets.each]
         if label is not None and label not in names:
             raise InputError(f"The model predicts {quoted(names)}, not {label!r}.")
-        self._targets, self._which = targets, names.index(label) if label else 0
-        self._target, self._estimate = (
-            targets.each[self._which],
-            targets.estimates(outputs)[self._which],
-        )
+        self._targets = targets
+        self._which = names.index(label) if label else 0
+        self._target = targets.each[self._which]
+        self._estimate = targets.estimates(outputs)[self._which]
         self._decided = self._target.decide(self._estimate)[0]
         self._whole = self._value(outputs)
 
@@ -72,7 +71,8 @@ def effects(count: int, effect: Callable[[Array], float], trials: int) -> dict[i
     open_groups: list[tuple[float, int, Array]] = []
     while groups:
         for group in groups:
-            trials, size = trials - 1, effect(group)
+            trials = trials - 1
+            size = effect(group)
             if len(group) == 1:
                 found[int(group[0])] = size
             elif size:

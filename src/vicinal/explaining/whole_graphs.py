@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from vicinal.data.collection import Collection
+from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.explaining.occlusion import Measure, Part, Reasons, effects
+from vicinal.features.encoders import Category
 from vicinal.notes import Notes, count
-from vicinal.tables.collection import Collection
-from vicinal.tables.encoders import Category
-from vicinal.tables.table import Table
 from vicinal.tasks.graph import graph_names
 from vicinal.tasks.graph_model import GraphModel
 from vicinal.tasks.job import Query
@@ -22,7 +22,8 @@ Effect = Callable[[Collection], float]
 
 
 def explain_graph(model: GraphModel, query: Query, row: int, label: str | None) -> Reasons:
-    graph, quiet = _one_graph(model, query, row), query._replace(notes=Notes(quiet=True))
+    graph = _one_graph(model, query, row)
+    quiet = query._replace(notes=Notes(quiet=True))
     measure = Measure(model.blend.targets, label, model.outputs(graph, query))
 
     def effect(changed: Collection) -> float:
@@ -55,8 +56,8 @@ def _one_graph(model: GraphModel, query: Query, row: int) -> Collection:
 
 
 def _molecule(table: Table, key: str, smiles: str) -> Collection:
-    from vicinal.tables.chemistry import molecule_graphs
-    from vicinal.tables.molecules import from_smiles
+    from vicinal.io.collections.chemistry import molecule_graphs
+    from vicinal.io.collections.molecules import from_smiles
 
     table = table.with_frame(table.frame.with_columns(pl.lit(smiles).alias(key)))
     return molecule_graphs(table, key, [from_smiles(smiles)])
@@ -64,7 +65,7 @@ def _molecule(table: Table, key: str, smiles: str) -> Collection:
 
 def _atoms(graph: Collection, effect: Effect) -> list[Part]:
     """Each becomes an atom of no element, which every descriptor and fingerprint notices."""
-    from vicinal.tables.molecules import with_each_atom_unknown
+    from vicinal.io.collections.molecules import with_each_atom_unknown
 
     assert graph.molecules is not None
     atoms = []
@@ -76,7 +77,8 @@ def _atoms(graph: Collection, effect: Effect) -> list[Part]:
 
 
 def _edges(graph: Collection, effect: Effect) -> list[Part]:
-    u, v = graph.sources, graph.destinations
+    u = graph.sources
+    v = graph.destinations
     twins = np.minimum(u, v) * graph.sizes[0] + np.maximum(u, v)
     _, first, edge = np.unique(twins, return_index=True, return_inverse=True)
     names = list(map(str, range(graph.sizes[0]))) if graph.node_names is None else graph.node_names

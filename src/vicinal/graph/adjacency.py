@@ -47,7 +47,8 @@ class Adjacency:
         """Validate and copy the indices."""
         _check_indices("source", sources, shape[1])
         _check_indices("destination", destinations, shape[0])
-        of_sources, of_destinations = index_dtype(shape[1]), index_dtype(shape[0])
+        of_sources = index_dtype(shape[1])
+        of_destinations = index_dtype(shape[0])
         return build_constant(
             lambda: cls(
                 sources.to(of_sources, copy=True),
@@ -119,14 +120,16 @@ class Adjacency:
 
     def with_added_loops(self) -> Derived:
         """These arcs and a new self-loop on every node, sorted."""
-        arcs, loops = self.num_arcs, min(self.shape)
+        arcs = self.num_arcs
+        loops = min(self.shape)
         return self.derive("added loops", lambda: self._select(self._arange(arcs + loops), loops))
 
     def with_single_loops(self) -> Derived:
         """Exactly one self-loop on every node, sorted. A node keeps the last one that it had."""
 
         def build() -> Derived:
-            is_loop, arcs = self.sources == self.destinations, self._arange(self.num_arcs)
+            is_loop = self.sources == self.destinations
+            arcs = self._arange(self.num_arcs)
             loops = self._arange(min(self.shape)) + self.num_arcs
             nodes = self.sources[is_loop].long()
             loops.scatter_reduce_(0, nodes, arcs[is_loop], "amax", include_self=False)
@@ -153,7 +156,9 @@ class Compressed(Adjacency):
     def __init__(self, csr: Csr, num_sources: int) -> None:
         self.num_destinations, self.num_sources = self.shape = csr.num_rows, num_sources
         self.sources = csr.neighbours
-        self._csr, self._derived, self._derived_with = csr, {}, TensorCache()
+        self._csr = csr
+        self._derived = {}
+        self._derived_with = TensorCache()
 
     @property
     def by_destination(self) -> Csr:

@@ -45,7 +45,10 @@ class SampledArcs(Compressed):
         is_nested: bool,
     ) -> None:
         super().__init__(csr, num_sources)
-        self.ids, self.scale, self._census, self.is_nested = ids, scale, census, is_nested
+        self.ids = ids
+        self.scale = scale
+        self._census = census
+        self.is_nested = is_nested
 
     def estimating(self, weight: Tensor | None) -> Tensor | None:
         if self.scale is None or weight is None:
@@ -62,14 +65,16 @@ class SampledArcs(Compressed):
     def to(self, device: torch.device | str) -> "SampledArcs":
         if torch.device(device) == self.device:
             return self
-        csr, scale = self.by_destination, self.scale
+        csr = self.by_destination
+        scale = self.scale
         moved = Csr(csr.offsets.to(device), csr.neighbours.to(device), None)
         scale = None if scale is None else scale.to(device)
         return SampledArcs(moved, self.num_sources, self.ids, scale, self._census, self.is_nested)
 
     def nested(self) -> "SampledArcs":
         """Arcs between two types, with the destinations put in front of the sources."""
-        csr, census = self.by_destination, self._census
+        csr = self.by_destination
+        census = self._census
 
         def of_both(is_weighted: bool) -> Tensor:
             both = torch.cat([census.of_destinations(is_weighted), census.of_sources(is_weighted)])
@@ -142,7 +147,8 @@ def destination_rows(block: Block) -> slice | Tensor:
     """Where the destinations are among the sources, with the types stacked."""
     if len(block._sizes) == 1:
         return slice(block.num_destinations)
-    start, rows = 0, []
+    start = 0
+    rows = []
     for sources, destinations in block._sizes.values():
         rows.append(torch.arange(start, start + destinations))
         start += sources

@@ -90,7 +90,8 @@ class Graph:
         if not graphs:
             raise InputError("A batch needs at least one graph.")
         sizes = torch.cat([graph_sizes(graph) for graph in graphs])
-        start, shifted = 0, []
+        start = 0
+        shifted = []
         for graph in graphs:
             shifted.append(graph.edge_index + start)
             start += graph.num_nodes

@@ -39,7 +39,9 @@ class GAE(nn.Module):
         check_rate("dropout", dropout)
         if samples is not None and samples < 1:
             raise InputError(f"samples must be at least 1, not {samples}.")
-        self._dropout, self._loss, self._samples = dropout, loss, samples
+        self._dropout = dropout
+        self._loss = loss
+        self._samples = samples
         self.shared = GCNConv(in_channels, hidden_channels, bias=False)
         self.mean = GCNConv(hidden_channels, out_channels, bias=False)
 
@@ -63,7 +65,8 @@ class GAE(nn.Module):
         return self.shared(x, graph, edge_weight, activation=activation)
 
     def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:
-        arcs, n = resolve(graph, len(z), len(z))[0], len(z)
+        arcs = resolve(graph, len(z), len(z))[0]
+        n = len(z)
 
         def distinct_with_loops() -> Adjacency:
             sources, destinations = arcs.with_single_loops().adjacency.edge_index()

@@ -25,7 +25,8 @@ from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.features import Features
 from vicinal.spectral import FourierBasis
 
-WEIGHTS, FEATURES = "edge_weight", "edge_attr"
+WEIGHTS = "edge_weight"
+FEATURES = "edge_attr"
 
 
 class LayerOptions(NamedTuple):

@@ -41,10 +41,8 @@ class Evidence(NamedTuple):
 
     def within(self, block: Block, sources: Tensor, device: torch.device) -> "Evidence":
         """For the destinations of a block of `graph`, given which nodes its sources are."""
-        nodes, pairs = (
-            sources[: block.num_destinations],
-            zip(block_arcs(block).values(), self.heard, strict=True),
-        )
+        nodes = sources[: block.num_destinations]
+        pairs = zip(block_arcs(block).values(), self.heard, strict=True)
         heard = [
             Heard(arcs, whole.surprise[arcs.ids].to(device), whole.labels[nodes].to(device))
             for arcs, whole in pairs
@@ -72,10 +70,14 @@ class EdgeNetwork(nn.Module):
         input_dropout: float,
     ) -> None:
         super().__init__()
-        self.backbone, self._symmetric = backbone, symmetric
-        self._dropout, self._input_dropout = dropout, input_dropout
-        habits, channels = 2 * (out_channels + 1), min(out_channels, _MAX_LABEL_CHANNELS)
-        self.input, self.from_habits = Linear(in_channels, width), Linear(habits, width)
+        self.backbone = backbone
+        self._symmetric = symmetric
+        self._dropout = dropout
+        self._input_dropout = input_dropout
+        habits = 2 * (out_channels + 1)
+        channels = min(out_channels, _MAX_LABEL_CHANNELS)
+        self.input = Linear(in_channels, width)
+        self.from_habits = Linear(habits, width)
         self.summary = Linear(out_channels, channels) if channels < out_channels else None
         self.heard = nn.ModuleList(
             Linear((1 + channels) * width, width, bias=False) for _ in range(2 - symmetric)
@@ -108,7 +110,8 @@ class EdgeNetwork(nn.Module):
         self, states: list[Tensor], habits: list[Tensor], guess: Tensor, features: Tensor
     ) -> Tensor:
         """`states` and `habits` are those of the pairs' sources, and of their targets."""
-        (u, v), (a, b) = states, habits
+        u, v = states
+        a, b = habits
         habits = [a.minimum(b), a.maximum(b)] if self._symmetric else habits
         extras = torch.cat([features, guess, *habits], dim=1)
         return guess + self.product(u * v) + self.head._of_ends(u, v, extras)

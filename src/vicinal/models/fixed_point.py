@@ -36,7 +36,8 @@ class FixedPointGNN(nn.Module):
         super().__init__()
         check_rate("dropout", dropout)
         check_rate("input_dropout", input_dropout)
-        self._dropout, self._input_dropout = dropout, input_dropout
+        self._dropout = dropout
+        self._input_dropout = input_dropout
         self.conv = FixedPointConv(
             in_channels,
             hidden_channels,

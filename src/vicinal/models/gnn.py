@@ -81,11 +81,15 @@ class GNN(nn.Module):
         check_rate("input_dropout", input_dropout)
         if num_layers < 1:
             raise InputError(f"num_layers must be at least 1, not {num_layers}.")
-        self._conv, self._activation, self._residual = conv, activation, residual
-        self._dropout, self._input_dropout = dropout, input_dropout
+        self._conv = conv
+        self._activation = activation
+        self._residual = residual
+        self._dropout = dropout
+        self._input_dropout = input_dropout
         self._jumping_knowledge = jumping_knowledge
 
-        hidden, has_head = hidden_channels, output_linear or jumping_knowledge is not None
+        hidden = hidden_channels
+        has_head = output_linear or jumping_knowledge is not None
         self._num_hidden = num_layers if has_head else num_layers - 1
         widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
         build = BACKBONES[conv].build
@@ -120,7 +124,8 @@ class GNN(nn.Module):
         """
         x = as_features(x)
         hops = self._hops(x, graph, self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr))
-        h, (last, edges) = self._hidden(x, hops), hops[-1]
+        h = self._hidden(x, hops)
+        last, edges = hops[-1]
         return self.convs[-1](h, last, **edges) if self.output is None else self.output(h)
 
     @uncompiled
@@ -152,10 +157,12 @@ class GNN(nn.Module):
 
         if self.training:
             raise InputError("infer needs evaluation mode. Call .eval() first.")
-        h, device = as_features(x), next(self.parameters()).device
+        h = as_features(x)
+        device = next(self.parameters()).device
         graph = graph if isinstance(graph, Graph) else resolve(graph, h.shape[0])[0]  # type: ignore[assignment]
         edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
-        sweep, outputs = Sweep(graph, edges.get(WEIGHTS), device), list[Features]()
+        sweep = Sweep(graph, edges.get(WEIGHTS), device)
+        outputs = list[Features]()
 
         def apply(layer: int, x: Features, block: Block, _nodes: Tensor) -> Tensor:
             own = {name: on_arcs(block, each, device) for name, each in edges.items()}
@@ -179,7 +186,8 @@ class GNN(nn.Module):
             if isinstance(graph, Tensor) and graph.layout == torch.strided:
                 graph, _ = resolve(graph, x.shape[0])  # check an edge list only once
             return [(graph, edges)] * len(self.convs)  # type: ignore[list-item]
-        blocks, device = [graph] if isinstance(graph, Block) else graph, device_of(x)
+        blocks = [graph] if isinstance(graph, Block) else graph
+        device = device_of(x)
         if len(blocks) != len(self.convs) or not all(isinstance(b, Block) for b in blocks):
             raise InputError(f"The network needs {len(self.convs)} blocks, one for each layer.")
         if x.shape[0] != blocks[0].num_sources:
@@ -189,7 +197,8 @@ class GNN(nn.Module):
         ]
 
     def _hidden(self, x: Features, hops: list[_Hop]) -> Features:
-        x, outputs = self._first(x), list[Features]()
+        x = self._first(x)
+        outputs = list[Features]()
         for layer, (graph, edges) in enumerate(hops[: self._num_hidden]):
             x = self._hidden_layer(layer, x, graph, edges)
             if self._jumping_knowledge:

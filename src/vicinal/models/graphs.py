@@ -37,7 +37,8 @@ class GraphNetwork(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.backbone, self._scale = backbone, 1 / mean_size if pool == "sum" else 1.0
+        self.backbone = backbone
+        self._scale = 1 / mean_size if pool == "sum" else 1.0
         # The output map costs less after pooling, so the readout takes its place.
         assert backbone.output is not None
         self.readout = GraphHead(backbone.output.weight.shape[1], width, pool=pool)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal import ranks, scratch
+from vicinal import scratch
 from vicinal.graph.block import Block
 from vicinal.kernels.memory import as_tensor
 from vicinal.ops.features import Features, moved, take_rows, to_dense
@@ -23,7 +23,8 @@ class Sweep:
 
     def __init__(self, graph: Any, edge_weight: Any, device: torch.device) -> None:
         self._sampler = NeighbourSampler(graph, [-1], edge_weight=edge_weight)
-        self._device, (counts, relations) = device, arguments.topology(graph)
+        self._device = device
+        counts, relations = arguments.topology(graph)
         work = {name: np.ones(count, np.int64) for name, count in counts.items()}
         for relation, arcs in relations.items():
             work[relation.destination] += np.diff(arcs.by_destination.offsets.numpy())
@@ -38,10 +39,13 @@ class Sweep:
             return layer(sources, sample.blocks[0].to(self._device), sample.nodes).numpy(force=True)
 
         width = max(x.shape[1] if isinstance(x, Tensor) else 0, _NARROWEST)
-        return as_tensor(scratch.stacked(ranks.spread(part, self._parts(_CELLS_AT_ONCE // width))))
+        return as_tensor(
+            scratch.stacked(scratch.map_parts(part, self._parts(_CELLS_AT_ONCE // width)))
+        )
 
     def _parts(self, size: int) -> Iterator[slice]:
-        start, work = 0, self._work
+        start = 0
+        work = self._work
         while True:
             done = work[start - 1] if start else 0
             stop = min(max(int(work.searchsorted(done + size, "right")), start + 1), len(work))

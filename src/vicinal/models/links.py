@@ -23,7 +23,8 @@ class LinkNetwork(nn.Module):
         self, backbone: nn.Module, width: int, features: int, decoder: str, ordered: bool
     ) -> None:
         super().__init__()
-        self.backbone, self._is_dot = backbone, decoder == "dot"
+        self.backbone = backbone
+        self._is_dot = decoder == "dot"
         self.roles = nn.ModuleList(Linear(width, width) for _ in range(2 * ordered))
         if self._is_dot:
             self.f = NodeHead(features, 1)

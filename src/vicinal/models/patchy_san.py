@@ -42,8 +42,12 @@ class PatchySan(nn.Module):
     ) -> None:
         super().__init__()
         check_fields(width, size, stride, labelling)
-        self.width, self.size, self.stride, self.labelling = width, size, stride, labelling
-        kernel, second = min(_SECOND_KERNEL, width), max(hidden_channels // 2, 1)
+        self.width = width
+        self.size = size
+        self.stride = stride
+        self.labelling = labelling
+        kernel = min(_SECOND_KERNEL, width)
+        second = max(hidden_channels // 2, 1)
         self.first = Linear(size * in_channels + size**2 * (edge_dim or 0), hidden_channels)
         self.second = nn.Conv1d(hidden_channels, second, kernel)
         flat = second * (width - kernel + 1)

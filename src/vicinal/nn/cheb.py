@@ -38,7 +38,8 @@ class ChebConv(nn.Module):
         check_choice("normalization", normalization, NORMALIZATIONS)
         if K < 1:
             raise InputError(f"K must be at least 1, not {K}.")
-        self.in_channels, self.out_channels = in_channels, out_channels
+        self.in_channels = in_channels
+        self.out_channels = out_channels
         self.normalization = normalization
         self.lins = nn.ModuleList(
             Linear(in_channels, out_channels, bias=False, glorot=True) for _ in range(K)

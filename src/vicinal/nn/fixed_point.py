@@ -42,8 +42,12 @@ class FixedPointConv(nn.Module):
     ) -> None:
         super().__init__()
         check_solver(modulus, tolerance, steps, gradient)
-        self.in_channels, self.out_channels, self.modulus = in_channels, out_channels, modulus
-        self.tolerance, self.steps, self.gradient = tolerance, steps, gradient
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.modulus = modulus
+        self.tolerance = tolerance
+        self.steps = steps
+        self.gradient = gradient
         self.lin_own = Linear(in_channels, out_channels, bias=False, glorot=True)
         self.lin_neighbour = Linear(in_channels, out_channels, bias=False, glorot=True)
         self.lin_edge = None if edge_dim is None else Linear(edge_dim, out_channels, bias=False)
@@ -75,7 +79,8 @@ class FixedPointConv(nn.Module):
     ) -> Solution:
         """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
         if torch.is_autocast_enabled(device := self.leak.device.type):  # 16 bits cannot converge
-            x, attr = wide(x) if isinstance(x, Tensor) else x, wide(edge_attr)
+            x = wide(x) if isinstance(x, Tensor) else x
+            attr = wide(edge_attr)
             with torch.autocast(device, enabled=False):
                 return self.solve(x, edge_index, attr, edge_weight=edge_weight, start=start)
         x = as_features(x)
@@ -86,7 +91,9 @@ class FixedPointConv(nn.Module):
         if weight is not None:
             check_non_negative(arcs, weight)
         mean = gcn_matrix(arcs, weight, dtype_of(x), None, powers=(1, 0))
-        w, own, sent = self.recurrent_weight(), self.lin_own(x), self.lin_neighbour(x)
+        w = self.recurrent_weight()
+        own = self.lin_own(x)
+        sent = self.lin_neighbour(x)
 
         def step(h: Tensor) -> Tensor:
             z = linear(h, w, plus=sent.clone())

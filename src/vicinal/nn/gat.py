@@ -46,9 +46,14 @@ class GATConv(nn.Module):
         check_rate("dropout", dropout)
         check_rate("value_dropout", value_dropout)
         self.value_dropout = value_dropout
-        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
-        self.concat, self.negative_slope, self.dropout = concat, negative_slope, dropout
-        self.add_self_loops, self.fill_value = add_self_loops, fill_value
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.heads = heads
+        self.concat = concat
+        self.negative_slope = negative_slope
+        self.dropout = dropout
+        self.add_self_loops = add_self_loops
+        self.fill_value = fill_value
 
         def per_head(width: int) -> Linear:
             return Linear(width, heads * out_channels, bias=False, glorot=True)
@@ -59,8 +64,10 @@ class GATConv(nn.Module):
         source, destination = paired(in_channels)
         self.lin = None if isinstance(in_channels, tuple | list) else per_head(source)
         if self.lin is None:
-            self.lin_src, self.lin_dst = per_head(source), per_head(destination)
-        self.att_src, self.att_dst = attention(), attention()
+            self.lin_src = per_head(source)
+            self.lin_dst = per_head(destination)
+        self.att_src = attention()
+        self.att_dst = attention()
         self.lin_edge = None if edge_dim is None else per_head(edge_dim)
         self.att_edge = None if edge_dim is None else attention()
         width = heads * out_channels if concat else out_channels

@@ -42,9 +42,14 @@ class GATv2Conv(nn.Module):
     ) -> None:
         super().__init__()
         check_rate("dropout", dropout)
-        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
-        self.concat, self.negative_slope, self.dropout = concat, negative_slope, dropout
-        self.add_self_loops, self.fill_value = add_self_loops, fill_value
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.heads = heads
+        self.concat = concat
+        self.negative_slope = negative_slope
+        self.dropout = dropout
+        self.add_self_loops = add_self_loops
+        self.fill_value = fill_value
 
         def per_head(width: int, bias: bool) -> Linear:
             return Linear(width, heads * out_channels, bias=bias, glorot=True)

@@ -39,8 +39,10 @@ class GCNConv(nn.Module):
         check_choice("form of GCN", form, _FORMS)
         if (add_self_loops or form != "symmetric") and not normalize:
             raise InputError("GCNConv takes add_self_loops and form only with normalize=True.")
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.normalize, self.form = normalize, form
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.normalize = normalize
+        self.form = form
         self._loop_weight = None if add_self_loops is False else 2.0 if improved else 1.0
         self.lin = Linear(in_channels, out_channels, bias=False, glorot=True)
         self.bias = optional_bias(out_channels, bias)

@@ -25,7 +25,8 @@ class GINConv(Module):
 
     def __init__(self, nn: Module, eps: float = 0.0, train_eps: bool = False) -> None:
         super().__init__()
-        self.nn, self._initial_eps = nn, float(eps)
+        self.nn = nn
+        self._initial_eps = float(eps)
         if train_eps:
             self.eps = Parameter(torch.tensor([float(eps)]))
         else:

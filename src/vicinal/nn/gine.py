@@ -41,11 +41,13 @@ class GINEConv(GINConv):
         if edge_attr is None:
             raise InputError("GINE needs edge features. Without any, use GIN.")
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
-        x_j, w = to_dense(x_j), None
+        x_j = to_dense(x_j)
+        w = None
         if self.lin is not None:
             if x_j.shape[1] != self.lin.out_channels:
                 raise InputError(f"nn takes {self.lin.out_channels} channels, not {x_j.shape[1]}.")
-            x_j, w = IDENTITY(x_j, self.lin.bias), self.lin.weight_for(edge_attr[:1].numel())
+            x_j = IDENTITY(x_j, self.lin.bias)
+            w = self.lin.weight_for(edge_attr[:1].numel())
         h = rectified_sum(adjacency, x_j, edge_attr, w, adjacency.estimating(weight))
         if x_i is not None:
             h = h.addcmul_(1 + self.eps, to_dense(x_i))

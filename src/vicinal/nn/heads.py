@@ -61,7 +61,8 @@ class EdgeHead(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.edge_dim, self.symmetric = edge_dim, symmetric
+        self.edge_dim = edge_dim
+        self.symmetric = symmetric
         width = (2 if symmetric else 3) * in_channels + edge_dim
         self.f = NodeHead(width, out_channels, hidden_channels=hidden_channels, dropout=dropout)
 
@@ -75,7 +76,8 @@ class EdgeHead(nn.Module):
         """[pairs, out_channels]. The pairs need not be edges of the graph that gave `h`."""
         sources, destinations = (h, h) if isinstance(h, Tensor) else h
         arcs, _ = resolve(pairs, len(sources), len(destinations))
-        u, v = gather(sources, arcs, "source"), gather(destinations, arcs, "destination")
+        u = gather(sources, arcs, "source")
+        v = gather(destinations, arcs, "destination")
         edge_attr = u[:, :0] if edge_attr is None else per_head(edge_attr).to(u)
         check_per_arc("edge_attr", edge_attr, arcs)
         return self._of_ends(u, v, edge_attr)

@@ -30,7 +30,8 @@ def layer_inputs(
     """Both ends' features and the arcs, checked against each other."""
     destination: Features | None
     if isinstance(x, tuple | list):
-        source, destination = as_features(x[0]), None if x[1] is None else as_features(x[1])
+        source = as_features(x[0])
+        destination = None if x[1] is None else as_features(x[1])
     else:
         source = destination = as_features(x)
         if isinstance(graph, Block | SampledArcs):

@@ -21,7 +21,8 @@ class Linear(nn.Module):
         super().__init__()
         if in_channels < -1 or out_channels < 0:
             raise InputError(f"A layer cannot map {in_channels} channels to {out_channels}.")
-        self.out_channels, self.glorot = out_channels, glorot
+        self.out_channels = out_channels
+        self.glorot = glorot
         self.weight: Any = (
             nn.UninitializedParameter()
             if in_channels == -1

@@ -32,8 +32,10 @@ class MessageConv(nn.Module):
         concat: bool = True,
     ) -> None:
         super().__init__()
-        self.message, self.update = message, update
-        self.aggr, self.concat = reduction_name(aggr), concat
+        self.message = message
+        self.update = update
+        self.aggr = reduction_name(aggr)
+        self.concat = concat
 
     def reset_parameters(self) -> None:
         reset_all(self)
@@ -51,7 +53,8 @@ class MessageConv(nn.Module):
         x_j, x_i, arcs, weight = layer_inputs(x, edge_index, edge_weight)
         if x_i is None:
             raise InputError("MessageConv needs the destinations' features.")
-        x_j, x_i = to_dense(x_j), to_dense(x_i)
+        x_j = to_dense(x_j)
+        x_i = to_dense(x_i)
         parts = [gather(x_j, arcs, "source"), gather(x_i, arcs, "destination")]
         if edge_attr is not None:
             check_per_arc("edge_attr", edge_attr, arcs)

@@ -91,7 +91,8 @@ def _apply(
     arcs: Adjacency,
     values: dict[str, Tensor],
 ) -> Tensor:
-    sources, destinations = x[relation.source], x[relation.destination]
+    sources = x[relation.source]
+    destinations = x[relation.destination]
     if relation.source == relation.destination:
         return conv(sources, arcs, **values)
     if isinstance(arcs, SampledArcs):
@@ -116,5 +117,7 @@ def _takes_pairs(conv: nn.Module) -> bool:
 
 
 def _as_one(arcs: Adjacency) -> Adjacency:
-    a, b, nodes = arcs.sources.long(), arcs.destinations.long() + arcs.num_sources, sum(arcs.shape)
+    a = arcs.sources.long()
+    b = arcs.destinations.long() + arcs.num_sources
+    nodes = sum(arcs.shape)
     return Adjacency(torch.cat([a, b]), torch.cat([b, a]), (nodes, nodes))

@@ -41,7 +41,9 @@ class SAGEConv(nn.Module):
     ) -> None:
         super().__init__()
         self.include_self = include_self
-        self.in_channels, self.out_channels, self.normalize = in_channels, out_channels, normalize
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.normalize = normalize
         self._reductions = [reduction_name(a) for a in ([aggr] if isinstance(aggr, str) else aggr)]
         source, destination = paired(in_channels)
         if project and source == -1:

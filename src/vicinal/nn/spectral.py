@@ -39,7 +39,9 @@ class SpectralConv(nn.Module):
                 f"A spectral layer cannot have {' × '.join(map(str, shape))} weights. Each number "
                 f"must be at least 1, and their product at most {_MAX_WEIGHTS:,}."
             )
-        self.in_channels, self.out_channels, self.basis = in_channels, out_channels, basis
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.basis = basis
         self.weight = nn.Parameter(torch.empty(shape))
         self.bias = optional_bias(out_channels, bias)
         self.reset_parameters()

@@ -51,10 +51,15 @@ class TransformerConv(nn.Module):
         check_choice("scope", scope, ["neighbours", "graph"])
         if scope == "graph" and edge_dim is not None:
             raise InputError("Attention over a whole graph cannot use edge features or weights.")
-        self.in_channels, self.out_channels, self.heads = in_channels, out_channels, heads
-        self.concat, self.dropout, self.root_weight = concat, dropout, root_weight
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+        self.heads = heads
+        self.concat = concat
+        self.dropout = dropout
+        self.root_weight = root_weight
         self.scope = scope
-        (source, destination), inner = paired(in_channels), heads * out_channels
+        source, destination = paired(in_channels)
+        inner = heads * out_channels
         width = inner if concat else out_channels
         self.lin_key = Linear(source, inner, bias=bias)
         self.lin_query = Linear(destination, inner, bias=bias)
@@ -80,7 +85,9 @@ class TransformerConv(nn.Module):
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index)
         if x_i is None:
             raise InputError("TransformerConv needs the destinations' features.")
-        q, k, v = self.lin_query(x_i), self.lin_key(x_j), self.lin_value(x_j)
+        q = self.lin_query(x_i)
+        k = self.lin_key(x_j)
+        v = self.lin_value(x_j)
         dropout = self.dropout if self.training else 0.0
         if self.scope == "graph":
             require_square(adjacency, "Attention over a whole graph")
@@ -104,15 +111,18 @@ class TransformerConv(nn.Module):
         edge_attr: Tensor | None,
         dropout: float,
     ) -> tuple[Tensor, Tensor]:
-        q, adjacency = self._by_head(q), arcs.adjacency
+        q = self._by_head(q)
+        adjacency = arcs.adjacency
         scores = edge_dot(self._by_head(k), q, adjacency)
         e, w_e = arcs.edge_term(edge_attr, self.lin_edge, 0.0)
         if e is not None and w_e is not None:
             # W_e moves to the nodes, as q · W_e e = W_eᵀq · e and Σ α W_e e = W_e Σ α e.
-            e, w_e = e.to(q)[:, None].expand(-1, self.heads, -1), w_e.unflatten(0, q.shape[1:])
+            e = e.to(q)[:, None].expand(-1, self.heads, -1)
+            w_e = w_e.unflatten(0, q.shape[1:])
             scores = scores + edge_dot(e, torch.einsum("nhc,hcd->nhd", q, w_e), adjacency.incidence)
         alpha = edge_softmax(scores / math.sqrt(self.out_channels), adjacency)
-        kept, h = Activation(dropout=dropout)(alpha), None
+        kept = Activation(dropout=dropout)(alpha)
+        h = None
         if e is not None and w_e is not None:
             heard = aggregate(e, adjacency.incidence, edge_weight=kept)
             h = torch.einsum("nhd,hcd->nhc", heard, w_e).flatten(1)

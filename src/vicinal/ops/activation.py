@@ -42,7 +42,8 @@ class Activation:
             bias = wide_as(bias, x).expand(x.shape[1])
         if self.dropout == 0 and x.numel() <= _SMALL_CELLS:
             if bias is not None:
-                x, inplace = (x if inplace else x.clone()).add_(bias), True
+                x = (x if inplace else x.clone()).add_(bias)
+                inplace = True
             return (x.relu_() if inplace else x.relu()) if self.relu else x
         seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
         return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
@@ -71,7 +72,8 @@ class _Activate(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (out,), (relu, rate, _) = ctx.saved_tensors, ctx.options
+        (out,) = ctx.saved_tensors
+        relu, rate, _ = ctx.options
         if relu or rate:
             out = out if relu else grad  # unread, but one compiled kernel then serves both
             grad, grad_bias = backward_backend(grad).activate_backward(out, *ctx.options, grad)

@@ -18,7 +18,8 @@ def chebyshev_terms(s: SparseMatrix, x: Tensor, count: int) -> Iterator[Tensor]:
 
 def chebyshev_sum(s: SparseMatrix, xs: Sequence[Tensor]) -> Tensor:
     """Σ T_k x_k by Clenshaw's recurrence, in one product for each k above 0."""
-    b, later = xs[-1], None
+    b = xs[-1]
+    later = None
     for k in reversed(range(len(xs) - 1)):
         b, later = (s.doubled if k else s).times(b, xs[k] if later is None else xs[k] - later), b
     return b

@@ -94,9 +94,14 @@ def _iterate(
     tolerance: float,
     steps: int | None,
 ) -> Solution:
-    step, bound, limit, next_check = 0, math.inf, math.inf, steps or 1
+    step = 0
+    bound = math.inf
+    limit = math.inf
+    next_check = steps or 1
     while step < limit:
-        previous, h, step = h, function(h), step + 1
+        previous = h
+        h = function(h)
+        step = step + 1
         if step < next_check:
             continue
         bound = modulus / (1 - modulus) * size(h.detach() - previous.detach())

@@ -78,7 +78,8 @@ class _EdgeDot(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (source, destination), adjacency = ctx.saved_tensors, ctx.adjacency
+        source, destination = ctx.saved_tensors
+        adjacency = ctx.adjacency
         weighted_sum = backward_backend(source).weighted_sum
         _, needs_source, needs_destination, _ = ctx.needs_input_grad
         return (
@@ -116,7 +117,8 @@ class _AdditiveSoftmax(torch.autograd.Function):
     ) -> Tensor:
         terms = source, destination, edge
         alpha = backend_for(source).additive_softmax(adjacency.by_destination, *terms, slope)
-        ctx.adjacency, ctx.slope = adjacency, slope
+        ctx.adjacency = adjacency
+        ctx.slope = slope
         ctx.save_for_backward(*terms, alpha)
         return alpha
 

@@ -81,14 +81,17 @@ def take_rows(x: Features, rows: Tensor | slice) -> Features:
     if isinstance(x, Tensor):
         if isinstance(rows, slice):
             return x[rows]
-        rows, is_plain = rows.to(x.device), x.is_contiguous() and not x.requires_grad
+        rows = rows.to(x.device)
+        is_plain = x.is_contiguous() and not x.requires_grad
         return backend_for(x).gather_rows(x, rows) if is_plain else x.index_select(0, rows)
-    (csr, values), device = x.rows, x.adjacency.device
+    csr, values = x.rows
+    device = x.adjacency.device
     assert values is not None
     # In NumPy, since PyTorch would start a pool of threads for each thread that samples.
     offsets = csr.offsets.numpy(force=True)
     chosen = rows if isinstance(rows, slice) else rows.numpy(force=True)
-    first, sizes = offsets[:-1][chosen], offsets[1:][chosen] - offsets[:-1][chosen]
+    first = offsets[:-1][chosen]
+    sizes = offsets[1:][chosen] - offsets[:-1][chosen]
     ends = np.r_[0, sizes.cumsum()]
     entries = torch.from_numpy(np.repeat(first - ends[:-1], sizes) + np.arange(ends[-1])).to(device)
     taken = Csr(torch.from_numpy(ends).to(device), csr.neighbours.index_select(0, entries), None)

@@ -14,7 +14,8 @@ def full_attention(q: Tensor, k: Tensor, v: Tensor, sizes: Tensor, dropout: floa
     if dropout and q.is_cpu and int(sizes.square().sum()) * q.shape[1] > _MAX_HELD_SCORES:
         raise InputError("Dropout would hold a score for each pair of nodes, too many here.")
     sizes = sizes.to(q.device)
-    starts, out = sizes.cumsum(0) - sizes, torch.zeros_like(v)
+    starts = sizes.cumsum(0) - sizes
+    out = torch.zeros_like(v)
     # Graphs are padded only to others within a factor of two.
     size_class = sizes.float().log2().ceil()
     for chosen in (size_class == each for each in size_class[sizes > 0].unique()):

@@ -51,7 +51,8 @@ def _edge_term(
 ) -> tuple[Tensor, Tensor | None]:
     """The kernels' `edge` and `lift`. They give a gradient for only one of the two."""
     check_per_arc("edge_attr", edge, adjacency)
-    edge, width = wide_as(per_head(edge), like), like.shape[1]
+    edge = wide_as(per_head(edge), like)
+    width = like.shape[1]
     wanted = (width, width) if lift is None else lift.shape
     if (width, edge.shape[1]) != tuple(wanted):
         raise InputError(
@@ -84,7 +85,8 @@ class _RectifiedSum(torch.autograd.Function):
 class _RectifiedDot(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, adjacency: Adjacency, *arguments: Any) -> Tensor:
-        ctx.adjacency, (*terms, ctx.slope) = adjacency, arguments
+        ctx.adjacency = adjacency
+        *terms, ctx.slope = arguments
         ctx.save_for_backward(*terms)
         return backend_for(terms[0]).rectified_dot(adjacency.by_destination, *arguments)
 

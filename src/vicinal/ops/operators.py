@@ -111,7 +111,8 @@ def _looped_block(
     values = values if arcs.scale is None else values * arcs.scale[:, None]
     if loop_weight is None:
         return arcs, values, total
-    own, (looped, origin) = last_loop.nan_to_num(loop_weight), arcs.with_single_loops()
+    own = last_loop.nan_to_num(loop_weight)
+    looped, origin = arcs.with_single_loops()
     is_loop = (looped.sources == looped.destinations)[:, None]
     values = with_loops(values, origin, values.new_zeros(arcs.num_destinations, values.shape[1]))
     return looped, torch.where(is_loop, gather(own, looped, "source"), values), total - loops + own
@@ -137,7 +138,8 @@ def weighted_in_degree(adjacency: Adjacency, values: Tensor) -> Tensor:
         suspects = unusable[adjacency.destinations]
         suspects &= ~((values >= 0) & values.isfinite()).all(1)
         arc = int(suspects.int().argmax())
-        source, destination = int(adjacency.sources[arc]), int(adjacency.destinations[arc])
+        source = int(adjacency.sources[arc])
+        destination = int(adjacency.destinations[arc])
         raise InputError(
             f"The edge {source} → {destination} has weight {float(values.detach()[arc].min()):g}, "
             f"so node {destination} has no degree to normalise by. Use finite weights of 0 or more."

@@ -23,7 +23,8 @@ def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
         raise InputError(f"The layer takes {weight.shape[1]} channels, but got {x.shape[1]}.")
     if torch.is_autocast_enabled(device := weight.device.type) and weight.dtype != torch.float64:
         dtype = torch.get_autocast_dtype(device)
-        weight, plus = weight.to(dtype), None if plus is None else plus.to(dtype)
+        weight = weight.to(dtype)
+        plus = None if plus is None else plus.to(dtype)
         x = x.to(dtype) if isinstance(x, Tensor) else x
     if isinstance(x, SparseMatrix):
         return x.times(weight.T, plus)
@@ -62,7 +63,8 @@ class _LargeLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), kernels = ctx.saved_tensors, backward_backend(grad)
+        x, weight = ctx.saved_tensors
+        kernels = backward_backend(grad)
         needs_x, needs_weight, needs_plus = ctx.needs_input_grad
         return (
             kernels.product(grad, weight, None) if needs_x else None,

@@ -23,8 +23,10 @@ def reconstruction_loss(
     "cross-entropy" gives links and non-links equal weight, and "squared" is ‖Â − A‖² per cell.
     Every cell is first charged as a non-link, exactly or from `samples` random ones.
     """
-    u, v = wide(u), wide(v)
-    cells, scores = len(u) * len(v), edge_dot(u, v, links)
+    u = wide(u)
+    v = wide(v)
+    cells = len(u) * len(v)
+    scores = edge_dot(u, v, links)
     if samples is None:
         with torch.autocast(u.device.type, enabled=False):
             everywhere = _SumOverPairs.apply(u, v, loss)
@@ -49,7 +51,9 @@ class _SumOverPairs(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, u: Tensor, v: Tensor, loss: str) -> Tensor:
-        total, grad_u, grad_v = u.new_zeros(()), torch.empty_like(u), torch.zeros_like(v)
+        total = u.new_zeros(())
+        grad_u = torch.empty_like(u)
+        grad_v = torch.zeros_like(v)
         rows = max(_CELLS_AT_ONCE // max(len(v), 1), 16)
         for block, grad_block in zip(u.split(rows), grad_u.split(rows), strict=True):
             scores = block @ v.T

@@ -25,7 +25,9 @@ class SparseMatrix:
     def __init__(
         self, adjacency: Adjacency, values: Tensor | None, *, reused: bool = False
     ) -> None:
-        self.adjacency, self.shape, self.reused = adjacency, adjacency.shape, reused
+        self.adjacency = adjacency
+        self.shape = adjacency.shape
+        self.reused = reused
         self.dtype = None if values is None else values.dtype
         self.values = wide(values[:, None] if values is not None and values.ndim == 1 else values)
         self.requires_grad = values is not None and values.requires_grad
@@ -102,7 +104,8 @@ class _Product(torch.autograd.Function):
         ctx: Any, matrix: SparseMatrix, values: Tensor | None, x: Tensor, plus: Tensor | None
     ) -> Tensor:
         # Keeping the matrix would keep its values past the backward pass.
-        ctx.adjacency, ctx.reused = matrix.adjacency, matrix if matrix.reused else None
+        ctx.adjacency = matrix.adjacency
+        ctx.reused = matrix if matrix.reused else None
         ctx.save_for_backward(values, x if ctx.needs_input_grad[1] else None)
         return backend_for(x).weighted_sum(*matrix.rows, x, plus)
 
@@ -110,7 +113,9 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         values, x = ctx.saved_tensors
         _, needs_values, needs_x, needs_plus = ctx.needs_input_grad
-        kernels, grad_values, grad_x = backward_backend(grad), None, None
+        kernels = backward_backend(grad)
+        grad_values = None
+        grad_x = None
         if needs_values and needs_x:
             transpose = ctx.adjacency.by_source
             grad_x, grad_values = kernels.weighted_sum_backward(transpose, values, x, grad)

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vicinal.arrays import Array
 from vicinal.selection import Findings
-from vicinal.tasks.metrics import Array
 
-WIDTH, HEIGHT = 300, 200
+WIDTH = 300
+HEIGHT = 200
 COLOURS = 10
-_MAX_POINTS, _MAX_CLASSES = 1000, 12
+_MAX_POINTS = 1000
+_MAX_CLASSES = 12
 
 
 class Series(NamedTuple):
@@ -47,7 +49,9 @@ class Chart:
 class _Scale:
     def __init__(self, values: Array, length: int) -> None:
         margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
-        self._low, self._high, self._length = values.min() - margin, values.max() + margin, length
+        self._low = values.min() - margin
+        self._high = values.max() + margin
+        self._length = length
 
     def __call__(self, values: Any) -> Any:
         return (
@@ -90,8 +94,10 @@ def _learning(findings: Findings, task: str) -> Chart | None:
 
 
 def _residuals(findings: Findings) -> Chart:
-    predicted, truth = findings.estimate[:_MAX_POINTS], findings.truth[:_MAX_POINTS]
-    ends, radius = np.array([predicted.min(), predicted.max()]), findings.target.radius
+    predicted = findings.estimate[:_MAX_POINTS]
+    truth = findings.truth[:_MAX_POINTS]
+    ends = np.array([predicted.min(), predicted.max()])
+    radius = findings.target.radius
     guides = [
         Series("guide", 0, ends, np.full(2, y)) for y in ([0, radius, -radius] if radius else [0])
     ]
@@ -104,7 +110,8 @@ def _residuals(findings: Findings) -> Chart:
 
 
 def _calibration(findings: Findings) -> Chart:
-    p, y = findings.estimate, findings.truth
+    p = findings.estimate
+    y = findings.truth
     said, was = (p[:, 1], y == 1) if p.shape[1] == 2 else (p.max(1), p.argmax(1) == y)
     bins = np.array_split(np.argsort(said, kind="stable"), int(np.clip(len(y) // 20, 1, 10)))
     x, share = (np.array([each[rows].mean() for rows in bins]) for each in (said, was))
@@ -118,7 +125,8 @@ def _calibration(findings: Findings) -> Chart:
 
 
 def _by_degree(findings: Findings, task: str) -> Chart:
-    target, degrees = findings.target, findings.degrees
+    target = findings.target
+    degrees = findings.degrees
     errors = target.decide(findings.estimate) - findings.truth
     errors = np.abs(errors) if target.classes is None else errors != 0
     cuts = np.unique(np.quantile(degrees, np.arange(1, 6) / 6, method="lower"))
@@ -127,7 +135,8 @@ def _by_degree(findings: Findings, task: str) -> Chart:
     names = [
         "–".join(map(str, dict.fromkeys([degrees[g].min(), degrees[g].max()]))) for g in groups
     ]
-    x, y = np.arange(len(groups)), np.array([errors[group].mean() for group in groups])
+    x = np.arange(len(groups))
+    y = np.array([errors[group].mean() for group in groups])
     series = [
         Series("guide", 0, [-0.3, len(x) - 0.7], [0, 0]),
         Series("line", 0, x, y),
@@ -148,13 +157,12 @@ def _map(findings: Findings) -> Chart | None:
     h /= np.linalg.norm(h, axis=1, keepdims=True).clip(1e-12)  # or a few long ones fill the map
     h -= h.mean(0)
     x, y = (h @ np.linalg.eigh(h.T @ h)[1][:, [-1, -2]]).T
-    truth, classes = findings.truth[: len(x)], findings.target.classes
+    truth = findings.truth[: len(x)]
+    classes = findings.target.classes
     if classes is None:
         cuts = np.unique(np.quantile(truth, [1 / 3, 2 / 3]))
-        colours, legend = (
-            np.searchsorted(cuts, truth),
-            [*(f"up to {c:.3g}" for c in cuts), "higher"],
-        )
+        colours = np.searchsorted(cuts, truth)
+        legend = [*(f"up to {c:.3g}" for c in cuts), "higher"]
     else:
         numbers, legend = _commonest(truth, classes, COLOURS)
         colours = numbers[truth.astype(int)]
@@ -167,7 +175,8 @@ def _map(findings: Findings) -> Chart | None:
 
 def _commonest(truth: Array, classes: list[Any], most: int) -> tuple[Array, list[str]]:
     """Each class's new number, with all but the commonest as one, and the numbers' names."""
-    sizes, has_others = np.bincount(truth.astype(int), minlength=len(classes)), len(classes) > most
+    sizes = np.bincount(truth.astype(int), minlength=len(classes))
+    has_others = len(classes) > most
     kept = np.sort(np.argsort(-sizes, kind="stable")[: most - has_others])
     numbers = np.full(len(classes), len(kept))
     numbers[kept] = np.arange(len(kept))
@@ -179,7 +188,8 @@ def confusion(findings: Findings) -> tuple[list[str], Array] | None:
     if (classes := findings.target.classes) is None:
         return None
     numbers, names = _commonest(findings.truth, classes, _MAX_CLASSES)
-    truth, predicted = findings.truth.astype(int), findings.target.decide(findings.estimate)
+    truth = findings.truth.astype(int)
+    predicted = findings.target.decide(findings.estimate)
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (numbers[truth], numbers[predicted]), 1)
     return names, counts

@@ -44,7 +44,7 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
 
 def _molecule(smiles: str) -> str:
     """A data URL, or nothing where the system lacks the X11 libraries that RDKit draws with."""
-    from vicinal.tables.molecules import from_smiles
+    from vicinal.io.collections.molecules import from_smiles
 
     try:
         from rdkit.Chem.Draw import rdMolDraw2D

@@ -14,7 +14,8 @@ from vicinal.explaining import Reasons
 from vicinal.files import PathLike, replacing
 from vicinal.report.reasons import headline, printable
 
-_BARS, _EDGES = 12, 20
+_BARS = 12
+_EDGES = 20
 _FOR, _AGAINST = "#2a7ab9", "#d9730d"
 
 
@@ -33,10 +34,8 @@ def draw_reasons(reasons: Reasons, path: PathLike) -> None:
         columns = [column for column in reasons.columns[:_BARS][::-1] if column["effect"]]
         panel, *rest = figure.subplots(1, 1 + bool(columns), squeeze=False)[0]
         for bars in rest:
-            sizes, names = (
-                [c["effect"] for c in columns],
-                [printable(c["name"])[:32] for c in columns],
-            )
+            sizes = [c["effect"] for c in columns]
+            names = [printable(c["name"])[:32] for c in columns]
             bars.barh(range(len(sizes)), sizes, color=_colours(sizes), tick_label=names)
             bars.spines[["top", "right"]].set_visible(False)
         (_molecule if reasons.atoms else _graph)(panel, reasons)
@@ -55,10 +54,8 @@ def _relative(sizes: list[float]) -> np.ndarray:
 
 def _graph(panel: Any, reasons: Reasons) -> None:
     edges = [edge for edge in reasons.edges if edge["effect"]][:_EDGES]
-    sizes, subjects = (
-        [edge["effect"] for edge in edges],
-        {each["of"] for each in reasons.neighbours},
-    )
+    sizes = [edge["effect"] for edge in edges]
+    subjects = {each["of"] for each in reasons.neighbours}
     graph = nx.Graph([(edge["source"], edge["target"]) for edge in edges])
     graph.add_nodes_from(sorted(subjects))
     # Unseen ties between the pieces, or each would shrink to a point.
@@ -81,20 +78,16 @@ def _graph(panel: Any, reasons: Reasons) -> None:
 def _molecule(panel: Any, reasons: Reasons) -> None:
     from rdkit.Chem import Kekulize, rdDepictor
 
-    from vicinal.tables.molecules import from_smiles
+    from vicinal.io.collections.molecules import from_smiles
 
     molecule: Any = from_smiles(reasons.subject)
     Kekulize(molecule)
     rdDepictor.Compute2DCoords(molecule)
-    places, sizes = (
-        molecule.GetConformer().GetPositions()[:, :2],
-        [a["effect"] for a in reasons.atoms],
-    )
+    places = molecule.GetConformer().GetPositions()[:, :2]
+    sizes = [a["effect"] for a in reasons.atoms]
     for bond in molecule.GetBonds():
-        ends, order = (
-            places[[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()]],
-            int(bond.GetBondTypeAsDouble()),
-        )
+        ends = places[[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()]]
+        order = int(bond.GetBondTypeAsDouble())
         across = (ends[1] - ends[0])[::-1] * [0.12, -0.12]
         for shift in np.arange(max(order, 1)) - (order - 1) / 2:
             panel.plot(*(ends + shift * across).T, color="0.4", linewidth=1, zorder=0)

@@ -7,7 +7,8 @@ _SHOWN = 8
 
 
 def headline(reasons: Reasons) -> str:
-    value, chance = reasons.prediction, reasons.probability
+    value = reasons.prediction
+    chance = reasons.probability
     what = f"{value:.4g}" if chance is None else f"{value!r}, with probability {chance:.3f}"
     label = "" if reasons.label == "link" else f" for {printable(reasons.label)}"
     return f"{printable(reasons.subject)}: the prediction{label} is {what}"

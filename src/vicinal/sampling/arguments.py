@@ -20,12 +20,14 @@ Relations = dict[Relation, Adjacency]
 
 def topology(graph: Graph | Adjacency | Tensor) -> tuple[dict[str, int], Relations]:
     if isinstance(graph, Graph):
-        counts, relations = node_counts(graph), relations_of(graph)
+        counts = node_counts(graph)
+        relations = relations_of(graph)
     else:
         arcs, weight = resolve(graph)
         if weight is not None or arcs.num_sources != arcs.num_destinations:
             raise InputError("The sampler takes a Graph, or a [2, edges] tensor.")
-        counts, relations = {ORDINARY.source: arcs.num_sources}, {ORDINARY: arcs}
+        counts = {ORDINARY.source: arcs.num_sources}
+        relations = {ORDINARY: arcs}
     if any(arcs.device.type != "cpu" for arcs in relations.values()):
         raise InputError("The sampler needs the graph on the CPU. Move each sample with .to().")
     return counts, relations

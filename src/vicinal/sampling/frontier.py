@@ -48,12 +48,14 @@ class Frontier:
         """With where each of the `ends` is in it."""
         moments, moment = (None, 0) if times is None else np.unique(times, return_inverse=True)
         frontier = cls({}, moments, hidden, counts, starts)
-        index, done = np.empty(ends.shape, np.int64), 0
+        index = np.empty(ends.shape, np.int64)
+        done = 0
         for name, count in counts.items():
             is_own = frontier._is_of(name, ends)
             keys = (moment * count + ends - starts[name])[is_own]
             frontier.keys[name], (numbers,) = renumber([keys], frontier._space(name))
-            index[is_own], done = done + numbers, done + len(frontier.keys[name])
+            index[is_own] = done + numbers
+            done = done + len(frontier.keys[name])
         return frontier, index
 
     def stacked(self) -> Array:
@@ -72,7 +74,8 @@ class Frontier:
             )
             for r, arcs in relations.items()
         }
-        wider, numbers = replace(self, keys={}), dict[Relation, Array]()
+        wider = replace(self, keys={})
+        numbers = dict[Relation, Array]()
         for name, keys in self.keys.items():
             own = [relation for relation in relations if relation.source == name]
             lists = [keys, *(self._keys_of(relation, drawn[relation]) for relation in own)]
@@ -80,7 +83,8 @@ class Frontier:
             numbers |= dict(zip(own, found, strict=True))
 
         def sampled(r: Relation) -> SampledArcs:
-            (offsets, _, ids, scale), is_nested = drawn[r], r.source == r.destination
+            offsets, _, ids, scale = drawn[r]
+            is_nested = r.source == r.destination
             census = Census(
                 partial(wider._degrees, relations[r], r, r.source),
                 partial(self._degrees, relations[r], r, r.destination),

@@ -34,9 +34,12 @@ class Incoming:
     """Entries are grouped by destination, and with times, are in their order within each group."""
 
     def __init__(self, adjacency: Adjacency, weight: Tensor | None, time: Tensor | None) -> None:
-        self._given, csr = (adjacency, weight, time), adjacency.by_destination
-        self._width, self._offsets = adjacency.num_sources, csr.offsets.numpy()
-        self._neighbours, self.num_arcs = csr.neighbours.numpy(), csr.num_arcs
+        self._given = (adjacency, weight, time)
+        csr = adjacency.by_destination
+        self._width = adjacency.num_sources
+        self._offsets = csr.offsets.numpy()
+        self._neighbours = csr.neighbours.numpy()
+        self.num_arcs = csr.num_arcs
         self._ids = None if csr.arcs is None else csr.arcs.numpy()
         if time is not None:
             self._ids = np.lexsort([time.numpy(), adjacency.destinations.numpy()])
@@ -84,7 +87,8 @@ class Incoming:
         return torch.from_numpy(degrees)
 
     def _count(self, view: View, is_weighted: bool) -> Array:
-        weights, barred = self._weights if is_weighted else None, self._keys(view.barred)
+        weights = self._weights if is_weighted else None
+        barred = self._keys(view.barred)
         return kernels.degrees(
             view.nodes, self._spans(view), self._neighbours, weights, barred, self._width
         )

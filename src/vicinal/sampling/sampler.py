@@ -41,7 +41,8 @@ class Sample:
 
     def to(self, device: torch.device | str) -> "Sample":
         """With `blocks`, `x` and `index` there."""
-        x, blocks = self.x, [block.to(device) for block in self.blocks]
+        x = self.x
+        blocks = [block.to(device) for block in self.blocks]
         x = None if x is None else moved(x, device)
         return replace(self, blocks=blocks, x=x, index=self.index.to(device))
 
@@ -67,10 +68,8 @@ class NeighbourSampler:
         edge_time: Any = None,
         exclude: Sequence[tuple[str, str, str]] | None = None,
     ) -> None:
-        (self._counts, relations), self._fanout = (
-            arguments.topology(graph),
-            arguments.fanouts(fanout),
-        )
+        self._counts, relations = arguments.topology(graph)
+        self._fanout = arguments.fanouts(fanout)
         weights = arguments.weights(edge_weight, relations)
         times = arguments.edge_times(edge_time, relations)
         if weighted and not weights:
@@ -78,7 +77,8 @@ class NeighbourSampler:
         self._excluded = None if exclude is None else list(map(tuple, exclude))
         for relation in self._excluded or []:
             check_choice("relation", relation, list(map(tuple, relations)))
-        self._is_weighted, self._has_times = weighted, bool(times)
+        self._is_weighted = weighted
+        self._has_times = bool(times)
         self._incoming = {
             r: Incoming(arcs, weights.get(r), times.get(r)) for r, arcs in relations.items()
         }
@@ -123,21 +123,24 @@ class NeighbourSampler:
         threads = default_threads() if threads is None else threads
         if batch_size < 1 or threads < 0:
             raise InputError("batch_size must be at least 1, and threads at least 0.")
-        random, total = np.random.default_rng(number), ends.shape[1]
+        random = np.random.default_rng(number)
+        total = ends.shape[1]
         order = random.permutation(total) if shuffle else np.arange(total)
         parts = [order[start : start + batch_size] for start in range(0, total, batch_size)]
         work = zip(parts, random.integers(2**62, size=len(parts)).tolist(), strict=True)
         return prefetched(lambda each: self._part(ends, times, *each), work, threads)
 
     def _part(self, ends: Array, times: Array | None, rows: Array, seed: int) -> Sample:
-        ends, times = ends[:, rows], None if times is None else times[rows]
+        ends = ends[:, rows]
+        times = None if times is None else times[rows]
         hidden = Hidden(ends, self._excluded) if len(ends) == 2 else Hidden()
         return replace(draw(self, ends, seed, times, hidden), rows=torch.from_numpy(rows))
 
     def _checked(
         self, seeds: Any, of: Any, time: Any, seed: int | None
     ) -> tuple[Array, Array | None, int]:
-        ends, times = arguments.stacked_seeds(seeds, of, self._counts), None
+        ends = arguments.stacked_seeds(seeds, of, self._counts)
+        times = None
         if time is not None:
             given = arguments.times("time", time).numpy()
             if not self._has_times or given.shape not in ((), ends.shape[1:]):
@@ -155,7 +158,8 @@ def draw(
 ) -> Sample:
     """Around [1 or 2, seeds] nodes, which are numbered over all the types, and trusted."""
     frontier, index = Frontier.around(ends, times, hidden, sampler._counts, sampler._starts)
-    random, blocks = np.random.default_rng(seed), list[Block]()
+    random = np.random.default_rng(seed)
+    blocks = list[Block]()
     for fanout in sampler._fanout:
         frontier, block = frontier.widened(sampler._incoming, fanout, sampler._is_weighted, random)
         blocks.insert(0, block)

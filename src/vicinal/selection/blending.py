@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.tasks.metrics import RARE, Array
+from vicinal.arrays import Array
+from vicinal.data.metrics import RARE
+from vicinal.data.targets import TEMPERATURES, Target, Targets
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import TEMPERATURES, Target, Targets
 
 Weights = dict[str, float]
 

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal.data.metrics import Scores
+from vicinal.data.targets import Targets
+from vicinal.io import ranks
 from vicinal.modelfile import SavedModel
 from vicinal.options import BASELINES
 from vicinal.selection.blending import (
@@ -22,9 +24,7 @@ from vicinal.selection.blending import (
 from vicinal.selection.race import Contender
 from vicinal.tasks.blend import weighted_sum
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Scores
 from vicinal.tasks.problem import Problem
-from vicinal.tasks.targets import Targets
 
 CONSTANT = "constant"
 _USES_THE_GRAPH = "label_propagation"

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from vicinal.arrays import Array
+from vicinal.data.targets import Target
 from vicinal.modelfile import SavedModel
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.targets import Target
 from vicinal.training import History
 
 

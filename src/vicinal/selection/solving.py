@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from vicinal.data.metrics import over_folds
 from vicinal.errors import InputError
 from vicinal.files import read_text, reading
 from vicinal.models.spec import reach
@@ -24,7 +25,6 @@ from vicinal.tasks.edge import EdgeProblem
 from vicinal.tasks.graph import graph_problems
 from vicinal.tasks.job import Job
 from vicinal.tasks.link import LinkProblem
-from vicinal.tasks.metrics import over_folds
 from vicinal.tasks.node import NodeProblem
 from vicinal.training import clock
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vicinal.tasks.metrics import RARE, Array
-from vicinal.tasks.targets import Target
+from vicinal.arrays import Array
+from vicinal.data.metrics import RARE
+from vicinal.data.targets import Target
 
 _FEWEST_ROWS, _FEWEST_UNUSUAL = 30, 10
 _CELLS = 20_000_000

@@ -45,7 +45,8 @@ def _lowest_in_component(laplacian: Any, k: int) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(laplacian.toarray())
         return values[:k], vectors[:, :k]
 
-    flipped, random = _flipped(laplacian), np.random.default_rng(0)
+    flipped = _flipped(laplacian)
+    random = np.random.default_rng(0)
     heights, vectors = _largest(flipped, k, _PRECISION, random)
     # Lanczos can miss copies of a repeated eigenvalue, so look again beside those it found.
     while k > 1:
@@ -53,15 +54,18 @@ def _lowest_in_component(laplacian: Any, k: int) -> tuple[Floats, Floats]:
         (height,), missed = _largest(flipped - beside, 1, _PRECISION, random)
         if height <= heights.min() * (1 + 100 * _PRECISION):
             break
-        vectors[:, heights.argmin()], heights[heights.argmin()] = missed[:, 0], height
+        vectors[:, heights.argmin()] = missed[:, 0]
+        heights[heights.argmin()] = height
     vectors = np.linalg.qr(vectors[:, np.argsort(-heights)])[0]
     return (vectors * (laplacian @ vectors)).sum(0), vectors
 
 
 def _flipped(laplacian: Any) -> Any:
     """A positive operator whose largest eigenvalues belong to the Laplacian's lowest."""
-    n, ceiling = laplacian.shape[0], 2 * laplacian.diagonal().max()
-    place, cells = np.argsort(csgraph.reverse_cuthill_mckee(laplacian, True)), laplacian.tocoo()
+    n = laplacian.shape[0]
+    ceiling = 2 * laplacian.diagonal().max()
+    place = np.argsort(csgraph.reverse_cuthill_mckee(laplacian, True))
+    cells = laplacian.tocoo()
     # Roads and meshes have tiny gaps between low eigenvalues, but they factorise cheaply.
     if np.abs(place[cells.row] - place[cells.col]).max() <= max(4 * np.sqrt(n), 2000):
         shifted = (laplacian + 1e-5 * ceiling * sparse.eye_array(n)).tocsc()
@@ -72,7 +76,8 @@ def _flipped(laplacian: Any) -> Any:
 def _largest(matrix: Any, k: int, precision: float, random: Any) -> tuple[Floats, Floats]:
     n = matrix.shape[0]
     try:
-        start, room = random.standard_normal(n), min(max(2 * k + 1, 40), n)
+        start = random.standard_normal(n)
+        room = min(max(2 * k + 1, 40), n)
         return linalg.eigsh(matrix, k, which="LA", v0=start, ncv=room, tol=precision)
     except linalg.ArpackError as error:
         raise ConvergenceError(f"The sparse eigensolver did not converge: {error}") from error

@@ -61,7 +61,8 @@ def chebyshev_filter(
 
 def _spectrum_bound(graph: Weighted, normalization: str | None) -> Tensor:
     """Anderson and Morley's bound, for each graph."""
-    arcs, count = graph.adjacency, len(graph.sizes)
+    arcs = graph.adjacency
+    count = len(graph.sizes)
     if normalization is not None:
         return torch.full((count,), 2.0, dtype=torch.float64, device=arcs.device)
 

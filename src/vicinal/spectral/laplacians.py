@@ -47,7 +47,8 @@ def normalized_adjacency(
 
     At α = ½ its spectrum lies in [−1, 1]. Some courses call that the normalised Laplacian.
     """
-    weighted, loop = Weighted.of(graph, edge_weight), 1.0 if add_self_loops else None
+    weighted = Weighted.of(graph, edge_weight)
+    loop = 1.0 if add_self_loops else None
     adjacency, weight, _ = weighted
     return _to_torch(gcn_matrix(adjacency, weight, weighted.dtype(dtype), loop, (alpha, alpha)))
 
@@ -77,5 +78,6 @@ def laplacian_entries(
 
 def _to_torch(matrix: SparseMatrix) -> Tensor:
     assert matrix.values is not None
-    cells, values = matrix.adjacency.edge_index().flip(0), matrix.values[:, 0].clone()
+    cells = matrix.adjacency.edge_index().flip(0)
+    values = matrix.values[:, 0].clone()
     return torch.sparse_coo_tensor(cells, values, matrix.shape, check_invariants=False).coalesce()

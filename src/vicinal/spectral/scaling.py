@@ -77,6 +77,7 @@ def _largest_eigenvalues(graph: Weighted, weights: Tensor, normalization: str | 
         raise InputError("lambda_max='exact' has no gradient, so the weights cannot be learnt.")
     # The random-walk Laplacian has the symmetric one's eigenvalues.
     looped, values, _ = _laplacian(graph.adjacency, weights.double(), normalization and "sym")
-    matrix, ends = to_scipy(SparseMatrix(looped, values)), graph.sizes.cumsum(0).tolist()
+    matrix = to_scipy(SparseMatrix(looped, values))
+    ends = graph.sizes.cumsum(0).tolist()
     blocks = (matrix[a:b, a:b] for a, b in zip([0, *ends[:-1]], ends, strict=True))
     return torch.tensor(list(map(largest_eigenvalue, blocks)), dtype=torch.float64)

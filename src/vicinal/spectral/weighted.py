@@ -50,7 +50,8 @@ def to_scipy(matrix: SparseMatrix) -> Any:
     """A float64 CSR array, with repeated arcs summed."""
     from scipy import sparse  # a fifth of a second, which most layers need not pay
 
-    arcs, values = matrix.adjacency, matrix.values
+    arcs = matrix.adjacency
+    values = matrix.values
     data = np.ones(arcs.num_arcs) if values is None else values[:, 0].double().numpy(force=True)
     cells = arcs.destinations.numpy(force=True), arcs.sources.numpy(force=True)
     return sparse.csr_array((data, cells), shape=arcs.shape)

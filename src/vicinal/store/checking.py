@@ -1,7 +1,7 @@
 """Checks stored data against its record, before anything is built from it."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from vicinal.errors import quoted
 
@@ -17,7 +17,7 @@ def checked(kind: type[Record], data: Any) -> Record:
     from pydantic import ValidationError
 
     try:
-        return _validator(kind).validate_python({"record": data})["record"]
+        return _validator(cast(Any, kind)).validate_python({"record": data})["record"]
     except ValidationError as error:
         faults = error.errors()
         if all(fault["type"] == "extra_forbidden" for fault in faults):

@@ -9,19 +9,19 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.collection import Collection, no_attributes
+from vicinal.data.table import Table
 from vicinal.errors import InputError
+from vicinal.features.columns import ColumnEncoders, dense
+from vicinal.features.encoders import Category
 from vicinal.graph import Adjacency, Graph
 from vicinal.graph.graph import ordinary_graph
 from vicinal.models.graphs import Batch
 from vicinal.notes import Notes
 from vicinal.options import Architecture
-from vicinal.tables.collection import Collection, no_attributes
-from vicinal.tables.encoders import Category
-from vicinal.tables.features import ColumnEncoders, dense
-from vicinal.tables.table import Table
 from vicinal.tasks.cycles import Cycles
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.relations import edge_encoders, mean_weight, usable_values
 from vicinal.tasks.wiring import adjacency_of, floats
 from vicinal.wl import LabelledGraph, receptive_fields

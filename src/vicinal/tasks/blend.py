@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from vicinal import scratch
+from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.kernels.memory import as_tensor
 from vicinal.modelfile import SavedModel
 from vicinal.options import BASELINES, Architecture
-from vicinal.tasks.targets import Targets
 
 Member = TypeVar("Member")
 

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from vicinal import ranks, scratch
-from vicinal.tables.encoders import Block
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.features.encoders import Block
+from vicinal.io import ranks
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.problem import Fitted
 from vicinal.tasks.supervision import Supervision
 from vicinal.tasks.trees import MAX_ROWS, Trees

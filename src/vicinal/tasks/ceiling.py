@@ -9,16 +9,16 @@ from scipy import sparse
 from torch import Tensor
 
 from vicinal import wl
+from vicinal.arrays import Array
+from vicinal.data.collection import Collection
+from vicinal.data.labels import Label
+from vicinal.features.encoders import Block
 from vicinal.graph.graph import ordinary_graph
 from vicinal.notes import Notes
-from vicinal.tables.collection import Collection
-from vicinal.tables.encoders import Block
 from vicinal.tasks.batches import CollectionEncoder, adjacency_in
 from vicinal.tasks.cycles import are_affordable, cycle_features
 from vicinal.tasks.inputs import GraphEncoder, Scene
 from vicinal.tasks.job import Job
-from vicinal.tasks.labels import Label
-from vicinal.tasks.metrics import Array
 
 _LISTED = 10
 _BINDS = 0.02  # the share of errors, or of the variance, that no network can remove

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
-from vicinal.tasks.metrics import Array
 
 _LONGEST = 12
 _STARTS_AT_ONCE = 16

@@ -7,9 +7,14 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.dataset import EdgeSet
+from vicinal.data.labels import labelled_table, read_labels, warn_of_leaks
+from vicinal.data.pairs import PairSpace, key_columns, pair_degrees, pair_names, training_nodes
+from vicinal.data.splits import Candidates, split_rows
+from vicinal.data.targets import Targets
 from vicinal.errors import InputError
-from vicinal.tables.features import ColumnEncoders, dense
-from vicinal.tables.network import EdgeSet
+from vicinal.features.columns import ColumnEncoders, dense
 from vicinal.tasks.boosting import boost
 from vicinal.tasks.edge_model import FOLDS, Known, Labeller, build_edge_network, pair_columns
 from vicinal.tasks.edge_training import HiddenLabels, SampledLabels, labels_per_epoch
@@ -22,14 +27,9 @@ from vicinal.tasks.inputs import (
     traits_of,
 )
 from vicinal.tasks.job import Job, as_one, in_parts
-from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.pairs import PairSpace, key_columns, pair_degrees, pair_names, training_nodes
 from vicinal.tasks.problem import Fitted, Problem
 from vicinal.tasks.relations import MAX_EDGE_VOCABULARY
-from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.training import seeded
 
 _SHRINKAGES = 5.0, 1.0, 2.5, 10.0, 25.0, 100.0  # the first serves if there is no validation
@@ -42,7 +42,7 @@ class EdgeProblem(Problem):
         relation = labelled_table({name: e.table for name, e in tables.edges.items()}, job.label)
         self._relation, self._edges = relation, (edges := tables.edges[relation])
         table, a, b = edges.table, edges.sources, edges.targets
-        ends = [edges.layout.source, edges.layout.target]
+        ends = [edges.roles.source, edges.roles.target]
         twins = PairSpace.of(tables, relation, job.directed).twins(a, b)
         labels = read_labels(table, job.label, ends, job.meaning.label_type, notes)
         (split,) = split_rows(

@@ -9,7 +9,14 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset, EdgeSet
+from vicinal.data.labels import values_of
+from vicinal.data.pairs import PairSpace, key_columns, positions
+from vicinal.data.targets import Targets
+from vicinal.features.columns import ColumnEncoders, dense, side_by_side
+from vicinal.features.encoders import Block
 from vicinal.graph import Adjacency
 from vicinal.graph.graph import Relation
 from vicinal.modelfile import SavedModel
@@ -21,18 +28,11 @@ from vicinal.notes import Notes, count
 from vicinal.ops.features import device_of
 from vicinal.ops.operators import gather
 from vicinal.options import BASELINES, Architecture
-from vicinal.tables.encoders import Block
-from vicinal.tables.features import ColumnEncoders, dense, side_by_side
-from vicinal.tables.network import EdgeSet, Network
 from vicinal.tasks.biases import Biases
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
 from vicinal.tasks.job import Query, in_parts
-from vicinal.tasks.labels import values_of
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.pairs import PairSpace, key_columns, positions
 from vicinal.tasks.relations import mean_by_edge
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.trees import Trees
 from vicinal.tasks.wiring import GraphInputs, adjacency_of, floats
 
@@ -55,12 +55,12 @@ class Known(NamedTuple):
     def usable(self) -> "Known":
         return self.take(np.flatnonzero(~np.isnan(self.truth).all(1)))
 
-    def in_place_of(self, tables: Network, relation: Relation) -> Network:
+    def in_place_of(self, tables: Dataset, relation: Relation) -> Dataset:
         """The network in which these, without their columns, are the relation's edges."""
         edges = tables.edges[relation]
-        bare = edges.table.with_frame(pl.DataFrame({str(edges.layout.source): self.sources}))
+        bare = edges.table.with_frame(pl.DataFrame({str(edges.roles.source): self.sources}))
         bare = replace(bare, name=f"{bare.name} (known labels)")
-        layout = replace(edges.layout, weight=None)
+        layout = replace(edges.roles, weight=None)
         return tables.with_edges(relation, EdgeSet(bare, layout, self.sources, self.targets, None))
 
 
@@ -174,7 +174,7 @@ class Labeller:
         starts = range(0, max(len(a), 1), _PAIRS_AT_ONCE)
         if not self.inputs.in_parts:
             return torch.cat(list(map(part, starts)))
-        return torch.cat(list(ranks.spread(lambda start: part(start).cpu(), starts)))
+        return torch.cat(list(scratch.map_parts(lambda start: part(start).cpu(), starts)))
 
     def decoded(
         self, network: EdgeNetwork, view: View, pairs: Adjacency, states: list[Tensor], x: Array

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal.arrays import Array
+from vicinal.data.dataset import EdgeSet
+from vicinal.data.splits import training_times
 from vicinal.graph.block import destination_rows
+from vicinal.io import ranks
 from vicinal.models.edges import EdgeNetwork
 from vicinal.sampling import NeighbourSampler, Sample
 from vicinal.sampling.sampler import draw
-from vicinal.tables.network import EdgeSet
 from vicinal.tasks.edge_model import FOLDS, Labeller, View
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.minibatches import Minibatches, few_enough, next_in_time
-from vicinal.tasks.splits import training_times
 from vicinal.tasks.supervision import Supervision
 from vicinal.training import numpy_random
 

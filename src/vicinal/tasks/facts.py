@@ -10,21 +10,21 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vicinal import wl
+from vicinal.arrays import Array
+from vicinal.data.arcs import merged_arcs
+from vicinal.data.cells import as_text, filled
+from vicinal.data.dataset import Dataset
+from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
+from vicinal.data.table import Table
 from vicinal.errors import quoted
+from vicinal.features.columns import kind_of
+from vicinal.features.encoders import ENCODERS
 from vicinal.graph import Graph
 from vicinal.notes import Notes
-from vicinal.tables.arcs import merged_arcs
-from vicinal.tables.cells import as_text, filled
-from vicinal.tables.encoders import ENCODERS
-from vicinal.tables.features import kind_of
-from vicinal.tables.network import Network
-from vicinal.tables.table import Table
 from vicinal.tasks.ceiling import ceiling, graph_classes, node_classes
 from vicinal.tasks.graph import graph_names, labels_of, read_graphs
 from vicinal.tasks.inputs import Scene, read_for
 from vicinal.tasks.job import Job
-from vicinal.tasks.labels import Label, labelled_table, read_labels, warn_of_leaks
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.scale import is_huge
 
 Facts = dict[str, Any]
@@ -61,7 +61,7 @@ def network_facts(job: Job) -> Facts:
         {each.id_column or "id": "id"} for each in network.nodes.values()
     ]
     roles += [
-        {getattr(e.layout, r): r for r in ("source", "target", "weight")}
+        {getattr(e.roles, r): r for r in ("source", "target", "weight")}
         for e in network.edges.values()
     ]
     tables = dict(enumerate(network.tables))
@@ -123,7 +123,7 @@ def collection_facts(job: Job) -> Facts:
     return facts | {"columns": [*own, *columns[0], *columns[1]]}
 
 
-def _node_ceiling(job: Job, network: Network, node_type: str, label: Label) -> Facts | None:
+def _node_ceiling(job: Job, network: Dataset, node_type: str, label: Label) -> Facts | None:
     quiet, keys = job.variant("", {"model": job.asked}), network.nodes[node_type].keys
     quiet.notes = Notes(quiet=True)
     scene = Scene.fit(network, {name: np.arange(n) for name, n in network.sizes.items()}, quiet)

@@ -9,13 +9,18 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.cells import as_text
+from vicinal.data.collection import Collection
+from vicinal.data.labels import Label, read_labels, warn_of_leaks
+from vicinal.data.splits import Candidates, split_rows
+from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
+from vicinal.io import ranks
+from vicinal.io.collections.reading import read_collections
+from vicinal.io.reading import read_table
 from vicinal.notes import count
-from vicinal.tables.cells import as_text
-from vicinal.tables.collection import Collection
-from vicinal.tables.graph_sets import read_collections
-from vicinal.tables.reading import read_table
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
 from vicinal.tasks.ceiling import graph_classes
 from vicinal.tasks.graph_model import (
@@ -28,14 +33,11 @@ from vicinal.tasks.graph_model import (
 )
 from vicinal.tasks.job import Job
 from vicinal.tasks.kernel_machine import fit_kernel_machine
-from vicinal.tasks.labels import Label, read_labels, warn_of_leaks
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.problem import Fitted, Problem, Traits
-from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.trees import grow_forest
 from vicinal.training import numpy_random, seeded
+from vicinal.training.replicas import shares_of
 
 
 @dataclass
@@ -53,7 +55,7 @@ class ShuffledBatches:
         order = numpy_random().permutation(self.supervision.split.train)
         # Equal parts, since a last batch of a few graphs would upset batch normalisation.
         for rows in np.array_split(order, max(len(order) // self.batch_size, 1)):
-            shares = ranks.shares(rows)
+            shares = shares_of(rows)
             outputs = network(self.graphs.batch(shares[ranks.rank()]))
             yield self.supervision.shared_loss(outputs, shares)
 
@@ -61,7 +63,7 @@ class ShuffledBatches:
         if len(self.supervision.split.validation) == 0:
             return None
         outputs = torch.cat(
-            list(ranks.spread(lambda batch: network(batch).cpu(), self._validation))
+            list(scratch.map_parts(lambda batch: network(batch).cpu(), self._validation))
         )
         return self.supervision.validation_loss(outputs, self.tempered)
 
@@ -89,7 +91,7 @@ def graph_problems(job: Job) -> list["GraphProblem"]:
 
 def read_graphs(job: Job) -> tuple[Collection, dict[str, Any]]:
     """The graphs, and what `predict` must be told to read others in the same way."""
-    (nodes, edges, source, beside), layout, notes = job.sources, job.layout, job.notes
+    (nodes, edges, source, beside), layout, notes = job.sources, job.roles, job.notes
     of_graphs = [name for name in job.set_aside if name not in job.meaning.ignore]
     reading: dict[str, Any] = {"directed": job.directed}
     reading["of_graphs"] = [*of_graphs, *job.meaning.feature]
@@ -127,7 +129,7 @@ def labels_of(job: Job, graphs: Collection) -> list[Label]:
 
 
 def _chemistry(job: Job, smiles: pl.Series) -> _Chemistry:
-    from vicinal.tables import molecules
+    from vicinal.io.collections import molecules
 
     identities, scaffolds, fingerprints = [], [], []
     for molecule in map(molecules.from_smiles, smiles):

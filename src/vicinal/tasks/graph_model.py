@@ -10,22 +10,22 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.collection import Collection
+from vicinal.data.nodes import ids_of
+from vicinal.data.targets import Targets
+from vicinal.io.collections.reading import read_collections
 from vicinal.modelfile import SavedModel
 from vicinal.models.graphs import Batch, GraphNetwork, PatchySanOnFields
 from vicinal.models.spec import build_backbone
 from vicinal.notes import Notes, count
 from vicinal.ops import segment_reduce
 from vicinal.options import Architecture
-from vicinal.tables.collection import Collection
-from vicinal.tables.graph_sets import read_collections
-from vicinal.tables.nodes import ids_of
 from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.job import Query, embedding_columns
 from vicinal.tasks.kernel_machine import KernelMachine
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.trees import Trees
 
 _MOLECULES_AT_ONCE = 2000
@@ -75,7 +75,9 @@ def in_batches(graphs: PackedGraphs, rows: Array) -> list[Array]:
 @torch.no_grad()
 def apply_to_all(function: Callable[[Batch], Tensor], graphs: PackedGraphs) -> Tensor:
     parts = in_batches(graphs, np.arange(len(graphs.sizes)))
-    return torch.cat(list(ranks.spread(lambda rows: function(graphs.batch(rows)).cpu(), parts)))
+    return torch.cat(
+        list(scratch.map_parts(lambda rows: function(graphs.batch(rows)).cpu(), parts))
+    )
 
 
 def graph_columns(graphs: Collection, values: list[pl.Series], *more: pl.Series) -> list[pl.Series]:
@@ -98,7 +100,7 @@ def forest_inputs(
     elif fingerprints is not None:
         counts = fingerprints
     else:
-        from vicinal.tables.molecules import fingerprint, from_smiles
+        from vicinal.io.collections.molecules import fingerprint, from_smiles
 
         counts = np.array([fingerprint(from_smiles(each)) for each in graphs.molecules.smiles])
     return np.hstack([counts.reshape(len(graphs), -1), packed.extras.cpu().numpy()])
@@ -158,7 +160,7 @@ class GraphModel:
             source,
             nodes,
             edges,
-            query.layout,
+            query.roles,
             notes,
             **self._reading,
             rows=_MOLECULES_AT_ONCE,

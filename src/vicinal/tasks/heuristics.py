@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from vicinal.arrays import Array
+from vicinal.data.pairs import distinct
+from vicinal.features.encoders import Block
 from vicinal.graph import Adjacency
-from vicinal.tables.encoders import Block
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.pairs import distinct
 
 NUM_PAIR_FEATURES = 11
 _HUB = 1000  # paths through such a node say little, and counting them is slow

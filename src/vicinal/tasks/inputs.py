@@ -10,16 +10,16 @@ import torch
 from scipy import sparse
 
 from vicinal import scratch
+from vicinal.data.dataset import Dataset, Schema
 from vicinal.errors import InputError
+from vicinal.features.columns import ColumnEncoders, on_the_diagonal, side_by_side
+from vicinal.features.encoders import Block, Rows
 from vicinal.graph.graph import Relation
+from vicinal.io.graphs.assembling import read_dataset
 from vicinal.models.spec import UNTYPED
 from vicinal.notes import Notes, count
 from vicinal.ops.sparse import from_scipy
 from vicinal.options import BASELINES, Architecture
-from vicinal.tables.assembling import read_network
-from vicinal.tables.encoders import Block, Rows
-from vicinal.tables.features import ColumnEncoders, on_the_diagonal, side_by_side
-from vicinal.tables.network import Network, Schema
 from vicinal.tasks.cycles import Cycles
 from vicinal.tasks.job import Job, Query, embedding_columns
 from vicinal.tasks.problem import Traits
@@ -33,13 +33,13 @@ from vicinal.tasks.wiring import GraphInputs, Wiring, floats
 class Scene:
     """The tables with each node type's own columns encoded, which all of a job's models share."""
 
-    tables: Network
+    tables: Dataset
     columns: dict[str, ColumnEncoders]
     features: dict[str, Block]
     is_sampled: bool | None = None  # None outside training
 
     @classmethod
-    def fit(cls, tables: Network, rows: Mapping[str, Rows], job: Job) -> "Scene":
+    def fit(cls, tables: Dataset, rows: Mapping[str, Rows], job: Job) -> "Scene":
         """`rows` are each type's training nodes."""
         columns = {}
         for name, each in tables.nodes.items():
@@ -51,7 +51,7 @@ class Scene:
         return cls.of(tables, columns, job.notes)
 
     @classmethod
-    def of(cls, tables: Network, columns: dict[str, ColumnEncoders], notes: Notes) -> "Scene":
+    def of(cls, tables: Dataset, columns: dict[str, ColumnEncoders], notes: Notes) -> "Scene":
         nodes = tables.nodes
         if any(each.encoders and not nodes[name].id_column for name, each in columns.items()):
             raise InputError("The model was trained on node features. Give their table as --nodes.")
@@ -137,26 +137,26 @@ class GraphEncoder:
 
     def read(
         self, query: Query, columns: dict[str, ColumnEncoders], also_used: Collection[str]
-    ) -> Network:
+    ) -> Dataset:
         """`also_used` are the edge columns that some member takes."""
         known = Schema(
             {node.name: node.id_column for node in self.nodes},
-            {each.relation: each.layout for each in self.relations},
+            {each.relation: each.roles for each in self.relations},
         )
         if query.sources.graphs is not None:
             raise InputError("This model takes --edges and --nodes, not --graphs.")
         nodes, edges = query.sources[:2]
-        network = read_network(nodes, edges, query.layout, query.notes, known=known)
+        network = read_dataset(nodes, edges, query.roles, query.notes, known=known)
         for node in self.nodes:
             each = network.nodes[node.name]
             columns[node.name].note_unused(each.table, [each.id_column or "id"], query.notes)
         for edges in network.edges.values():
-            roles = [edges.layout.source, edges.layout.target, edges.layout.weight, *also_used]
+            roles = [edges.roles.source, edges.roles.target, edges.roles.weight, *also_used]
             ColumnEncoders([]).note_unused(edges.table, roles, query.notes)
         return network
 
     def wire(
-        self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
+        self, network: Dataset, architecture: Architecture, device: torch.device, notes: Notes
     ) -> GraphInputs:
         """The arcs, without features."""
         wirings: dict[Relation, Wiring] = {}
@@ -206,7 +206,7 @@ class GraphEncoder:
             parts.append(side_by_side(blocks))
         return parts[0] if len(parts) == 1 else on_the_diagonal(parts)
 
-    def _keys(self, network: Network) -> pl.Series:
+    def _keys(self, network: Dataset) -> pl.Series:
         if len(self.nodes) == 1:
             return network.nodes[self.nodes[0].name].keys
         return pl.concat([f"{name}:" + each.keys for name, each in network.nodes.items()])
@@ -238,12 +238,12 @@ def columns_from_data(data: dict[str, Any]) -> dict[str, ColumnEncoders]:
     return {name: ColumnEncoders.from_data(each) for name, each in data["node_columns"].items()}
 
 
-def read_for(job: Job) -> Network:
+def read_for(job: Job) -> Dataset:
     """The job's network, once the columns that its options name are known to exist."""
     nodes, edges = job.sources[:2]
     sides = job.meaning.bipartite
-    network = read_network(
-        nodes, edges, job.layout, job.notes, bipartite=sides, reserved=job.set_aside
+    network = read_dataset(
+        nodes, edges, job.roles, job.notes, bipartite=sides, reserved=job.set_aside
     )
     job.directed = network.is_directed(job.meaning.directed, job.notes)
     job.check_columns(network.tables)
@@ -260,7 +260,7 @@ def traits_of(scene: Scene, job: Job) -> Traits:
     tables = scene.tables
     extras = [
         e.table.without(
-            [e.layout.source, e.layout.target, e.layout.weight, *map(e.table.find, job.set_aside)]
+            [e.roles.source, e.roles.target, e.roles.weight, *map(e.table.find, job.set_aside)]
         )
         for e in tables.edges.values()
     ]
@@ -282,7 +282,7 @@ def settle_input_dropout(job: Job, inputs: GraphInputs) -> None:
         job.architecture = replace(job.architecture, input_dropout=rate)
 
 
-def node_embeddings(network: Network, h: torch.Tensor) -> Iterator[pl.DataFrame]:
+def node_embeddings(network: Dataset, h: torch.Tensor) -> Iterator[pl.DataFrame]:
     alike = len({each.ids.dtype for each in network.nodes.values()}) == 1
     for (name, nodes), own in zip(
         network.nodes.items(), h.split(list(network.sizes.values())), strict=True

@@ -10,23 +10,24 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from vicinal import ranks, scratch
+from vicinal import scratch
+from vicinal.data.table import Table, require_in_any
 from vicinal.defaults import FOR_MODEL, FOR_TASK, Settings
 from vicinal.errors import InputError
+from vicinal.io import ranks
+from vicinal.io.mapped import stacked_frames
+from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import (
     JOB,
     Architecture,
-    Layout,
-    Meaning,
-    Splitting,
+    ColumnRoles,
+    DataOptions,
+    SplitOptions,
     Training,
     fields_for,
     take,
 )
-from vicinal.tables.mapped import stacked_frames
-from vicinal.tables.reading import Source
-from vicinal.tables.table import Table, require_in_any
 from vicinal.training import Checkpoint, History, Objective, choose_device, clock, train
 
 _OTHER_COLUMNS = 4
@@ -57,9 +58,9 @@ class Job:
     def __post_init__(self) -> None:
         self.started = clock.now()
         self.options = {name: value for name, value in self.options.items() if value is not None}
-        self.layout, self.meaning = take(Layout, self.options), take(Meaning, self.options)
+        self.roles, self.meaning = take(ColumnRoles, self.options), take(DataOptions, self.options)
         self.directed = bool(self.meaning.directed)  # until the files have had their say
-        self.splitting = take(Splitting, self.options, **FOR_TASK[self.task])
+        self.splitting = take(SplitOptions, self.options, **FOR_TASK[self.task])
         self.settle({})  # bad options fail at once
         self.device, self.asked = choose_device(self.training.device), self.architecture.model
 
@@ -114,7 +115,7 @@ class Job:
 
 class Query(NamedTuple):
     sources: Sources
-    layout: Layout
+    roles: ColumnRoles
     device: torch.device
     notes: Notes
     pairs: Source | None = None
@@ -138,7 +139,7 @@ def in_parts(
 ) -> Iterator[pl.DataFrame]:
     """A table with a row for each of `outputs`, made a part at a time by the ranks together."""
     parts = scratch.slices(len(outputs), outputs.shape[1] + _OTHER_COLUMNS)
-    return ranks.spread(lambda rows: pl.DataFrame(columns(rows)), parts)
+    return scratch.map_parts(lambda rows: pl.DataFrame(columns(rows)), parts)
 
 
 def as_one(parts: Iterator[pl.DataFrame]) -> pl.DataFrame:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError
 from vicinal.graph import Graph
 from vicinal.tasks.batches import PackedGraphs
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.supervision import Supervision
 from vicinal.wl import LabelledGraph
 from vicinal.wl.labelled import pack

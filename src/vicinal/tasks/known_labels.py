@@ -8,13 +8,13 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset
+from vicinal.data.nodes import NodeSet
+from vicinal.data.targets import Targets
 from vicinal.ops.features import Features
 from vicinal.ops.operators import gcn_matrix
 from vicinal.ops.sparse import SparseMatrix
-from vicinal.tables.network import Network
-from vicinal.tables.nodes import NodeSet
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs
 
 _LANDMARKS = 100
@@ -29,7 +29,7 @@ class KnownLabels:
     encoded: Tensor
 
     @classmethod
-    def of(cls, tables: Network, node_type: str, rows: Array, encoded: Tensor) -> "KnownLabels":
+    def of(cls, tables: Dataset, node_type: str, rows: Array, encoded: Tensor) -> "KnownLabels":
         ends = _first_edges(tables)
         size = len(ends[0][1])
         some = np.random.default_rng(0).choice(size, min(size, _LANDMARKS), replace=False)
@@ -41,7 +41,7 @@ class KnownLabels:
     def to_data(self) -> dict[str, Any]:
         return {"node_type": self.node_type, "ids": self.ids, "landmarks": self.landmarks}
 
-    def belong_to(self, tables: Network) -> bool:
+    def belong_to(self, tables: Dataset) -> bool:
         """Whether this is the training graph, though it may have grown or shrunk."""
         ends, keys = _first_edges(tables), [*self.landmarks[0], *self.landmarks[1]]
         a, b = (nodes.keys.is_in(keys).to_numpy()[end] for nodes, end in ends)
@@ -50,7 +50,7 @@ class KnownLabels:
         found = sum(frozenset(pair) in edges for pair in zip(*self.landmarks, strict=True))
         return 2 * found >= len(self.landmarks[0])
 
-    def channels(self, tables: Network) -> Array:
+    def channels(self, tables: Dataset) -> Array:
         """For nodes of all types: the encoded label, and a last 1, where it is known."""
         x = np.zeros((sum(tables.sizes.values()), self.encoded.shape[1] + 1), np.float32)
         rows = tables.nodes[self.node_type].numbers(pl.Series(self.ids, dtype=pl.String))
@@ -61,7 +61,7 @@ class KnownLabels:
         return x
 
 
-def _first_edges(tables: Network) -> list[tuple[NodeSet, Array]]:
+def _first_edges(tables: Dataset) -> list[tuple[NodeSet, Array]]:
     relation, edges = next(iter(tables.edges.items()))
     nodes = (tables.nodes[name] for name in relation[::2])
     return list(zip(nodes, (edges.sources, edges.targets), strict=True))

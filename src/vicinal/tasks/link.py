@@ -9,11 +9,17 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset
+from vicinal.data.labels import Label
+from vicinal.data.metrics import Scores, link_scores
+from vicinal.data.pairs import PairSpace, distinct, pair_degrees, pair_names, training_nodes
+from vicinal.data.splits import Candidates, Split, split_rows, training_times
+from vicinal.data.targets import Targets
 from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import Relation
 from vicinal.notes import count
-from vicinal.tables.network import Network
 from vicinal.tasks.inputs import (
     GraphEncoder,
     Scene,
@@ -23,7 +29,6 @@ from vicinal.tasks.inputs import (
     traits_of,
 )
 from vicinal.tasks.job import Job, as_one, in_parts
-from vicinal.tasks.labels import Label
 from vicinal.tasks.link_model import (
     AUTOENCODERS,
     Heuristic,
@@ -33,12 +38,8 @@ from vicinal.tasks.link_model import (
     link_columns,
 )
 from vicinal.tasks.link_training import MAX_HIDDEN, HideAndSeek, SampledLinks, Trial
-from vicinal.tasks.metrics import Array, Scores, link_scores
-from vicinal.tasks.pairs import PairSpace, distinct, pair_degrees, pair_names, training_nodes
 from vicinal.tasks.problem import Fitted, Problem
-from vicinal.tasks.splits import Candidates, Split, split_rows, training_times
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.training import History, Objective, seeded
 
 _MAX_EXACT_PAIRS = 100_000_000
@@ -159,7 +160,7 @@ def _fit_line(heuristic: Heuristic, scorer: Scorer, trial: Trial) -> None:
     heuristic.line = torch.tensor([unit, max(line[0], 0.01), line[1]], dtype=torch.float64)
 
 
-def _chosen_relation(tables: Network, name: str | None) -> Relation:
+def _chosen_relation(tables: Dataset, name: str | None) -> Relation:
     fitting = [each for each in tables.edges if name in (None, each.name, ":".join(each))]
     if not fitting or (name and len(fitting) > 1):
         raise InputError(f"--relation must be one of {quoted(map(':'.join, tables.edges))}.")
@@ -167,7 +168,7 @@ def _chosen_relation(tables: Network, name: str | None) -> Relation:
 
 
 def split_links(
-    job: Job, tables: Network, relation: Relation, space: PairSpace
+    job: Job, tables: Dataset, relation: Relation, space: PairSpace
 ) -> tuple[Split, dict[str, Trial]]:
     """The rows, and each held-out part's distinct links with as many true non-links."""
     edges, seed = tables.edges[relation], job.training.seed

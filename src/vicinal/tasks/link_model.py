@@ -11,8 +11,15 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset
+from vicinal.data.nodes import keys_of
+from vicinal.data.pairs import PairSpace, key_columns
+from vicinal.data.targets import Targets
 from vicinal.graph.graph import Relation
+from vicinal.io.graphs.roles import edge_ends, with_first_row_restored
+from vicinal.io.reading import read_table
 from vicinal.modelfile import SavedModel
 from vicinal.models import GAE, VGAE
 from vicinal.models.layerwise import by_rows
@@ -20,18 +27,11 @@ from vicinal.models.links import LinkNetwork
 from vicinal.models.spec import build_backbone
 from vicinal.notes import Notes, count
 from vicinal.ops import edge_dot
-from vicinal.options import BASELINES, Architecture, Layout
-from vicinal.tables.network import Network
-from vicinal.tables.nodes import keys_of
-from vicinal.tables.reading import read_table
-from vicinal.tables.roles import edge_ends, with_first_row_restored
+from vicinal.options import BASELINES, Architecture, ColumnRoles
 from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.heuristics import NUM_PAIR_FEATURES, Neighbourhoods, Similarity
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
 from vicinal.tasks.job import Query, in_parts
-from vicinal.tasks.metrics import Array
-from vicinal.tasks.pairs import PairSpace, key_columns
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs, adjacency_of, floats
 
 AUTOENCODERS = {"gae": GAE, "vgae": VGAE}
@@ -141,7 +141,7 @@ class Scorer:
         parts = [slice(k, k + _PAIRS_AT_ONCE) for k in range(0, max(len(pairs), 1), _PAIRS_AT_ONCE)]
         if torch.is_grad_enabled():
             return torch.cat(list(map(part, parts)))
-        return torch.cat(list(ranks.spread(lambda rows: part(rows).cpu(), parts)))
+        return torch.cat(list(scratch.map_parts(lambda rows: part(rows).cpu(), parts)))
 
     def heuristic(self, name: str, pairs: Array) -> Array:
         return self.neighbourhoods.score(
@@ -226,12 +226,12 @@ class LinkModel:
             scene.tables, inputs.outputs(getattr(lead.network, "backbone", lead.network))
         )
 
-    def _with_pairs(self, tables: Network, query: Query) -> tuple[Network, Array, Array]:
-        types, used = self.relation[::2], tables.edges[self.relation].layout
-        pairs = read_table(query.pairs, "pairs", query.layout.encoding, query.notes)
+    def _with_pairs(self, tables: Dataset, query: Query) -> tuple[Dataset, Array, Array]:
+        types, used = self.relation[::2], tables.edges[self.relation].roles
+        pairs = read_table(query.pairs, "pairs", query.roles.encoding, query.notes)
         known = [tables.nodes[name].keys for name in types]
-        pairs = with_first_row_restored(pairs, known, Layout(), query.notes)
-        keys = [keys_of(pairs, column) for column in edge_ends(pairs, Layout(), used, types)]
+        pairs = with_first_row_restored(pairs, known, ColumnRoles(), query.notes)
+        keys = [keys_of(pairs, column) for column in edge_ends(pairs, ColumnRoles(), used, types)]
         before = sum(tables.sizes.values())
         for name, each in zip(types, keys, strict=True):
             tables = tables.including(name, each.unique(maintain_order=True))
@@ -280,7 +280,7 @@ class LinkModel:
 
 
 def link_columns(
-    tables: Network, relation: Relation, a: Array, b: Array, targets: Targets, outputs: Tensor
+    tables: Dataset, relation: Relation, a: Array, b: Array, targets: Targets, outputs: Tensor
 ) -> list[pl.Series]:
     probability = pl.Series("probability", targets.estimates(outputs)[0][:, 1])
     prediction = (probability > 0.5).cast(pl.Int64).alias("prediction")

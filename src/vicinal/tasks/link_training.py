@@ -8,15 +8,17 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.metrics import link_scores
+from vicinal.data.pairs import distinct
 from vicinal.graph import Adjacency
+from vicinal.io import ranks
 from vicinal.models import GAE
 from vicinal.sampling import Sample
 from vicinal.tasks.job import Job
 from vicinal.tasks.link_model import Scorer
-from vicinal.tasks.metrics import Array, link_scores
 from vicinal.tasks.minibatches import Minibatches, few_enough, next_in_time
-from vicinal.tasks.pairs import distinct
 from vicinal.tasks.wiring import floats
 from vicinal.training import numpy_random
 
@@ -129,7 +131,7 @@ class _Pairs:
     def __init__(self, scorer: Scorer, numbers: Array) -> None:
         self._scorer, self.numbers = scorer, numbers
         parts = np.array_split(numbers.ravel(), ranks.count())
-        found = ranks.spread(lambda part: scorer.features(*scorer.space.ends(part)), parts)
+        found = scratch.map_parts(lambda part: scorer.features(*scorer.space.ends(part)), parts)
         features = np.concatenate(list(found))
         self._features = features.reshape(*numbers.shape, features.shape[1])
 

@@ -7,18 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal import scratch
+from vicinal.arrays import Array
 from vicinal.graph.graph import Relation
+from vicinal.io import ranks
 from vicinal.options import parse_fanout
 from vicinal.sampling import NeighbourSampler, Sample
 from vicinal.sampling.frontier import Hidden
 from vicinal.sampling.prefetch import prefetched
 from vicinal.sampling.sampler import default_threads, draw
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.scale import fitted
 from vicinal.tasks.wiring import GraphInputs
 from vicinal.training import numpy_random
+from vicinal.training.replicas import shares_of
 
 _MOST_VALIDATED = 50_000  # in each epoch
 _EARLIEST_CUT = 0.3  # of the training rows, so that there is a past to learn from
@@ -56,7 +58,7 @@ class Minibatches:
                 wirings = self._inputs.wirings.items()
                 own = [r for r, each in wirings if each.origin == hiding[0]]
                 hidden = Hidden(hiding[1](batch), own if self._inputs.is_typed else None)
-            shares = ranks.shares(batch)
+            shares = shares_of(batch)
             return shares, draw(self._sampler, ends(shares[ranks.rank()]), seed, hidden=hidden)
 
         work = zip(batches, random.integers(2**62, size=len(batches)).tolist(), strict=True)
@@ -73,7 +75,7 @@ class Minibatches:
             return outputs(rows, sample).numpy(force=True)
 
         parts = np.array_split(rows, -(-len(rows) // self._size))
-        return torch.from_numpy(np.concatenate(list(ranks.spread(part, parts))))
+        return torch.from_numpy(np.concatenate(list(scratch.map_parts(part, parts))))
 
     def through(self, network: Any, sample: Sample, x: Any = None) -> Tensor:
         attr = {} if self._attr is None else {"edge_attr": self._attr}

@@ -9,6 +9,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.labels import labelled_table, read_labels, warn_of_leaks
+from vicinal.data.splits import Candidates, split_rows
+from vicinal.data.targets import Targets
 from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError
 from vicinal.models.spec import build_backbone
@@ -25,13 +29,9 @@ from vicinal.tasks.inputs import (
 )
 from vicinal.tasks.job import Job, as_one, in_parts
 from vicinal.tasks.known_labels import KnownLabels, propagate_labels
-from vicinal.tasks.labels import labelled_table, read_labels, warn_of_leaks
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.node_training import SampledNodes, WholeGraph
 from vicinal.tasks.problem import Fitted, Problem
-from vicinal.tasks.splits import Candidates, split_rows
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs, floats
 from vicinal.training import seeded
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 from torch import Tensor, nn
 
+from vicinal.data.targets import Targets
 from vicinal.modelfile import SavedModel
 from vicinal.models.spec import build_backbone
 from vicinal.options import BASELINES, Architecture
@@ -13,7 +14,6 @@ from vicinal.tasks.blend import Blend, require_network
 from vicinal.tasks.inputs import GraphEncoder, Scene, columns_from_data, node_embeddings
 from vicinal.tasks.job import Query, in_parts
 from vicinal.tasks.known_labels import KnownLabels, diffused, propagate_labels
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.trees import Trees
 from vicinal.tasks.wiring import GraphInputs, floats
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vicinal.arrays import Array
+from vicinal.data.targets import Targets
 from vicinal.tasks.job import Job
 from vicinal.tasks.known_labels import hiding
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.minibatches import Minibatches, few_enough
 from vicinal.tasks.node_model import network_outputs
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.tasks.wiring import GraphInputs
 from vicinal.training import numpy_random
 

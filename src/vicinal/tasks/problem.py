@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import polars as pl
 from torch import Tensor
 
+from vicinal.arrays import Array
+from vicinal.data.targets import Targets
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.training import History
 
 

@@ -9,20 +9,20 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from vicinal import ranks, scratch
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.arcs import merged_arcs, stored_arcs
+from vicinal.data.dataset import Dataset, SortedArcs, StoredArcs
+from vicinal.data.table import Table
 from vicinal.errors import quoted
+from vicinal.features.columns import ColumnEncoders, dense
+from vicinal.features.encoders import Block
 from vicinal.graph.graph import Relation
 from vicinal.models.backbones import FEATURES, WEIGHTS
 from vicinal.models.spec import edge_inputs
 from vicinal.notes import Notes
-from vicinal.options import Architecture, Layout
-from vicinal.tables.arcs import merged_arcs, stored_arcs
-from vicinal.tables.encoders import Block
-from vicinal.tables.features import ColumnEncoders, dense
-from vicinal.tables.network import Network, SortedArcs, Stored
-from vicinal.tables.table import Table
+from vicinal.options import Architecture, ColumnRoles
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.wiring import Wiring, adjacency_of, floats, mapped_adjacency
 
 MAX_EDGE_VOCABULARY = 32  # edge features are dense, and edges are many
@@ -31,16 +31,16 @@ MAX_EDGE_VOCABULARY = 32  # edge features are dense, and edges are many
 @dataclass(frozen=True)
 class RelationEncoder:
     relation: Relation
-    layout: Layout
+    roles: ColumnRoles
     directed: bool
     has_reverse: bool  # a second relation, which carries messages from targets to sources
     weight_scale: float
     columns: ColumnEncoders
 
     @classmethod
-    def fit(cls, network: Network, relation: Relation, job: Job) -> "RelationEncoder":
+    def fit(cls, network: Dataset, relation: Relation, job: Job) -> "RelationEncoder":
         edges, directed = network.edges[relation], job.directed
-        table, layout = edges.table, edges.layout
+        table, layout = edges.table, edges.roles
         roles = layout.source, layout.target, layout.weight
         columns = table.without([*roles, *map(table.find, job.set_aside)])
         encoders = edge_encoders(table, columns, np.arange(len(table)), job)
@@ -51,7 +51,7 @@ class RelationEncoder:
         return cls(relation, layout, directed, has_reverse, mean_weight(edges.weights), encoders)
 
     def wirings(
-        self, network: Network, architecture: Architecture, device: torch.device, notes: Notes
+        self, network: Dataset, architecture: Architecture, device: torch.device, notes: Notes
     ) -> dict[Relation, Wiring]:
         relation = self.relation
         reverse = Relation(relation.destination, f"{relation.name}:reversed", relation.source)
@@ -95,7 +95,7 @@ class RelationEncoder:
             return {relation: forward}
         return {relation: forward, reverse: forward.reversed()._replace(**values(arcs.sources))}
 
-    def _by_edge(self, table: Table, stored: Stored, notes: Notes) -> Block | None:
+    def _by_edge(self, table: Table, stored: StoredArcs, notes: Notes) -> Block | None:
         if not self.columns.encoders:
             return None
         by_row, has_repeats = self.columns.encode(table, notes), stored.duplicates + stored.mirrored
@@ -124,12 +124,12 @@ class RelationEncoder:
             return None
         spans = scratch.slices(len(arcs.sources), 1 if by_edge is None else by_edge.shape[1])
         bounds = [*arcs.offsets.searchsorted([each.start for each in spans]), len(arcs.offsets) - 1]
-        return floats(scratch.stacked(ranks.spread(part, pairwise(bounds))), device)
+        return floats(scratch.stacked(scratch.map_parts(part, pairwise(bounds))), device)
 
     def to_data(self) -> dict[str, Any]:
         return {
             **dict(zip(["source", "name", "target"], self.relation, strict=True)),
-            **{f"{role}_column": getattr(self.layout, role) for role in _ROLES},
+            **{f"{role}_column": getattr(self.roles, role) for role in _ROLES},
             "directed": self.directed,
             "has_reverse": self.has_reverse,
             "weight_scale": self.weight_scale,
@@ -140,7 +140,7 @@ class RelationEncoder:
     def from_data(cls, data: dict[str, Any]) -> "RelationEncoder":
         return cls(
             Relation(data["source"], data["name"], data["target"]),
-            Layout(**{role: data[f"{role}_column"] for role in _ROLES}),
+            ColumnRoles(**{role: data[f"{role}_column"] for role in _ROLES}),
             data["directed"],
             data["has_reverse"],
             data["weight_scale"],

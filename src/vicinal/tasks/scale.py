@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from vicinal import ranks
+from vicinal.data.dataset import Dataset
 from vicinal.defaults import Settings
 from vicinal.errors import InputError
+from vicinal.io import ranks
 from vicinal.options import BASELINES, Architecture, parse_fanout
-from vicinal.tables.network import Network
 from vicinal.tasks.job import Job
 
 _DEFAULT_FANOUT = 15, 10, 5
@@ -32,12 +32,12 @@ def obstacle(options: Architecture) -> str | None:
     return "--diffusion" if options.diffusion else None
 
 
-def is_huge(tables: Network) -> bool:
+def is_huge(tables: Dataset) -> bool:
     """Whether to do without the extras that would hold every arc in memory."""
     return sum(tables.sizes.values()) + sum(map(len, tables.edges.values())) > _HUGE
 
 
-def full_batch_bytes(options: Architecture, tables: Network, feature_cells: int) -> int:
+def full_batch_bytes(options: Architecture, tables: Dataset, feature_cells: int) -> int:
     """About the peak of a training step, as `benchmarks.training_step` measures it."""
     options = _LARGEST_OF_AUTO if options.model == "auto" else options
     nodes, arcs = sum(tables.sizes.values()), 2 * sum(map(len, tables.edges.values()))
@@ -63,7 +63,7 @@ def allowance(device: torch.device) -> int:
 
 
 def predicts_in_parts(
-    options: Architecture, tables: Network, feature_cells: int, device: torch.device
+    options: Architecture, tables: Dataset, feature_cells: int, device: torch.device
 ) -> bool:
     needed = full_batch_bytes(options, tables, feature_cells)
     if ranks.count() > 1 or needed <= _SURELY_FITS:
@@ -71,7 +71,7 @@ def predicts_in_parts(
     return any(table.is_mapped for table in tables.tables) or needed > allowance(device)
 
 
-def settle_sampling(job: Job, tables: Network, feature_cells: int, rows: int) -> bool:
+def settle_sampling(job: Job, tables: Dataset, feature_cells: int, rows: int) -> bool:
     """Whether to sample. If so, the job gets its defaults for an epoch of this many rows."""
     options, given = job.architecture, job.training.fanout
     blocker = obstacle(options) or "--consistency" * bool(job.training.consistency)

@@ -8,10 +8,10 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from vicinal.features.encoders import Rows
 from vicinal.graph import Adjacency
 from vicinal.ops import aggregate
 from vicinal.ops.operators import gcn_matrix
-from vicinal.tables.encoders import Rows
 
 _POSITION_CHANNELS = 128
 _DIFFUSION_STEPS = (3, 16)

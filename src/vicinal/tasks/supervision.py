@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from vicinal import ranks
-from vicinal.tasks.labels import Label
-from vicinal.tasks.metrics import Array, Scores
-from vicinal.tasks.splits import Split
-from vicinal.tasks.targets import Targets
+from vicinal.arrays import Array
+from vicinal.data.labels import Label
+from vicinal.data.metrics import Scores
+from vicinal.data.splits import Split
+from vicinal.data.targets import Targets
+from vicinal.io import ranks
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.targets import Targets
+from vicinal.features.columns import dense
+from vicinal.features.encoders import Block
 from vicinal.kernels.memory import as_tensor
-from vicinal.tables.encoders import Block
-from vicinal.tables.features import dense
 from vicinal.tasks.job import Job
-from vicinal.tasks.metrics import Array
 from vicinal.tasks.problem import Fitted
 from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.targets import Targets
 from vicinal.training import History, clock
 
 MAX_ROWS = 20_000  # that one tree is grown on

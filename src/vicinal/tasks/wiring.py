@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.dataset import SortedArcs
 from vicinal.graph import Adjacency
 from vicinal.graph.adjacency import Compressed
 from vicinal.graph.graph import Relation, typed_graph
 from vicinal.kernels import Csr
 from vicinal.kernels.memory import as_tensor
 from vicinal.ops.features import Features, device_of
-from vicinal.tables.network import SortedArcs
-from vicinal.tasks.metrics import Array
 
 
 class Wiring(NamedTuple):

@@ -11,7 +11,8 @@ class Adam:
     """`torch.optim.Adam` imports the compiler stack, which takes longer than many whole jobs."""
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        self.lr, self.weight_decay = lr, weight_decay
+        self.lr = lr
+        self.weight_decay = weight_decay
         self._state = [
             (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
             for p in parameters

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from torch import Tensor
 
-from vicinal import ranks
+from vicinal import scratch
 from vicinal.errors import InputError
 from vicinal.files import replacing
+from vicinal.io import ranks
 from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
 from vicinal.options import Training
 
@@ -49,10 +50,12 @@ class Checkpoint:
 
     def __init__(self, path: Path | None = None, signature: Callable[[], str] = str) -> None:
         """`signature` differs for any other data or options. With no `path`, nothing is kept."""
-        self.path, self._signature = path, cache(signature)
+        self.path = path
+        self._signature = cache(signature)
         self.stopped_early = self._stop_wanted = False
         self._runs: dict[str, Run] = {}
-        self._begun, self._due = False, time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._begun = False
+        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def exists(self) -> bool:
         """Only rank 0 reads and writes the file, so hosts need share no disk."""
@@ -60,7 +63,7 @@ class Checkpoint:
 
     def load(self) -> None:
         assert self.path is not None
-        (manifest, tensors), *_ = ranks.spread(
+        (manifest, tensors), *_ = scratch.map_parts(
             lambda path: read_model(path, "checkpoint"), [self.path]
         )
         if manifest.get("signature") != self._signature():

@@ -2,7 +2,7 @@
 
 import time
 
-from vicinal import ranks
+from vicinal.io import ranks
 from vicinal.kernels import clock
 
 

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from vicinal import ranks
 from vicinal.errors import InputError
+from vicinal.io import ranks
 from vicinal.options import Training
 from vicinal.training.adam import Adam
 from vicinal.training.checkpoint import Checkpoint, History
@@ -41,11 +41,13 @@ def train(
 
     The objective must draw its random numbers from PyTorch, or a resumed run would differ.
     """
-    checkpoint, budget = checkpoint or Checkpoint(), settings.time_budget
+    checkpoint = checkpoint or Checkpoint()
+    budget = settings.time_budget
     deadline = working_time() + (math.inf if budget is None else budget)
     run = checkpoint.run(name)
     optimiser = Adam(network.parameters(), settings.lr, settings.weight_decay)
-    history, judged = run.history, copy.deepcopy(network) if settings.averaging else network
+    history = run.history
+    judged = copy.deepcopy(network) if settings.averaging else network
     parts: dict[str, Any] = {"network": network, "judged": judged, "adam": optimiser}
     live = {f"{k}.{key}": t for k, part in parts.items() for key, t in part.state_dict().items()}
     if run.live:
@@ -95,7 +97,8 @@ def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
 
 
 def _losses(network: nn.Module, objective: Objective, precision: str) -> Iterator[Tensor]:
-    losses, device = iter(objective.training_losses(network)), next(network.parameters()).device
+    losses = iter(objective.training_losses(network))
+    device = next(network.parameters()).device
     while True:
         # Autocast keeps its copies of the weights until it ends, so each step has its own.
         with (

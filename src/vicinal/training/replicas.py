@@ -5,7 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from vicinal import ranks
+from vicinal.io import ranks
+
+
+def shares_of(batch):  # type: ignore[no-untyped-def]  # noqa
+    if len(batch) < 2 * ranks.count():
+        return [batch] * ranks.count()
+    return [batch[each :: ranks.count()] for each in range(ranks.count())]
 
 
 class _Trained(nn.Module):

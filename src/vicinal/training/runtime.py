@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from vicinal import ranks
 from vicinal.errors import InputError
+from vicinal.io import ranks
 
 
 def choose_device(name: str) -> torch.device:

@@ -40,7 +40,8 @@ def receptive_fields(
     rank = np.argsort(by_rank)
     offsets, neighbours, arcs = _csr(rank[packed.destinations], rank[packed.sources], len(rank))
 
-    places, sizes = stride * np.arange(width), packed.sizes[:, None]
+    places = stride * np.arange(width)
+    sizes = packed.sizes[:, None]
     roots = np.where(places < sizes, sizes.cumsum(0) - sizes + places, -1)
     fields = nearest(offsets, neighbours, roots.ravel(), size)
     entries = entries_within(offsets, neighbours, fields)

@@ -19,14 +19,16 @@ def graph_hashes(graphs: Graphs, *, rounds: int | None = None) -> list[str]:
 
     check_rounds(rounds)
     packed = pack(graphs)
-    owner, nodes = packed.graph_of_node(), _words(packed.nodes)
+    owner = packed.graph_of_node()
+    nodes = _words(packed.nodes)
     if rounds is None:
         # The order of a graph's stable colours owes nothing to its companions, and one round on
         # their ranks records how its classes are joined.
         colours = Partition(packed).advance(None).colours()
         distinct, rank = np.unique(owner * len(owner) + colours, return_inverse=True)
         rank -= np.searchsorted(distinct, np.arange(len(packed.sizes)) * len(owner))[owner]
-        nodes, rounds = nodes ^ rank.astype(np.uint64)[:, None], 1
+        nodes = nodes ^ rank.astype(np.uint64)[:, None]
+        rounds = 1
     arcs = packed.sources, packed.destinations
     words = digest(*arcs, nodes, _words(packed.edges), owner, len(packed.sizes), rounds)
     text = words.astype(">u8").tobytes().hex()

@@ -55,7 +55,11 @@ def as_list(graphs: Graphs) -> list[Any]:
 
 
 def pack(graphs: Graphs) -> Packed:
-    ends, sizes, nodes, edges, start = [np.empty((2, 0), np.int64)], [], [], [], 0
+    ends = [np.empty((2, 0), np.int64)]
+    sizes = []
+    nodes = []
+    edges = []
+    start = 0
     for each in as_list(graphs):
         each = each if isinstance(each, LabelledGraph) else LabelledGraph(each)
         arcs, weights = resolve(each.graph)

@@ -47,7 +47,8 @@ class Partition:
     """The state of `kernels.cpu.colours.refine`."""
 
     def __init__(self, graphs: Packed) -> None:
-        colour, nodes = graphs.nodes.codes.copy(), len(graphs.nodes.codes)
+        colour = graphs.nodes.codes.copy()
+        nodes = len(graphs.nodes.codes)
         rows = 2 * graphs.destinations
         if not _is_undirected(graphs):  # or the outgoing lists would only repeat the incoming
             rows = np.concatenate([rows, 2 * graphs.sources + 1])
@@ -81,7 +82,9 @@ class Partition:
 
 
 def _is_undirected(graphs: Packed) -> bool:
-    a, b, nodes = graphs.sources, graphs.destinations, len(graphs.nodes.codes)
+    a = graphs.sources
+    b = graphs.destinations
+    nodes = len(graphs.nodes.codes)
     if nodes**2 * len(graphs.edges.values) >= 2**63:
         return False
     label = graphs.edges.codes * nodes**2

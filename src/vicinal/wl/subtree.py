@@ -27,7 +27,8 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(self, rounds: int = 3, *, normalize: bool = True) -> None:
-        self.rounds, self.normalize = rounds, normalize
+        self.rounds = rounds
+        self.normalize = normalize
 
     def fit(self, X: Graphs, y: Any = None) -> "SubtreeKernel":
         check_rounds(self.rounds)
@@ -50,7 +51,9 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 def colour_counts(graphs: Packed, rounds: int, normalize: bool) -> Any:
     """A sparse row for each graph, with a column for each colour of each round."""
     check_rounds(rounds)
-    partition, owner, blocks = Partition(graphs), graphs.graph_of_node(), []
+    partition = Partition(graphs)
+    owner = graphs.graph_of_node()
+    blocks = []
     for done in range(rounds + 1):
         colours = partition.advance(min(done, 1)).colours()
         shape = len(graphs.sizes), colours.max(initial=0) + 1
@@ -65,7 +68,9 @@ def gram(a: Any, b: Any) -> NDArray[np.float64]:
     """a bᵀ. A few colours are in most graphs, and most colours are in very few."""
     pairs = np.bincount(a.indices, None, a.shape[1]) * np.bincount(b.indices, None, b.shape[1])
     common = pairs > _DENSE_SHARE * a.shape[0] * b.shape[0]
-    left, right, out = from_scipy(a[:, common]), b[:, common], np.empty((a.shape[0], b.shape[0]))
+    left = from_scipy(a[:, common])
+    right = b[:, common]
+    out = np.empty((a.shape[0], b.shape[0]))
     for start in range(0, b.shape[0], _GRAPHS_AT_ONCE):
         block = slice(start, start + _GRAPHS_AT_ONCE)
         product = left @ torch.from_numpy(right[block].T.toarray(order="C"))

@@ -1,0 +1,190 @@
+"""Reads a label column as classes or numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array
+from vicinal.data.cells import (
+    BLANK_MARKERS,
+    as_numbers,
+    as_text,
+    filled,
+    has_leading_zeros,
+    is_mostly_numbers,
+    is_numeric,
+    narrowed,
+    try_numbers,
+)
+from vicinal.data.giveaways import warn_of_giveaways
+from vicinal.data.lists import as_items
+from vicinal.data.table import Table
+from vicinal.errors import InputError, quoted
+from vicinal.notes import Notes, count
+
+Key = TypeVar("Key")
+
+_ALWAYS_CLASSES = 20
+_CLASSES_IF_CONSECUTIVE = 100
+_MAX_CLASSES = 10_000
+_MAX_ITEMS = 1000
+_MAX_CHECKED = 20
+
+
+@dataclass(frozen=True)
+class Label:
+    """`values` are class numbers or the numbers themselves, with NaN for blanks."""
+
+    column: str
+    classes: list[Any] | None
+    values: Array
+
+
+def labelled_table(tables: Mapping[Key, Table], names: list[str]) -> Key:
+    """Which of several tables holds the labels."""
+    having = [key for key, table in tables.items() if table.find(names[0])]
+    if len(having) > 1:
+        places = " and ".join(tables[key].name for key in having)
+        raise InputError(f"{places} both have {names[0]!r}. Rename one of those columns.")
+    return having[0] if having else max(tables, key=lambda key: len(tables[key].columns))
+
+
+def read_labels(
+    table: Table, names: list[str], roles: list[str | None], stated: str | None, notes: Notes
+) -> list[Label]:
+    """`roles` are the columns that say what each row is."""
+    columns = list(dict.fromkeys(table.require(name, "--label") for name in names))
+    for column in set(columns) & set(roles):
+        raise InputError(f"{column!r} identifies the rows, so it cannot be the --label.")
+    return [label for column in columns for label in _labels_in(table, column, stated, notes)]
+
+
+def _labels_in(table: Table, column: str, stated: str | None, notes: Notes) -> list[Label]:
+    """A column of lists is a yes-or-no label for each item."""
+    is_whole = stated == "class" and table[column].dtype == pl.String
+    if is_whole or (lists := as_items(table[column])) is None:
+        return [read_label(table, column, stated, notes)]
+    items = narrowed(lists.explode().drop_nulls().unique()).sort().cast(pl.String)
+    if not 0 < len(items) <= _MAX_ITEMS:
+        raise InputError(
+            f"{table.name}: {column!r} lists {len(items):,} items, not 1 to {_MAX_ITEMS:,}."
+        )
+    notes.say(f"Predicting which of {count(len(items), 'item')} {column!r} lists: {quoted(items)}.")
+    return [
+        Label(
+            f"{column}_{item}",
+            [False, True],
+            lists.list.contains(pl.lit(item)).cast(float).to_numpy(),
+        )
+        for item in items
+    ]
+
+
+def warn_of_leaks(
+    table: Table, columns: list[str], labels: list[Label], rows: Array, notes: Notes
+) -> None:
+    for label in labels[:_MAX_CHECKED]:
+        y = np.full(len(table), np.nan)
+        y[rows] = label.values[rows]
+        warn_of_giveaways(table, columns, label.column, y, label.classes is not None, notes)
+
+
+def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> Label:
+    cells = table[column]
+    if filled(cells).null_count() == len(cells):
+        raise InputError(f"{table.name}: column {column!r} is blank, so there is nothing to learn.")
+    if stated == "number" or _holds_numbers(cells, stated):
+        values = as_numbers(table, column, "Correct it, or give --label-type class.")
+        if stated == "number" or (stated is None and not _looks_like_classes(values)):
+            notes.say(f"Predicting {column!r}, a number (or give --label-type class).")
+            return Label(column, None, values)
+        cells = (
+            pl.Series(values, nan_to_null=True)
+            if cells.dtype.is_float() or cells.dtype == pl.String
+            else cells
+        )
+        if (
+            cells.dtype.is_float()
+            and (cells == cells.round()).all()
+            and cells.abs().lt(2**53).all()
+        ):
+            cells = cells.cast(pl.Int64)
+    elif cells.dtype != pl.Boolean:
+        cells = _one_spelling(as_text(cells), f"{table.name}, column {column!r}", notes)
+
+    classes = cells.drop_nulls().unique().sort()
+    if len(classes) == 1:
+        raise InputError(
+            f"{table.name}: every label in {column!r} is {classes[0]!r}, which is one class."
+        )
+    if len(classes) > _MAX_CLASSES or _ALWAYS_CLASSES < len(classes) == cells.count():
+        raise InputError(
+            f"{table.name}: {column!r} has {len(classes):,} different values in {cells.count():,} "
+            "rows, too many to learn as classes. Check --label and --label-type."
+        )
+    alternative = (
+        " (or give --label-type number)" if classes.dtype.is_numeric() and len(classes) > 2 else ""
+    )
+    notes.say(
+        f"Predicting {column!r}, one of {len(classes)} classes{alternative}: {quoted(classes)}."
+    )
+    if len(lone := cells.filter(cells.is_unique()).drop_nulls().sort()):
+        notes.warn(f"{count(len(lone), 'class')} of {column!r} with one member: {quoted(lone)}.")
+    return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
+
+
+def values_of(table: Table, name: str, classes: list[Any] | None, notes: Notes) -> Array:
+    """As `Label.values`, for the classes that a model knows. A missing column is all blank."""
+    if (column := table.find(name)) is None:
+        return np.full(len(table), np.nan)
+    if classes is None:
+        return as_numbers(table, column, "Correct it, or leave it blank.")
+    if isinstance(classes[0], str):
+        cells = as_text(table[column]).str.to_lowercase()
+        known = [c.lower() for c in classes]
+    else:
+        cells = try_numbers(table[column])[0]
+        known = list(map(float, classes))
+    codes = cells.replace_strict(known, range(len(known)), default=None, return_dtype=pl.Float64)
+    if unknown := int((codes.is_null() & filled(table[column]).is_not_null()).sum()):
+        notes.warn(f"{table.name}: {count(unknown, 'label')} of an unknown class went unused.")
+    return codes.to_numpy()
+
+
+def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
+    if cells.dtype != pl.String:
+        return is_numeric(cells) and cells.dtype != pl.Boolean
+    if has_leading_zeros(cells) or not cells.str.contains(r"\d").any():
+        return False
+    return not try_numbers(cells)[1].any() if stated else is_mostly_numbers(cells)
+
+
+def _looks_like_classes(values: Array) -> bool:
+    """Whole numbers that repeat, and are few or run on from 0 or 1."""
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    if len(distinct) <= 2:
+        return True
+    is_numbering = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    most = _CLASSES_IF_CONSECUTIVE if is_numbering else min(_ALWAYS_CLASSES, len(known) / 2)
+    return bool((distinct == distinct.round()).all() and len(distinct) <= most)
+
+
+def _one_spelling(text: pl.Series, place: str, notes: Notes) -> pl.Series:
+    """Blank out markers of no value, and spell each class in its commonest letter case."""
+    folded = text.str.to_lowercase()
+    if (is_marker := folded.is_in(BLANK_MARKERS).fill_null(False)).any():
+        markers = quoted(text.filter(is_marker).unique().sort())
+        notes.warn(f"{place}: read {markers} as a blank in {count(int(is_marker.sum()), 'row')}.")
+        text = text.set(is_marker, None)
+        folded = folded.set(is_marker, None)
+    if text.n_unique() == folded.n_unique():
+        return text
+    commonest = pl.col("text").mode().sort().first().over("folded")
+    merged = pl.DataFrame({"text": text, "folded": folded}).select(commonest).to_series()
+    others = quoted(text.filter(text != merged).unique().sort())
+    notes.warn(f"{place}: merged {others} with the same label in another letter case.")
+    return merged

@@ -1,0 +1,121 @@
+"""The nodes of one type, under the user's ids."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from vicinal.data.cells import as_text, narrowed
+from vicinal.data.table import Table
+from vicinal.errors import InputError, quoted
+from vicinal.files import reading
+from vicinal.notes import Notes, count
+
+
+@dataclass(frozen=True)
+class NodeSet:
+    """Nodes are numbered by their row. Those that only the edges name come last, with blanks."""
+
+    ids: pl.Series  # as the user gave them
+    keys: pl.Series  # the same as stripped text, which is how ids are matched
+    table: Table
+    id_column: str | None  # None if no table was given
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def numbers(self, keys: pl.Series) -> pl.Series:
+        """Each key's node, or null."""
+        return keys.cast(pl.Enum(self.keys), strict=False).to_physical().cast(pl.Int64)
+
+    def including(self, keys: pl.Series) -> "NodeSet":
+        """With a blank row for each of these distinct keys that has none."""
+        absent = keys.filter(self.numbers(keys).is_null())
+        if absent.is_empty():
+            return self
+        ids = pl.concat([as_text(self.ids), absent])
+        frame = pl.concat([self.table.frame, self.table.frame.clear(len(absent))])
+        return NodeSet(
+            narrowed(ids) if self.ids.dtype.is_numeric() else ids,
+            pl.concat([self.keys, absent]),
+            self.table.with_frame(frame),
+            self.id_column,
+        )
+
+
+def keys_of(table: Table, column: str) -> pl.Series:
+    keys = as_keys(table[column])
+    table.refuse(column, keys.is_null(), "is not an id. Fill it in or remove the row.")
+    return keys
+
+
+def as_keys(values: pl.Series) -> pl.Series:
+    """A column of nothing but 1.0, 2.0 and so on is whole numbers that were saved as floats."""
+    text = as_text(values)
+    is_floats = text[:1].str.ends_with(".0").all() and text.str.contains(r"^-?\d+\.0$").all()
+    return text.str.strip_suffix(".0") if is_floats else text
+
+
+def ids_of(table: Table, column: str) -> pl.Series:
+    """As they were given, so integers if that is how text cells are written."""
+    return narrowed(as_text(table[column])) if table.is_text else table[column]
+
+
+def named_nodes(keys: pl.Series, name: str, may_be_numbers: bool) -> NodeSet:
+    """Nodes that have no table."""
+    table = Table(pl.DataFrame({"id": keys}), name)
+    return NodeSet(narrowed(keys) if may_be_numbers else keys, keys, table, None)
+
+
+def listed_nodes(table: Table, column: str, notes: Notes) -> NodeSet:
+    notes.say(f"{table.name}: ids are in {column!r}.")
+    keys = keys_of(table, column)
+    if not (is_first := keys.is_first_distinct()).all():
+        cells = table.frame.with_columns(keys.alias(column)).select(pl.struct(pl.all())).to_series()
+        differs = ~is_first & cells.is_first_distinct()
+        table.refuse(column, differs, "is a repeated id, with other values. Keep one row.")
+        notes.warn(f"{table.name}: merged {count(int((~is_first).sum()), 'repeated row')}.")
+        table = table.with_frame(table.frame.filter(is_first))
+        keys = keys.filter(is_first)
+    return NodeSet(ids_of(table, column), keys, table, column)
+
+
+def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
+    """Both tables' columns for the nodes of either, in the first's order."""
+    is_alike = set(first.table.columns) == set(second.table.columns)
+    if is_alike and first.numbers(second.keys).is_null().all():
+        return _end_to_end(first, second)
+    added = second.table.without([second.id_column])
+    shared = [name for name in added if name in first.table.columns]
+    if shared:
+        notes.warn(f"{second.table.name}: {quoted(shared)} came before, so these get a '_2'.")
+    both = first.including(second.keys)
+    for each in first, second:
+        if missing := len(both) - len(each):
+            notes.warn(
+                f"{each.table.name} lacks {count(missing, 'node')}, left blank in its columns."
+            )
+    columns = pl.DataFrame([second.table[n].alias(n + "_2" * (n in shared)) for n in added])
+    if set(columns.columns) & set(first.table.columns):
+        raise InputError(f"Several node tables have {quoted(shared)}. Rename those columns.")
+    rows = second.numbers(both.keys)
+    frame = both.table.frame.hstack([column.gather(rows) for column in columns])
+    name = f"{first.table.name} + {second.table.name}" if added else first.table.name
+    table = Table(frame, name, first.table.is_text)
+    return NodeSet(both.ids, both.keys, table, both.id_column)
+
+
+def _end_to_end(first: NodeSet, second: NodeSet) -> NodeSet:
+    """Two parts of one table."""
+    a = first.table
+    b = second.table
+    keys = pl.concat([first.keys, second.keys])
+    name = f"{a.name} + {b.name}"
+    with reading(name, "utf-8", pl.exceptions.PolarsError):
+        frame = pl.concat(
+            [a.frame, b.frame.select(map(pl.nth, map(b.columns.index, a.columns)))],
+            how="vertical_relaxed",
+        )
+    pieces = *(a.pieces or [(a.name, len(a))]), *(b.pieces or [(b.name, len(b))])
+    table = Table(frame, name, a.is_text or b.is_text, is_mapped=a.is_mapped, pieces=pieces)
+    ids = pl.concat([first.ids, second.ids]) if first.ids.dtype == second.ids.dtype else keys
+    return NodeSet(ids, keys, table, first.id_column)

@@ -1,0 +1,1 @@
+"""Reads files and frames into tables and graphs, and writes results."""

@@ -1,0 +1,1 @@
+"""Reads many whole graphs, such as molecules."""

@@ -1,0 +1,1 @@
+"""Reads tables of nodes and edges as one graph."""

@@ -1,0 +1,1 @@
+"""The folder that `vicinal prepare` writes, which later commands map into memory."""

@@ -1,0 +1,50 @@
+"""Result tables as CSV or Parquet."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from vicinal import scratch
+from vicinal.files import PathLike, replacing
+from vicinal.io import ranks
+
+_FORMULA_START = r"^'*[=+\-@\t\r]"
+_NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    write_parts([frame], path)
+
+
+def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> int:
+    """One table, of which only a part is held at a time. Returns the number of rows."""
+    if ranks.rank():  # it does its share of the work, and rank 0 writes
+        return sum(map(len, frames))
+    rows = 0
+    parquet = None
+    with replacing(path) as file, ExitStack() as writers:
+        for number, frame in enumerate(frames):
+            rows += len(frame)
+            if Path(path).suffix.lower() != ".parquet":
+                write_csv(frame, file, header=number == 0)
+                continue
+            from pyarrow.parquet import ParquetWriter
+
+            part = frame.to_arrow()
+            parquet = parquet or writers.enter_context(ParquetWriter(file, part.schema))
+            parquet.write_table(part)
+    return rows
+
+
+def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    text = pl.col(pl.String)
+    is_formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_NUMBER)
+    for rows in scratch.slices(*frame.shape):
+        frame[rows].with_columns(
+            pl.when(is_formula).then("'" + text).otherwise(text).name.keep(),
+            pl.col(pl.Boolean).cast(pl.String).str.to_titlecase(),
+        ).write_csv(file, include_header=header and rows.start == 0)

@@ -1,1 +1,0 @@
-"""Users' tables: reading them, matching their ids, encoding their columns, and writing results."""

@@ -1,3 +1,0 @@
-from tests.job.conftest import command, folder
-
-__all__ = ["command", "folder"]

@@ -1,0 +1,153 @@
+"""What auto chooses, saves and repeats."""
+
+import itertools
+import signal
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import vicinal
+from tests.samples.molecules import molecules
+from tests.samples.ratings import ratings
+from tests.samples.towns import towns
+from vicinal.training import loop
+
+NODES, EDGES = towns()
+NODES = NODES.drop("rent", "coastal")
+JOBS = {
+    "node": ({"nodes": NODES, "edges": EDGES}, {"label": "town"}),
+    "edge": ({"edges": ratings()}, {"label": "stars", "bipartite": True, "ignore": "verdict"}),
+    "link": ({"edges": EDGES}, {}),
+    "graph": ({"graphs": molecules()}, {"label": ["polar", "score"]}),
+}
+SMALL = {"epochs": 8, "hidden": 16, "time_budget": 1000}
+
+
+def fit(task, **options):
+    tables, roles = JOBS[task]
+    return vicinal.fit(task, **tables | roles | SMALL | options)
+
+
+@pytest.mark.parametrize("task", JOBS)
+def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
+    result, tables = fit(task, out=tmp_path), JOBS[task][0]
+    assert sum(each["weight"] for each in result.metrics["chosen"]) == pytest.approx(1)
+    assert len(result.metrics["leaderboard"]) > 5
+    again = fit(task, repeat=tmp_path / "metrics.json", epochs=None, hidden=None)
+    assert again.predictions.equals(result.predictions)
+
+    predictor = vicinal.load(tmp_path / "model.vicinal")
+    if task != "link":  # whose held-out edges are now in the graph
+        assert_frame_equal(predictor.predict(**tables), result.predictions.drop("split"))
+    else:
+        assert predictor.predict(**tables, top=2).height == 300
+    assert "embedding_0" in predictor.embed(**tables).columns
+
+
+@pytest.mark.parametrize(
+    ("task", "model"),
+    [
+        *(("node", name) for name in ("trees", "label-propagation")),
+        *(("edge", name) for name in ("trees", "biases")),
+        ("graph", "forest"),
+    ],
+)
+def test_baselines_are_saved_as_data(task, model):
+    result = fit(task, model=model)
+    assert (result.metrics["verdict"] is None) == (model != "label-propagation")
+    assert_frame_equal(result.predictor.predict(**JOBS[task][0]), result.predictions.drop("split"))
+
+
+def test_a_saved_heuristic_recommends_common_neighbours():
+    predictor = fit("link", model="adamic-adar").predictor
+    best = predictor.predict(edges=EDGES, top=1).select(pl.col("source", "target").str.slice(1))
+    assert (best.cast(int).select((pl.col("source") - pl.col("target")) % 3) == 0).to_series().all()
+
+
+def test_test_labels_choose_nothing():
+    nodes = NODES.with_columns(split=np.array(["train", "train", "val", "test", "test"] * 30))
+    town = pl.when(split="test").then(pl.col("town").shuffle(1)).otherwise("town")
+    a, b = (
+        fit("node", nodes=n, split_column="split") for n in (nodes, nodes.with_columns(town=town))
+    )
+    assert a.predictions.equals(b.predictions)
+
+
+def test_a_baseline_that_wins_is_saved_and_the_verdict_says_no():
+    random = np.random.default_rng(0)
+    x, (a, b) = random.integers(10, size=(1500, 2)), random.integers(1500, size=(2, 4000))
+    nodes = pl.DataFrame({"id": range(1500), "u": x[:, 0], "v": x[:, 1]})
+    nodes = nodes.with_columns(y=pl.col("u").is_in([1, 4, 5, 8]) | (pl.col("v") == 3))
+    result = fit("node", nodes=nodes, edges=pl.DataFrame({"source": a, "target": b}), label="y")
+    assert [each["name"] for each in result.metrics["chosen"] if each["weight"]] == ["trees"]
+    assert result.metrics["verdict"]["outcome"] == "did not help"
+    assert "what is saved is boosted trees" in str(result)
+
+
+def test_the_verdict_sees_a_graph_that_helps():
+    nodes, edges = towns(600)
+    verdict = fit("node", nodes=nodes.drop("rent", "coastal"), edges=edges).metrics["verdict"]
+    assert (verdict["outcome"], verdict["interval"][0] > 0.1) == ("helped", True)
+
+
+def test_remembered_labels_are_not_given_to_another_graph_with_the_same_ids(caplog):
+    predictor = fit("node", epochs=30).predictor
+    assert any(member.known for member in predictor._model.blend)
+    nodes, edges = towns(seed=1)
+    shift = dict(zip(nodes["id"], np.roll(nodes["id"], 1), strict=True))
+    nodes, edges = (
+        t.with_columns(pl.col("^(id|source|target)$").replace(shift)) for t in (nodes, edges)
+    )
+    rows = predictor.predict(nodes=nodes, edges=edges)
+    assert (rows["prediction"] == nodes["town"]).mean() > 0.8
+    assert rows["label_set"].str.split("|").list.contains(nodes["town"]).mean() > 0.65
+    assert "not the training graph" in caplog.text
+
+
+def test_weak_candidates_stop_early_and_a_pause_changes_nothing(monkeypatch):
+    monkeypatch.setattr("vicinal.selection.race._HEAT_EPOCHS", {"node": 3})
+    result = fit("node", baselines=False)
+    board = result.metrics["leaderboard"]
+    assert {(row["is_dropped"], row["epochs"]) for row in board} == {(True, 3), (False, 8)}
+    assert not any(row["weight"] for row in board if row["is_dropped"])
+
+
+def test_the_budget_holds_on_a_clock_that_each_epoch_advances(monkeypatch):
+    now, real = [0.0], loop._epoch
+
+    def epoch(*arguments):
+        now[0] += 1
+        return real(*arguments)
+
+    monkeypatch.setattr(loop, "_epoch", epoch)
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    fit("node", epochs=500, patience=0, time_budget=150)
+    assert 120 <= now[0] <= 150
+
+
+def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("vicinal.selection.race._HEAT_EPOCHS", {"link": 3})
+    expected, real, epochs = fit("link"), loop._epoch, itertools.count()
+
+    def epoch(*arguments):
+        if next(epochs) == 22:  # in the finals
+            signal.raise_signal(signal.SIGINT)
+        return real(*arguments)
+
+    monkeypatch.setattr(loop, "_epoch", epoch)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        fit("link", out=tmp_path)
+    assert fit("link", out=tmp_path, resume=True).predictions.equals(expected.predictions)
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize(
+    "content", ["", "[]", '{"task": "node"}', '{"task": "node", "chosen": []}']
+)
+def test_a_file_that_cannot_be_repeated(content, tmp_path):
+    (tmp_path / "metrics.json").write_text(content)
+    with pytest.raises(vicinal.InputError, match=r"metrics\.json"):
+        fit("node", repeat=tmp_path / "metrics.json")

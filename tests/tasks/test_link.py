@@ -1,0 +1,162 @@
+"""`vicinal.fit("link", ...)`: its splits, features and predictor."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+import vicinal
+from tests.graphs import weighted_graph
+from tests.samples.networks import NETWORKS
+from tests.samples.towns import towns
+from vicinal import InputError
+from vicinal.data.metrics import link_scores
+from vicinal.data.pairs import PairSpace
+from vicinal.graph import resolve
+from vicinal.graph.graph import ORDINARY
+from vicinal.notes import Notes
+from vicinal.tasks import link_model
+from vicinal.tasks.heuristics import Neighbourhoods
+from vicinal.tasks.inputs import read_for
+from vicinal.tasks.job import Job, Sources
+from vicinal.tasks.link import split_links
+
+NODES, EDGES = towns()
+
+
+def frame(pairs):
+    return pl.DataFrame(list(pairs), ["source", "target"], orient="row")
+
+
+def split(edges, **options):
+    """The training rows, and the held-out links and non-links, as pairs of ids."""
+    nodes = pl.DataFrame(
+        {"id": range(max(options.pop("nodes", 0), edges[:, :2].to_numpy().max() + 1))}
+    )
+    job = Job("link", Sources(nodes, edges), [], options, Notes())
+    tables = read_for(job)
+    space = PairSpace.of(tables, ORDINARY, job.meaning.directed)
+    rows, trials = split_links(job, tables, ORDINARY, space)
+    held = [[list(zip(*space.ends(each), strict=True)) for each in t] for t in trials.values()]
+    return edges[rows.train, :2].rows(), *held
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_reversed_and_repeated_rows_stay_together(directed):
+    ring = [(k, (k + 1) % 10) for k in range(10)]
+    edges = frame([*ring, *(pair[::-1] for pair in ring), *ring[:4]])
+    for seed in range(5):
+        train, _, (test, _) = split(edges, test_fraction=0.2, seed=seed, directed=directed)
+        assert len(test) == 2 * (1 + directed)
+        assert not set(map(frozenset, test)) & set(map(frozenset, train))
+
+
+def test_non_links_are_true_and_disjoint():
+    for seed in range(20):
+        shares = {"val_fraction": 0.4, "test_fraction": 0.4, "seed": seed}
+        _, (_, first), (_, second) = split(frame([(0, 1), (1, 2), (2, 3)]), **shares)
+        assert len({*first, *second}) == len(first + second) == 2
+        assert {*first, *second} < {(0, 2), (0, 3), (1, 3)}
+        arcs = [(0, 1), (1, 2), (2, 0)]
+        _, (_, first), (_, second) = split(frame(arcs), nodes=4, directed=True, **shares)
+        assert {*first, *second} < set(itertools.permutations(range(4), 2)) - set(arcs)
+
+
+def test_a_complete_graph_is_refused():
+    with pytest.raises(InputError, match="no non-links"):
+        split(frame(itertools.combinations(range(4), 2)))
+
+
+def test_a_split_by_time_holds_out_the_latest():
+    days = [f"2024-01-{day:02}" for day in [*range(1, 11), 28]]
+    edges = frame([*((k, k + 1) for k in range(10)), (1, 0)]).with_columns(when=pl.Series(days))
+    train, (validation, _), (test, _) = split(edges, time_column="when", val_fraction=0.1)
+    assert (len(train), validation, test) == (9, [(8, 9)], [(9, 10)])
+
+
+def test_path_counts_leave_out_the_pairs_own_edge():
+    graph, _, a = weighted_graph(14)
+    a, (u, v) = (a > 0).double().numpy(), np.triu_indices(14, 1)
+    features = np.expm1(Neighbourhoods(resolve(graph)[0]).features(u, v, True, 0 * u)[:, :7])
+    degree = a.sum(1).clip(1)
+    for row, i, j in zip(features, u, v, strict=True):
+        b = a.copy()
+        b[i, j] = b[j, i] = 0
+        inner = b[i, :, None] * b * b[j]
+        common = [(b[i] * b[j] / each).sum() for each in (1, np.log(degree.clip(2)), degree)]
+        paths = [inner.sum(), (inner / np.sqrt(np.outer(degree, degree))).sum()]
+        assert row == pytest.approx([*common, *paths, b[i].sum(), b[j].sum()])
+
+
+def test_ranking_scores():
+    scores = link_scores(np.array([99.0, 29, 0.5]), np.arange(30.0))
+    assert scores["mrr"] == pytest.approx((1 + 1 / 1.5 + 1 / 30) / 3)
+    assert (scores["hits_at_20"], scores["hits_at_50"]) == (2 / 3, 1)
+
+
+@pytest.mark.parametrize("model", sorted(set(NETWORKS["link"]) - {"mlp"}))
+def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
+    edges = EDGES.with_columns(weight=np.linspace(1, 2, len(EDGES)))
+    result = vicinal.fit("link", nodes=NODES, edges=edges, model=model, epochs=15, hidden=32)
+    assert result.metrics["test"]["roc_auc"] > 0.65
+    result.predictor.save(tmp_path / "m")
+    seen = edges.filter(result.predictions["split"] == "train")
+    again = vicinal.load(tmp_path / "m").predict(nodes=NODES, edges=seen, pairs=edges)
+    assert_frame_equal(again, result.predictions.drop("split"), abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "gae", "sampled": True}, {"directed": True}])
+def test_random_links_score_at_chance(options):
+    edges = frame(np.random.default_rng(0).integers(400, size=(2500, 2)).tolist())
+    scores = vicinal.fit(
+        "link", edges=edges, epochs=30, test_fraction=0.2, **{"model": "gcn"} | options
+    ).metrics
+    assert scores["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "gae"}, {"decoder": "dot", "directed": True}, {"bipartite": True}]
+)
+def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch):
+    monkeypatch.setattr(link_model, "_CELLS_AT_ONCE", 5000)
+    predictor = vicinal.fit("link", edges=EDGES, epochs=5, **{"model": "gcn"} | options).predictor
+    top = predictor.predict(edges=EDGES, top=3)
+
+    linked, targets = set(EDGES.rows()), NODES["id"]
+    if "bipartite" in options:
+        targets = EDGES["target"].unique()
+    else:
+        linked |= {(each, each) for each in targets}
+        linked |= set() if "directed" in options else {pair[::-1] for pair in linked}
+    missing = frame(set(itertools.product(NODES["id"], targets)) - linked)
+    scored = predictor.predict(edges=EDGES, pairs=missing).sort("probability", descending=True)
+    expected = scored.group_by("source").head(3).sort("source", "probability")["probability"]
+    assert set(top[:, :2].rows()) <= set(missing.rows())
+    assert top.sort("source", "probability")["probability"].to_list() == pytest.approx(
+        expected, 1e-4
+    )
+
+    monkeypatch.setattr(link_model, "_MAX_DECODED_PAIRS", 0)
+    shortlisted = predictor.predict(edges=EDGES, top=3)
+    assert len(set(shortlisted[:, :2].rows()) & set(top[:, :2].rows())) > 0.9 * len(top)
+
+
+def test_the_commands(folder, command):
+    status, out, _ = command("fit link --edges edges.csv --model gcn --epochs 3 --out run")
+    assert status == 0
+    assert all(word in out for word in ["Adamic-Adar", "popularity", "Hits@20", "MRR"])
+    Path("pairs.csv").write_text("p001,p004\np002,stranger\n")
+    _, _, err = command("predict run/model.vicinal --edges edges.csv --pairs pairs.csv --out p.csv")
+    assert "1 node with no row" in err
+    assert pl.read_csv("p.csv").columns == ["source", "target", "prediction", "probability"]
+    assert pl.read_csv("p.csv")["target"].to_list() == ["p004", "stranger"]
+    for model, width in ("run/model.vicinal", 64), ("--dimensions 8 --epochs 50", 8):
+        assert command(f"embed {model} --edges edges.csv --out z.csv")[0] == 0
+        assert pl.read_csv("z.csv").shape == (150, 1 + width)
+    z = torch.tensor(pl.read_csv("z.csv").sort("id").drop("id").to_numpy())
+    nearest = torch.cdist(z, z).argsort()[:, 1]
+    assert (nearest % 3 == torch.arange(150) % 3).float().mean() > 0.9

@@ -1,0 +1,227 @@
+"""Interrupts, kills, full disks and damaged files."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import vicinal
+from tests.samples.molecules import molecules
+from tests.samples.ratings import ratings
+from tests.samples.towns import towns
+from vicinal import InputError
+from vicinal.modelfile import SavedModel, read_model, write_model
+from vicinal.training import loop
+
+NODES, EDGES = towns()
+FIT = (
+    "fit node --nodes nodes.csv --edges edges.csv --label town --model sage --patience 0 --out run"
+)
+JOBS = {
+    "node": {"nodes": NODES, "edges": EDGES, "label": "town", "norm": "batch", "model": "sage"},
+    "edge": {"edges": ratings(), "label": "stars", "bipartite": True, "model": "sage"},
+    "link": {"edges": EDGES, "model": "gcn"},
+    "graph": {
+        "graphs": molecules(),
+        "label": "polar",
+        "folds": 2,
+        "baselines": False,
+        "model": "gine",
+    },
+}
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def contents(folder="run"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Arranges for one in the given epoch, counting over all of a job's networks."""
+
+    def arrange(epoch):
+        real, left = loop._epoch, iter(range(1, 10**6))
+
+        def run(*arguments):
+            if next(left) == epoch:
+                signal.raise_signal(signal.SIGINT)
+            return real(*arguments)
+
+        monkeypatch.setattr(loop, "_epoch", run)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arrange
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize(
+    ("task", "epoch"),
+    [("node", 3), ("node", 6), ("node", 8), ("edge", 3), ("link", 3), ("graph", 9)],
+)
+def test_ctrl_c_keeps_a_model_and_resuming_gives_the_same_result(task, epoch, ctrl_c):
+    def fit(out, **more):
+        return vicinal.fit(task, **JOBS[task], epochs=6, hidden=8, out=out, **more)
+
+    expected = fit("whole")
+    ctrl_c(epoch)
+    with pytest.raises(KeyboardInterrupt):
+        fit("run")
+    assert json.loads(contents()["metrics.json"])["interrupted"]
+    tables = {k: v for k, v in JOBS[task].items() if k in ("nodes", "edges", "graphs")}
+    assert len(vicinal.load("run/model.vicinal").predict(**tables)) == len(expected.predictions)
+
+    with pytest.raises(InputError, match="other data or options"):
+        fit("run", resume=True, lr=0.5)
+    ctrl_c(
+        (13 if task in ("node", "graph") else 7) - epoch
+    )  # which only a run that started afresh could reach
+    fit("run", resume=True)
+    assert contents().keys() == contents("whole").keys()
+    for name in "model.vicinal", "predictions.csv":
+        assert contents()[name] == contents("whole")[name]
+
+
+def test_ctrl_c_leaves_a_finished_run_alone(command, ctrl_c):
+    command(f"{FIT} --epochs 2")
+    before = contents()
+    ctrl_c(2)
+    status, _, err = command(f"{FIT} --epochs 9")
+    assert (status, "--resume" in err) == (130, True)
+    assert before.items() < contents().items()
+    assert vicinal.load("run/interrupted/model.vicinal")
+    Path("edges.csv").write_text(Path("edges.csv").read_text() + "p000,p001\n")
+    assert "other data" in command(f"{FIT} --epochs 9 --resume")[2]
+
+
+def test_a_killed_run_resumes(command):
+    line = f"{FIT} --epochs 400 --no-baselines"
+    command(line)
+    before = contents()
+    code = "import vicinal.training.checkpoint as c, vicinal.cli; c.SECONDS_BETWEEN_SAVES = 0"
+    with subprocess.Popen(
+        [sys.executable, "-c", f"{code}; vicinal.cli.main()", *line.split()]
+    ) as run:
+        while run.poll() is None and not Path("run/checkpoint.vicinal").exists():
+            time.sleep(0.005)
+        run.kill()
+    assert run.returncode == -signal.SIGKILL
+    assert before.items() < contents().items()
+    assert "Resuming" in command(f"{line} --resume")[2]
+    assert contents().keys() == before.keys()
+    assert contents()["model.vicinal"] == before["model.vicinal"]
+
+
+@pytest.mark.parametrize("files_that_fit", range(4))
+def test_a_full_disk_leaves_the_earlier_run_whole(command, monkeypatch, files_that_fit):
+    room = iter(range(files_that_fit))
+
+    def fsync(_):
+        if next(room, None) is None:
+            raise OSError(28, "No space left on device")
+
+    command(f"{FIT} --epochs 2")
+    before = contents()
+    monkeypatch.setattr(os, "fsync", fsync)
+    status, _, err = command(f"{FIT} --epochs 3")
+    assert (status, err.splitlines()[-1]) == (
+        2,
+        "Error: Cannot write run: No space left on device.",
+    )
+    assert contents() == before
+
+
+def test_divergence_is_reported(command):
+    assert "diverged" in command(f"{FIT} --lr 1e30")[2]
+    assert "diverged" in command(f"{FIT} --lr 100 --epochs 8")[2]
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "edge.vicinal"
+    vicinal.fit("edge", **JOBS["edge"], epochs=1, hidden=4).predictor.save(path)
+    return path
+
+
+fuzzing = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@fuzzing
+@given(place=st.floats(0, 0.999), flip=st.integers(0, 255))
+def test_a_cut_or_flipped_model_is_refused_or_unharmed(stored, place, flip):
+    content = bytearray(stored.read_bytes())
+    content[int(place * len(content))] ^= flip
+    Path("m").write_bytes(content if flip else content[: int(place * len(content))])
+    try:
+        vicinal.load("m").save("again")
+    except InputError:
+        return
+    assert Path("again").read_bytes() == stored.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"format_version": 99}, "Upgrade"), ({"shrinkage": 7}, "altered")]
+)
+def test_an_edited_manifest(stored, change, message):
+    with zipfile.ZipFile(stored) as old, zipfile.ZipFile("m", "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(
+                name, json.dumps(json.loads(content) | change) if "json" in name else content
+            )
+    with pytest.raises(InputError, match=message):
+        vicinal.load("m")
+
+
+def forge(manifest, tensors):
+    with Path("m").open("wb") as file:
+        write_model(SavedModel(manifest, tensors), file)
+    return "m"
+
+
+@fuzzing
+@given(st.data(), st.sampled_from([None, -1, 0, 10**12, 1.5, "os.system", [], {}, [[1]]]))
+def test_a_forged_manifest_loads_or_is_refused(stored, data, value):
+    manifest, tensors = read_model(stored)
+    place = manifest
+    key = data.draw(st.sampled_from(sorted(place)))
+    while isinstance(place[key], dict | list) and place[key] and data.draw(st.booleans()):
+        place = place[key]
+        key = data.draw(
+            st.sampled_from(sorted(place) if isinstance(place, dict) else range(len(place)))
+        )
+    place[key] = value
+    try:
+        rows = vicinal.load(forge(manifest, tensors)).predict(edges=ratings()[:3])
+    except InputError:
+        return
+    assert len(rows) == 3
+
+
+def test_forged_sizes_and_indices_reach_no_kernel(stored):
+    manifest, tensors = read_model(stored)
+    (member,) = manifest["members"]
+    wide = member | {"channels": member["channels"] | {"in_channels": 10**9}}
+    huge = manifest | {"members": [wide]}
+    for forged in (
+        (huge, tensors),
+        (manifest, tensors | {"known.sources": tensors["known.sources"] + 10**6}),
+    ):
+        with pytest.raises(InputError, match="damaged"):
+            vicinal.load(forge(*forged))
+    manifest, tensors = vicinal.fit(
+        "graph", graphs=molecules(), label="polar", model="wl"
+    ).predictor._saved
+    with pytest.raises(InputError, match="but there are"):
+        vicinal.load(
+            forge(manifest, tensors | {"0/edge_index": tensors["0/edge_index"] + 10**6})
+        ).predict(graphs=pl.Series(["CC"]))

@@ -1,0 +1,129 @@
+"""`fit` on samples, and `predict` in parts."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import vicinal
+from tests.samples.ratings import ratings
+from tests.samples.towns import towns
+from vicinal import InputError
+from vicinal.tasks import edge_model, minibatches, scale
+
+NODES, EDGES = towns()
+TOWNS = {"nodes": NODES.drop("rent", "coastal"), "edges": EDGES}
+JOBS = {
+    "node": TOWNS | {"label": "town"},
+    "edge": {"edges": ratings(), "label": "verdict", "bipartite": True, "ignore": "stars"},
+    "link": TOWNS,
+}
+
+
+def fit(task, **options):
+    return vicinal.fit(task, **JOBS[task] | {"model": "sage", "baselines": False} | options)
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "metric", "least"),
+    [
+        ("node", {"batch_size": 16, "epochs": 15}, "accuracy", 0.9),
+        ("node", {"model": "gcn", "label_inputs": True, "epochs": 30}, "accuracy", 0.9),
+        ("edge", {"batch_size": 64, "epochs": 15, "averaging": 0.0}, "accuracy", 0.9),
+        ("link", {"epochs": 3}, "roc_auc", 0.7),
+    ],
+)
+def test_it_learns_and_predicts_exactly(task, options, metric, least, tiny_memory):
+    result = fit(task, fanout=[4, 3], **options)
+    assert result.metrics["test"][metric] > least
+    assert result.metrics["settings"]["fanout"] == "4,3"
+    assert any("Training is sampled" in note for note in result.notes)
+    tables = {name: JOBS[task].get(name) for name in ("nodes", "edges")}
+    whole = result.predictor.predict(**tables)
+    if task != "link":  # whose held-out links are back in the graph
+        assert_frame_equal(whole, result.predictions.drop("split"), abs_tol=1e-4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scale, "_SURELY_FITS", 0)
+        patch.setattr(scale, "allowance", lambda _: 0)
+        assert_frame_equal(result.predictor.predict(**tables), whole, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("task", ["node", "edge"])
+@pytest.mark.parametrize("model", ["gcn", "gat"])
+def test_one_batch_with_every_neighbour_is_full_batch(task, model):
+    options = {"model": model, "dropout": 0.0, "epochs": 1, "lr": 0.001}
+    whole, sampled = (fit(task, fanout=each, **options).metrics for each in ("off", "all"))
+    assert sampled["test"]["log_loss"] == pytest.approx(whole["test"]["log_loss"], abs=1e-4)
+
+
+def test_memory_decides(monkeypatch):
+    assert any("full-batch" in note for note in fit("node", epochs=1).notes)
+    monkeypatch.setattr(scale, "_SURELY_FITS", 0)
+    monkeypatch.setattr(scale, "allowance", lambda _: 1000)
+    assert fit("node", epochs=1).metrics["settings"]["fanout"] == "15,10"
+    for options in {"fanout": "off"}, {"model": "cheb"}:
+        notes = fit("node", epochs=1, **options).notes
+        assert any(note.startswith("Warning") and "whole graph" in note for note in notes)
+
+
+@pytest.mark.parametrize("task", JOBS)
+def test_auto_and_repeat(task, tmp_path):
+    first = fit(task, model="auto", fanout="3", epochs=1, hidden=8, baselines=True, out=tmp_path)
+    assert first.metrics["verdict"]
+    again = fit(task, model="auto", baselines=True, repeat=tmp_path / "metrics.json")
+    assert_frame_equal(first.predictions, again.predictions, abs_tol=1e-5)
+
+
+def test_a_batch_of_links_is_not_among_its_own_arcs(monkeypatch):
+    leaks, draw = [], minibatches.draw
+
+    def checked(sampler, ends, seed, **hidden):
+        sample = draw(sampler, ends, seed, **hidden)
+        if hidden:
+            arcs = sample.nodes[sample.blocks[0].edge_index].T.tolist()
+            leaks.append(set(map(frozenset, arcs)) & set(map(frozenset, ends.T.tolist())))
+        return sample
+
+    monkeypatch.setattr(minibatches, "draw", checked)
+    fit("link", fanout="all", epochs=1)
+    assert len(leaks) > 5
+    assert not any(leaks)
+
+
+def test_with_times_a_label_is_learnt_from_earlier_ones(monkeypatch):
+    edges = (
+        ratings().sample(fraction=1, shuffle=True, seed=0).with_columns(day=np.arange(1200) // 7)
+    )
+    seen, view, epoch = [], edge_model.Labeller.view, minibatches.Minibatches.epoch
+
+    def viewing(self, hidden=()):
+        seen.append(np.delete(np.arange(len(self.known.truth)), np.array(hidden, int)))
+        return view(self, np.array(hidden, int))
+
+    def learning(self, rows, *rest):
+        gaps.append(edges["day"][rows].min() - edges["day"][seen[-1]].max())
+        return epoch(self, rows, *rest)
+
+    gaps = []
+    monkeypatch.setattr(edge_model.Labeller, "view", viewing)
+    monkeypatch.setattr(minibatches.Minibatches, "epoch", learning)
+    fit("edge", edges=edges, time_column="day", fanout="3", epochs=3)
+    assert gaps == [1, 1, 1]
+    days = EDGES.with_columns(day=pl.int_range(len(EDGES)).shuffle(0))
+    monkeypatch.undo()
+    assert fit("link", edges=days, time_column="day", fanout="3", epochs=3).metrics["test"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"fanout": "ten"}, "counts such as 15,10"),
+        ({"fanout": "0,5"}, "counts such as 15,10"),
+        ({"fanout": "5,5", "layers": 3}, "2 hops, for 3 --layers"),
+        ({"fanout": 5, "model": "cheb"}, "--model cheb needs the whole graph"),
+        ({"fanout": 5, "diffusion": 2}, "--diffusion needs the whole graph"),
+    ],
+)
+def test_bad_fanout(options, words):
+    with pytest.raises(InputError, match=words):
+        fit("node", **options)
