@@ -1,1 +1,1 @@
-"""Parsers for each kind of file. What the columns mean is left to `tables`."""
+"""These modules parse each file format. They leave it to others to say what the columns mean."""

@@ -10,7 +10,7 @@ from vicinal.data.cells import as_text
 from vicinal.data.nodes import as_keys
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.io.formats.delimited import numbered
+from vicinal.io.formats.headers import default_names
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles
 
@@ -90,7 +90,7 @@ def with_first_row_restored(
         return edges
     notes.say(f"{edges.name} has no header, so its first line is an edge.")
     rows = pl.concat([pl.DataFrame({name: [name] for name in header}), edges.frame])
-    return edges.with_frame(rows.rename(dict(zip(header, numbered(rows.width), strict=True))))
+    return edges.with_frame(rows.rename(dict(zip(header, default_names(rows.width), strict=True))))
 
 
 def with_ends_split_out(edges: Table, layout: ColumnRoles) -> Table:

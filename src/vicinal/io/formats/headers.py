@@ -1,0 +1,60 @@
+"""These functions handle headers and blank rows, for both delimited text and worksheets."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+
+from vicinal.errors import InputError, quoted
+from vicinal.notes import Notes, count
+
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def is_data_row(first_row: list[str], cells: pl.DataFrame) -> bool:
+    """Return whether the first row of `cells` is data and not a header.
+
+    It is data if it starts with a number and has no word above a number. DuckDB's sniffer goes
+    by column types alone, so it takes a header such as `id,2020,2021` for data.
+    """
+    if not NUMBER.fullmatch(first_row[0]):
+        return False
+    second_row = cells.row(min(1, cells.height - 1))
+    for cell, below in zip(first_row, second_row, strict=True):
+        is_word = cell and not NUMBER.fullmatch(cell)
+        if is_word and NUMBER.fullmatch((below or "").strip()):
+            return False
+    return True
+
+
+def default_names(width: int) -> list[str]:
+    """Return the column names of a table that has no header."""
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def column_names(header: list[str], path: Path) -> list[str]:
+    """Return the names in a header, with a default for each blank one. Refuse repeated names."""
+    defaults = default_names(len(header))
+    names = [name or default for name, default in zip(header, defaults, strict=True)]
+    repeated = [name for name, times in Counter(names).items() if times > 1]
+    if repeated:
+        raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
+    return names
+
+
+def without_blank_rows(cells: pl.DataFrame, path: Path, notes: Notes) -> pl.DataFrame:
+    """Drop the rows in which every cell is blank, and note how many there were."""
+    is_blank_row = pl.repeat(True, len(cells), eager=True)
+    for column in cells:
+        is_blank_row = is_blank_row & _is_blank(column)
+        if not is_blank_row.any():
+            return cells
+    notes.say(f"{path}: skipped {count(int(is_blank_row.sum()), 'blank row')}.")
+    return cells.filter(~is_blank_row)
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return ~column.str.contains(r"\S").fill_null(False)
+    return column.is_null()
