@@ -1,4 +1,7 @@
-"""Dates with English month names, or with digits in any order that the column itself settles."""
+"""These functions read dates, written in digits or with English month names.
+
+The dates in a column decide between them whether the day or the month comes first.
+"""
 
 import polars as pl
 
@@ -7,72 +10,99 @@ from vicinal.data.table import Table
 
 DATE_ORDERS = {"ymd": "%Y-%m-%d", "dmy": "%d-%m-%Y", "mdy": "%m-%d-%Y"}
 _DATE_SHAPE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([t ]\d.*)?$"
-_TIME = (
-    r"^(?<day>[^t ]+)[t ]?(?<clock>\d\d?:\d\d)?(?<seconds>:\d\d)?(?:\.\d+)? ?(?<half>[ap]m)?"
-    r"(?:z|utc|(?<zone>[-+]\d\d):?(?<minutes>\d\d)?)?$"
+_DATE_AND_TIME = (
+    r"^(?<date>[^t ]+)[t ]?"
+    r"(?:(?<hour>\d\d?):(?<minute>\d\d))?(?::(?<second>\d\d))?(?:\.(?<fraction>\d+))?"
+    r" ?(?<am_pm>[ap]m)?"
+    r"(?:z|utc|(?<zone_sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?$"
 )
 _MONTHS = "january february march april may june july august september october november december"
+_HAS_MONTH_NAME = r"^(\d\d?\w*\.?[ -])?[a-z]{3,9}\.?[ -]\d"
 _DAY = r"(?<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r",?[ -](?<year>\d{4}|\d\d)\b,?"
 
 
 def date_order(table: Table, column: str) -> str | None:
-    """A key of `DATE_ORDERS`, or None for a column that is not of dates."""
+    """Return the column's key in `DATE_ORDERS`, or None if it does not hold dates."""
     values = table[column]
     if values.dtype in (pl.Date, pl.Datetime):
         return "ymd"
-    text = _in_digits(values).drop_nulls()
+    text = _with_months_as_digits(values).drop_nulls()
     if text.is_empty() or text.str.contains(_DATE_SHAPE).sum() < 0.9 * len(text):
         return None
-    read = {order: _moments(text, "ymd").fill_null(_moments(text, order)) for order in DATE_ORDERS}
-    best = max(read, key=lambda order: read[order].count())
-    if best == "dmy" and read[best].count() == read["mdy"].count():
-        differ = _moments(values, "dmy") != _moments(values, "mdy")
-        table.refuse(column, differ, "could be day or month first. Write dates as 2024-12-31.")
-    return best if read[best].count() >= len(text) / 2 else None
+    year_first = _parse(text, "ymd")
+    readable = {order: year_first.fill_null(_parse(text, order)).count() for order in DATE_ORDERS}
+    best = max(readable, key=lambda order: readable[order])
+    if best == "dmy" and readable["dmy"] == readable["mdy"]:
+        is_ambiguous = _parse(values, "dmy") != _parse(values, "mdy")
+        problem = "could be day or month first. Write dates as 2024-12-31."
+        table.refuse(column, is_ambiguous, problem)
+    return best if readable[best] >= len(text) / 2 else None
 
 
 def as_moments(table: Table, column: str, order: str) -> pl.Series:
-    """A column's dates and times. Any that start with the year are read whatever `order` is."""
+    """Return a column as datetimes, to the microsecond.
+
+    A date that starts with its year is read whatever `order` is.
+    """
     values = table[column]
     if values.dtype in (pl.Date, pl.Datetime):
         return values.cast(pl.Datetime("us"))
-    moments = _moments(values, "ymd").fill_null(_moments(values, order))
-    unread = moments.is_null() & filled(values).is_not_null()
-    table.refuse(
-        column, unread, "is not a date. Correct it, leave it blank, or --ignore the column."
-    )
+    moments = _parse(values, "ymd").fill_null(_parse(values, order))
+    is_unreadable = moments.is_null() & filled(values).is_not_null()
+    problem = "is not a date. Correct it, leave it blank, or --ignore the column."
+    table.refuse(column, is_unreadable, problem)
     return moments
 
 
-def _in_digits(values: pl.Series) -> pl.Series:
+def _with_months_as_digits(values: pl.Series) -> pl.Series:
+    """Rewrite dates such as "5 Jan 21" as "2021-1-5"."""
     text = filled(values)
-    if not text.str.contains(r"^(\d\d?\w*\.?[ -])?[a-z]{3,9}\.?[ -]\d").any():
+    if not text.str.contains(_HAS_MONTH_NAME).any():
         return text
     for number, name in enumerate(_MONTHS.split(), 1):
         month = rf"(?:{name}|{name[:4]}|{name[:3]})\.?"
-        for pattern in rf"^{_DAY}\.?[ -]{month}{_YEAR}", rf"^{month}[ -]{_DAY}{_YEAR}":
+        day_first = rf"^{_DAY}\.?[ -]{month}{_YEAR}"
+        month_first = rf"^{month}[ -]{_DAY}{_YEAR}"
+        for pattern in (day_first, month_first):
+            # The "<" marks a rewritten date, in which two leading digits are the year.
             text = text.str.replace(pattern, f"<${{year}}-{number}-${{day}}")
     return text.str.replace(r"^<(\d\d-)", "20$1").str.strip_prefix("<")
 
 
-def _moments(values: pl.Series, order: str) -> pl.Series:
-    """Datetimes in UTC, or null."""
-    parts = _in_digits(values).str.extract_groups(_TIME).struct.unnest()
-    day = (
-        pl.col("day")
-        .str.replace_all(r"[/.]", "-")
-        .str.replace(r"^(\d\d?-\d\d?-)(\d\d)$", "${1}20$2")
+def _parse(values: pl.Series, order: str) -> pl.Series:
+    """Return datetimes in UTC, with null for each cell that is not a date in this order."""
+    fields = _with_months_as_digits(values).str.extract_groups(_DATE_AND_TIME).struct.unnest()
+    date = pl.col("date").str.replace_all(r"[/.]", "-")
+    date = date.str.replace(r"^(\d\d?-\d\d?-)(\d\d)$", "${1}20$2")
+    starts_with_year = date.str.contains(r"^\d{4}")
+    date = pl.when(starts_with_year if order == "ymd" else ~starts_with_year).then(date)
+    midnight = date.str.to_datetime(DATE_ORDERS[order], strict=False)
+    return fields.select(midnight + _time_since_midnight()).to_series()
+
+
+def _time_since_midnight() -> pl.Expr:
+    """Return the time of day in UTC, from the groups of `_DATE_AND_TIME`."""
+    hour = pl.col("hour").cast(int)
+    hour = (
+        pl.when(pl.col("am_pm") == "am")
+        .then(hour % 12)
+        .when(pl.col("am_pm") == "pm")
+        .then(hour % 12 + 12)
+        .otherwise(hour)
     )
-    day = pl.when(day.str.contains(r"^\d{4}") == (order == "ymd")).then(day)
-    hour, minute = (pl.col("clock").str.split(":").list.get(k).cast(int) for k in (0, 1))
-    half = pl.col("half")
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    zone = pl.col("zone").str.slice(0, 1).add("1").cast(int) * (
-        60 * pl.col("zone").cast(int).abs() + pl.col("minutes").cast(int).fill_null(0)
+    local_minutes = 60 * hour.fill_null(0) + _field("minute")
+    zone_minutes = 60 * _field("zone_hours") + _field("zone_minutes")
+    zone_minutes = pl.when(pl.col("zone_sign") == "-").then(-zone_minutes).otherwise(zone_minutes)
+    # Without seconds before it, the fraction is not a fraction of a second.
+    fraction = pl.when(pl.col("second").is_not_null()).then(pl.col("fraction"))
+    microseconds = fraction.str.slice(0, 6).str.pad_end(6, "0").cast(int, strict=False)
+    return pl.duration(
+        minutes=local_minutes - zone_minutes,
+        seconds=_field("second"),
+        microseconds=microseconds.fill_null(0),
     )
-    time = pl.duration(
-        minutes=(60 * hour + minute).fill_null(0) - zone.fill_null(0),
-        seconds=pl.col("seconds").str.slice(1).cast(int).fill_null(0),
-    )
-    return parts.select(day.str.to_datetime(DATE_ORDERS[order], strict=False) + time).to_series()
+
+
+def _field(name: str) -> pl.Expr:
+    return pl.col(name).cast(int).fill_null(0)
