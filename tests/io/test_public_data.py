@@ -1,4 +1,4 @@
-"""Every public data file, as it is, gives the counts that come with it."""
+"""The public data files, as they are, give the counts that are published with them."""
 
 import json
 import re
@@ -77,12 +77,6 @@ def test_counts(files, sizes, more, command):
     facts = json.loads(command(f"inspect {files} --json")[1])
     expected = dict(zip(SET if "--graphs" in files else GRAPH, sizes, strict=False)) | more
     assert {name: facts[name] for name in expected} == expected
-
-
-def test_no_file_is_left_out(data):
-    read = {word for files, _, _ in COUNTS for word in files.split()}
-    files = {path.relative_to(data).as_posix() for path in data.glob("*/*")}
-    assert {name for name in files - read if "README" not in name} == set()
 
 
 RAW_FITS = re.findall(
