@@ -1,4 +1,4 @@
-"""Opens files with our own errors, and writes them whole or not at all."""
+"""These functions open files with clear errors, and write them whole or not at all."""
 
 import csv
 import glob
@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, TypeAlias
+from typing import Any, BinaryIO, TextIO, TypeAlias, TypeGuard
 
 from vicinal.errors import InputError
 from vicinal.limits import check_expansion
@@ -20,14 +20,28 @@ from vicinal.limits import check_expansion
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _PARSER_ERRORS = (
-    *(zipfile.BadZipFile, zlib.error, csv.Error, EOFError, SyntaxError),
-    *(LookupError, TypeError, ValueError, OverflowError, RuntimeError, MemoryError),
+    zipfile.BadZipFile,
+    zlib.error,
+    csv.Error,
+    EOFError,
+    SyntaxError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    RuntimeError,
+    MemoryError,
 )
+
+
+def is_path(source: object) -> TypeGuard[PathLike]:
+    """Return whether `source` is a path, as opposed to data in memory."""
+    return isinstance(source, str | os.PathLike)
 
 
 @contextmanager
 def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Iterator[None]:
-    """Turns whatever a parser raises into our own error."""
+    """Turn the errors that parsers raise, and any of the types in `more`, into `InputError`."""
     parser_errors: tuple[type[Exception], ...] = (*_PARSER_ERRORS, *more)
     try:
         yield
@@ -41,11 +55,13 @@ def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Itera
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
     except parser_errors as error:
-        reason = repr(str(error).partition("\n")[0][:200] or type(error).__name__)[1:-1]
+        first_line = str(error).partition("\n")[0][:200] or type(error).__name__
+        reason = repr(first_line)[1:-1]  # This escapes control characters.
         raise InputError(f"{name} cannot be read: {reason}") from error
 
 
 def open_bytes(path: Path) -> Any:
+    """Open a file for reading. A .gz file is decompressed, unless it expands too far."""
     if path.suffix.lower() != ".gz":
         return path.open("rb")
     with gzip.open(path) as file:
@@ -55,27 +71,28 @@ def open_bytes(path: Path) -> Any:
 
 
 def open_text(path: Path, encoding: str) -> TextIO:
+    """Open a text file that may be gzipped, skipping any UTF-8 byte-order mark."""
     return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 def read_text(path: Path, encoding: str) -> str:
+    """Read the whole of a text file that may be gzipped."""
     with open_text(path, encoding) as file:
         return file.read()
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends without an error."""
+    """Yield a file that replaces `path` only if the block ends without an error."""
     with replacing_all([Path(path)]) as (file,):
         yield file
 
 
 @contextmanager
 def replacing_all(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
-    """As `replacing`, for files in one folder. None takes its place until all are on the disk."""
-    drafts = [
-        path.with_name(f".{path.name}.{secrets.token_hex(4)}.part") for path in paths if path.name
-    ]
+    """Yield a file for each path in one folder. Replace none until all are safely on disk."""
+    drafts = [_draft_path(path) for path in paths if path.name]
+    abandoned: list[Path] = []
     try:
         if any(path.is_dir() for path in paths):
             raise IsADirectoryError("a folder is in the way")
@@ -88,29 +105,29 @@ def replacing_all(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
                 os.fsync(file.fileno())
         for draft, path in zip(drafts, paths, strict=True):
             draft.replace(path)
-            # Those that a killed process left behind.
-            drafts = [*drafts, *path.parent.glob(f".{glob.escape(path.name)}.????????.part")]
+            abandoned += _existing_drafts(path)
     except OSError as error:
         place = paths[0] if len(paths) == 1 else paths[0].parent
         raise InputError(f"Cannot write {place}: {error.strerror or error}.") from error
     finally:
-        for draft in drafts:
+        for draft in drafts + abandoned:
             with suppress(OSError):
                 draft.unlink()
 
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `path` only if the block ends without an error."""
+    """Yield an empty folder that replaces `path` only if the block ends without an error."""
     path = path.resolve()
-    draft, old = (path.with_name(f".{path.name}.{secrets.token_hex(4)}.part") for _ in range(2))
+    draft = _draft_path(path)
+    old = _draft_path(path)
     try:
-        for left in path.parent.glob(f".{glob.escape(path.name)}.????????.part"):
-            shutil.rmtree(left, ignore_errors=True)  # by a killed process
+        for abandoned in _existing_drafts(path):
+            shutil.rmtree(abandoned, ignore_errors=True)
         draft.mkdir(parents=True)
         yield draft
-        for each in filter(Path.is_file, draft.iterdir()):
-            with each.open("r+b") as file:
+        for written in filter(Path.is_file, draft.iterdir()):
+            with written.open("r+b") as file:
                 os.fsync(file.fileno())
         if path.exists():
             path.rename(old)
@@ -118,8 +135,18 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        for each in draft, old:
-            shutil.rmtree(each, ignore_errors=True)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def _draft_path(path: Path) -> Path:
+    """Return a new hidden name beside `path`, for writing what will replace it."""
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+def _existing_drafts(path: Path) -> Iterator[Path]:
+    """Yield the drafts of `path`, such as those that a killed process left behind."""
+    return path.parent.glob(f".{glob.escape(path.name)}.????????.part")
 
 
 def check_folder(path: PathLike) -> None:

@@ -1,4 +1,4 @@
-"""A table that can say where a problem is."""
+"""A `Table` is a frame that knows its origin, so that errors can name the file and the row."""
 
 import re
 from collections.abc import Iterable
@@ -10,19 +10,30 @@ import polars as pl
 
 from vicinal.errors import InputError, quoted
 
-_TYPED_HEADER = re.compile(r"(.*):(\w+)(?:\[\])?(?:\(.*\))?(?:\{.*\})?")
+# Graph databases write headers such as personId:ID(Person) or age:int.
+_TYPED_HEADER = re.compile(r"(?P<name>.*):(?P<type>\w+)(?:\[\])?(?:\(.*\))?(?:\{.*\})?")
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table holds a frame, and the name by which messages refer to it.
+
+    is_text: Every cell was read as a string, so the columns' types are still to be inferred.
+    rows_before: This many rows of the same file come before this table.
+    own_nodes: If the table holds the edges of a graph file, this holds that file's nodes.
+    directed: If the table holds the edges of a graph file, this is what the file declares.
+    is_mapped: The table, and anything computed from it, may not fit in memory.
+    pieces: If the table was stacked from several files, these are their names and lengths.
+    """
+
     frame: pl.DataFrame
     name: str
-    is_text: bool = False  # every cell was read as a string, so its type is ours to infer
-    rows_before: int = 0  # in the same file
-    own_nodes: "Table | None" = None  # these two are for the edges of a file that holds a graph
+    is_text: bool = False
+    rows_before: int = 0
+    own_nodes: "Table | None" = None
     directed: bool | None = None
-    is_mapped: bool = False  # it may not fit in memory, and nor may what is made from it
-    pieces: tuple[tuple[str, int], ...] = ()  # if it is several files: their names and lengths
+    is_mapped: bool = False
+    pieces: tuple[tuple[str, int], ...] = ()
 
     def __len__(self) -> int:
         return self.frame.height
@@ -36,62 +47,103 @@ class Table:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        plain = {_plain(name): name for name in reversed(self.columns)}
-        for name in self.columns:  # graph databases write personId:ID(Person) or age:int
-            if typed := _TYPED_HEADER.fullmatch(name):
-                is_role = typed[2].endswith("ID")
-                plain |= {_plain(typed[2]): name} if is_role else {}
-                plain.setdefault(_plain(typed[1]), name)
-        return plain | {name: name for name in self.columns}
+        """Map each accepted spelling of a column's name to that column."""
+        spellings = {_normalised(name): name for name in reversed(self.columns)}
+        for name in self.columns:
+            typed = _TYPED_HEADER.fullmatch(name)
+            if typed:
+                if typed["type"].endswith("ID"):  # Types such as START_ID name the column's role.
+                    spellings[_normalised(typed["type"])] = name
+                spellings.setdefault(_normalised(typed["name"]), name)
+        return spellings | {name: name for name in self.columns}
 
     def find(self, *names: str | None) -> str | None:
-        """The first of these columns that is here, in any letter case and punctuation."""
+        """Return the first of these columns that exists, ignoring letter case and punctuation."""
         for name in filter(None, names):
-            if found := self._spellings.get(name) or self._spellings.get(_plain(name)):
+            found = self._spellings.get(name) or self._spellings.get(_normalised(name))
+            if found:
                 return found
         return None
 
     def require(self, name: str, purpose: str) -> str:
-        if found := self.find(name):
+        """Return the column that `find` would, or raise an error that mentions `purpose`."""
+        found = self.find(name)
+        if found:
             return found
-        near = get_close_matches(name, self.columns, 1)
-        hint = f"Did you mean {near[0]!r}?" if near else f"It has {quoted(self.columns)}."
+        similar = get_close_matches(name, self.columns, 1)
+        hint = f"Did you mean {similar[0]!r}?" if similar else f"It has {quoted(self.columns)}."
         raise InputError(f"{self.name} has no column {name!r} ({purpose}). {hint}")
 
     def without(self, columns: Iterable[str | None]) -> list[str]:
-        taken = set(columns)
-        return [name for name in self.columns if name not in taken]
+        """Return the names of all columns but these."""
+        excluded = set(columns)
+        return [name for name in self.columns if name not in excluded]
+
+    def drop(self, columns: Iterable[str | None]) -> "Table":
+        """Return the table with all columns but these."""
+        return self.with_frame(pl.DataFrame([self[name] for name in self.without(columns)]))
 
     def with_frame(self, frame: pl.DataFrame) -> "Table":
+        """Return a table of the same origin that holds other cells."""
         return replace(self, frame=frame)
 
     def part(self, rows: slice) -> "Table":
-        before = self.rows_before + rows.start
-        return replace(self, frame=self.frame[rows], rows_before=before, is_mapped=False)
+        """Return a slice of the rows, which keep their numbers in error messages."""
+        rows_before = self.rows_before + rows.start
+        return replace(self, frame=self.frame[rows], rows_before=rows_before, is_mapped=False)
 
     def refuse(self, column: str, bad: pl.Series, problem: str) -> None:
-        """Raise for the first row where `bad` holds. Rows count from 1, after the header."""
-        rows = bad.arg_true()
-        if len(rows):
-            value = self[column][rows[0]]
-            shown = "a blank" if value in (None, "") else repr(value)[:80]
-            others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            name, row = self._place(self.rows_before + rows[0])
-            raise InputError(f"{name}, row {row + 1}{others}, column {column!r}: {shown} {problem}")
+        """Raise an error for the first row where `bad` is true, if there is one.
 
-    def _place(self, row: int) -> tuple[str, int]:
-        before = 0
+        The message counts rows from 1, after the header.
+        """
+        rows = bad.arg_true()
+        if rows.is_empty():
+            return
+        value = self[column][rows[0]]
+        shown = "a blank" if value in (None, "") else repr(value)[:80]
+        others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        name, row = self._locate(self.rows_before + rows[0])
+        raise InputError(f"{name}, row {row + 1}{others}, column {column!r}: {shown} {problem}")
+
+    def _locate(self, row: int) -> tuple[str, int]:
+        """Return the file that a row came from, and the row's position in that file."""
+        start = 0
         for name, length in self.pieces:
-            if row < before + length:
-                return name, row - before
-            before += length
+            if row < start + length:
+                return name, row - start
+            start += length
         return self.name, row
 
 
+def stacked_tables(tables: list[Table], name: str) -> Table:
+    """Stack tables that have the same columns, in any order. Errors still name each row's file.
+
+    Polars raises its own error if a column's types cannot be combined.
+    """
+    first = tables[0]
+    frames = []
+    pieces: list[tuple[str, int]] = []
+    for table in tables:
+        # Columns are picked by position, because Polars takes some names for patterns.
+        positions = {column: position for position, column in enumerate(table.columns)}
+        frames.append(table.frame.select(pl.nth(positions[column]) for column in first.columns))
+        pieces += table.pieces or [(table.name, len(table))]
+    return replace(
+        first,
+        frame=pl.concat(frames, how="vertical_relaxed", rechunk=False),
+        name=name,
+        is_text=any(table.is_text for table in tables),
+        pieces=tuple(pieces),
+    )
+
+
 def require_in_any(tables: list[Table], name: str, purpose: str) -> None:
+    """Raise an error if no table has the column. The message describes the widest table."""
     if not any(table.find(name) for table in tables):
-        max(tables, key=lambda table: len(table.columns)).require(name, purpose)
+        widest = max(tables, key=lambda table: len(table.columns))
+        widest.require(name, purpose)
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return "".join(letter for letter in name.casefold() if letter not in " _-.:~#")

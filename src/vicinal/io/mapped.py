@@ -1,4 +1,4 @@
-"""Frames whose cells stay in a file, so that they need not fit in memory."""
+"""These functions build memory-mapped frames, whose cells need not fit in memory."""
 
 import glob
 import os
@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from vicinal import scratch
-from vicinal.data.table import Table
+from vicinal.data.table import Table, stacked_tables
 from vicinal.errors import InputError, quoted
+from vicinal.files import is_path
 from vicinal.io.reading import Source, table_parts
 from vicinal.notes import Notes
 
@@ -22,55 +23,67 @@ _ALIGNMENT = 64
 
 
 def stacked_frames(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """`pl.concat`, in a temporary file once it is large."""
-    frames = iter(frames)
+    """Concatenate frames as `pl.concat` does, but in a temporary file if the result is large."""
+    remaining = iter(frames)
     held = []
     size = 0.0
-    for frame in frames:
+    for frame in remaining:
         held.append(frame)
-        if (size := size + frame.estimated_size()) > scratch.LARGE_BYTES:
-            break
-    else:
-        return pl.concat(held, how="vertical_relaxed", rechunk=False)
+        size += frame.estimated_size()
+        if size > scratch.LARGE_BYTES:
+            # The iterator now has the only reference, so the frames are freed once written.
+            remaining = chain(iter(held), remaining)
+            del held
+            return _concatenated(_spilled(remaining))
+    return _concatenated(held)
+
+
+def _concatenated(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(frames, how="vertical_relaxed", rechunk=False)
+
+
+def _spilled(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Write frames to a temporary file, and return them mapped from it."""
     import pyarrow as pa
 
-    frames = chain(iter(held), frames)
-    held = []
-    bounds = [0]
+    offsets = [0]
     with scratch.own_file() as file:
         for frame in frames:
             file.write(frame.write_ipc_stream(None).getbuffer())
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            bounds.append(file.tell())
+            padding = -file.tell() % _ALIGNMENT
+            file.write(bytes(padding))
+            offsets.append(file.tell())
         file.flush()
-        whole = pa.py_buffer(np.memmap(file, np.uint8, "r"))
-    parts = (pa.ipc.open_stream(whole[a:b]).read_all() for a, b in pairwise(bounds))
-    return pl.concat(map(from_arrow, parts), how="vertical_relaxed", rechunk=False)
+        buffer = pa.py_buffer(np.memmap(file, np.uint8, "r"))
+    streams = (pa.ipc.open_stream(buffer[start:end]) for start, end in pairwise(offsets))
+    return [from_arrow(stream.read_all()) for stream in streams]
 
 
 def from_arrow(table: Any) -> pl.DataFrame:
-    """Without a copy."""
+    """Wrap an Arrow table as a frame, without copying it."""
     frame = pl.from_arrow(table, rechunk=False)
     assert isinstance(frame, pl.DataFrame)
     return frame
 
 
 def mapped_tables(sources: list[Source], role: str, encoding: str, notes: Notes) -> list[Table]:
-    """One for each set of columns, with the rows of all the sources that have it."""
+    """Return a table for each distinct set of columns, with the rows of all sources that have it."""
     groups: dict[frozenset[str], list[Table]] = {}
-    for source in chain.from_iterable(map(_files, sources)):
+    for source in chain.from_iterable(map(_expand, sources)):
         table = _mapped_table(source, role, encoding, notes)
         groups.setdefault(frozenset(table.columns), []).append(table)
-    return list(map(_end_to_end, groups.values()))
+    return [_stacked(tables) for tables in groups.values()]
 
 
-def _files(source: Source) -> list[Source]:
-    """A folder or a pattern stands for its files, in the order of their names."""
-    if not isinstance(source, str | os.PathLike) or Path(source).is_file():
+def _expand(source: Source) -> list[Source]:
+    """Replace a folder or a pattern with its files, in the order of their names."""
+    if not is_path(source) or Path(source).is_file():
         return [source]
     pattern = os.fspath(source)
-    pattern = f"{glob.escape(pattern)}/**/[!_]*" if Path(source).is_dir() else pattern
-    found = sorted(name for name in glob.glob(pattern, recursive=True) if Path(name).is_file())  # noqa: PTH207
+    if Path(source).is_dir():
+        pattern = f"{glob.escape(pattern)}/**/[!_]*"  # This skips markers such as _SUCCESS.
+    matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
+    found = sorted(name for name in matches if Path(name).is_file())
     if not found:
         raise InputError(f"Cannot read {source}: no such file.")
     return found
@@ -82,28 +95,24 @@ def _mapped_table(source: Source, role: str, encoding: str, notes: Notes) -> Tab
 
     def frames() -> Iterator[pl.DataFrame]:
         for part in chain([first], parts):
-            if odd := set(part.columns) ^ set(first.columns):
+            unshared = set(part.columns) ^ set(first.columns)
+            if unshared:
                 raise InputError(
                     f"{first.name}: from row {part.rows_before + 1:,} on, its lists are of another "
-                    f"kind or length, in {quoted(sorted(odd))}."
+                    f"kind or length, in {quoted(sorted(unshared))}."
                 )
             yield part.frame
 
     return replace(first, frame=stacked_frames(frames()), is_mapped=True)
 
 
-def _end_to_end(tables: list[Table]) -> Table:
-    first, *rest = tables
-    if not rest:
-        return first
-    name = f"{first.name} and {len(rest):,} more"
-    if any(each.own_nodes is not None for each in tables):
+def _stacked(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    name = f"{tables[0].name} and {len(tables) - 1:,} more"
+    if any(table.own_nodes is not None for table in tables):
         raise InputError(f"{name} each hold a whole graph. Give one.")
     try:
-        frames = [each.frame.select(first.columns) for each in tables]
-        frame = pl.concat(frames, how="vertical_relaxed", rechunk=False)
+        return stacked_tables(tables, name)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{name} hold different types in one column: {error}") from error
-    pieces = tuple((each.name, len(each)) for each in tables)
-    is_text = any(each.is_text for each in tables)
-    return replace(first, frame=frame, name=name, is_text=is_text, pieces=pieces)
