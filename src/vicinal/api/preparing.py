@@ -1,14 +1,13 @@
-"""From tables of any size to a folder that every command can map."""
+"""`prepare` turns tables of any size into a folder that every command can memory-map."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Any, TypeVar
 
 from vicinal.api.fitting import label_names
-from vicinal.data.dataset import Dataset
+from vicinal.data.dataset import Dataset, EdgeSet
+from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table, require_in_any
 from vicinal.errors import InputError, quoted
 from vicinal.files import PathLike, check_folder, replacing_folder
@@ -19,6 +18,8 @@ from vicinal.io.prepared.opening import foreign_files, is_prepared
 from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
+
+_Rows = TypeVar("_Rows", NodeSet, EdgeSet)
 
 
 def prepare(
@@ -34,62 +35,82 @@ def prepare(
 ) -> dict[str, int]:
     """Write a folder to give as `edges` in place of the tables, which need not fit in memory.
 
-    A table may be a list of files, a folder of them, or a pattern such as "edges/*.csv". `ignore`d
-    columns are left out, and a `label` is never taken for the weights. `columns` are as in
-    `Predictor`. Returns the counts of `nodes`, `edges`, `arcs` and `bytes`.
+    A table may be a list of files, a folder of them, or a pattern such as "edges/*.csv". The
+    columns in `ignore` are left out, and a `label` is never taken for the weights. `columns` are
+    as in `Predictor`. Return the counts of `nodes`, `edges`, `arcs` and `bytes`.
     """
     from vicinal.io.prepared.writing import write_prepared
 
     refuse_unknown_columns(columns)
-    meaning = take(DataOptions, {"ignore": ignore, "directed": directed, "bipartite": bipartite})
-    layout = take(ColumnRoles, columns)
+    options = take(DataOptions, {"ignore": ignore, "directed": directed, "bipartite": bipartite})
+    stated = take(ColumnRoles, columns)
     notes = Notes()
     folder = Path(out)
     check_folder(folder)
-    if found := foreign_files(folder):
+    other_files = foreign_files(folder)
+    if other_files:
         raise InputError(
-            f"{folder} holds other files: {quoted(found)}. Give a new folder as --out."
+            f"{folder} holds other files: {quoted(other_files)}. Give a new folder as --out."
         )
-    tables = _tables(nodes, "nodes", layout, notes), _tables(edges, "edges", layout, notes)
-    for first, *others in tables[1].values():
-        for other in others:
-            raise InputError(
-                f"{first.name} has the columns {quoted(first.columns)}, but {other.name} has "
-                f"{quoted(other.columns)}. Give each file the same header."
-            )
-    reserved = [*label_names(label), *meaning.ignore]
-    dataset = read_dataset(*tables, layout, notes, bipartite=meaning.bipartite, reserved=reserved)
+
+    node_tables = _map_tables(nodes, "nodes", stated.encoding, notes)
+    edge_tables = _map_tables(edges, "edges", stated.encoding, notes)
+    for tables in edge_tables.values():
+        _check_one_header(tables)
+    reserved = [*label_names(label), *options.ignore]
+    dataset = read_dataset(
+        node_tables, edge_tables, stated, notes, bipartite=options.bipartite, reserved=reserved
+    )
     for name in reserved:
-        require_in_any(dataset.tables, name, "--ignore" if name in meaning.ignore else "--label")
-    is_directed = dataset.is_directed(meaning.directed, notes)
+        require_in_any(dataset.tables, name, "--ignore" if name in options.ignore else "--label")
+    is_directed = dataset.is_directed(options.directed, notes)
+
     with replacing_folder(folder) as draft:
-        manifest = write_prepared(_without(dataset, meaning.ignore), is_directed, draft, notes)
-    counts = {name: sum(each[name] for each in manifest["relations"]) for name in ("edges", "arcs")}
-    size = sum(each["bytes"] for each in manifest["files"].values())
-    return {"nodes": sum(dataset.sizes.values()), **counts, "bytes": size}
-
-
-def _tables(given: Any, role: str, layout: ColumnRoles, notes: Notes) -> dict[Any, list[Table]]:
-    sources: dict[Any, list[Source]] = {}
-    for name, source in entries(given):
-        if is_prepared(source):
-            raise InputError(f"{source} is already prepared. Give it to the other commands.")
-        sources.setdefault(name, []).append(source)
+        kept = _without_ignored(dataset, options.ignore)
+        manifest = write_prepared(kept, is_directed, draft, notes)
     return {
-        name: mapped_tables(each, role, layout.encoding, notes) for name, each in sources.items()
+        "nodes": sum(dataset.sizes.values()),
+        "edges": sum(relation["edges"] for relation in manifest["relations"]),
+        "arcs": sum(relation["arcs"] for relation in manifest["relations"]),
+        "bytes": sum(file["bytes"] for file in manifest["files"].values()),
     }
 
 
-def _without(dataset: Dataset, ignored: Sequence[str]) -> Dataset:
-    def cut(part: Any, *roles: str | None) -> Any:
-        table = part.table
-        kept = table.without(set(map(table.find, ignored)) - set(roles))
-        return replace(part, table=table.with_frame(pl.DataFrame([table[name] for name in kept])))
+def _map_tables(given: Any, role: str, encoding: str, notes: Notes) -> dict[Any, list[Table]]:
+    """Read the tables of each node type or relation, with one table for each set of columns."""
+    sources_by_name: dict[Any, list[Source]] = {}
+    for name, source in entries(given):
+        if is_prepared(source):
+            raise InputError(f"{source} is already prepared. Give it to the other commands.")
+        sources_by_name.setdefault(name, []).append(source)
+    return {
+        name: mapped_tables(sources, role, encoding, notes)
+        for name, sources in sources_by_name.items()
+    }
 
-    return Dataset(
-        {name: cut(each, each.id_column or "id") for name, each in dataset.nodes.items()},
-        {
-            relation: cut(each, each.roles.source, each.roles.target, each.roles.weight)
-            for relation, each in dataset.edges.items()
-        },
-    )
+
+def _check_one_header(tables: list[Table]) -> None:
+    """Refuse the files of one relation if their columns differ, and so gave several tables."""
+    if len(tables) > 1:
+        first, second = tables[:2]
+        raise InputError(
+            f"{first.name} has the columns {quoted(first.columns)}, but {second.name} has "
+            f"{quoted(second.columns)}. Give each file the same header."
+        )
+
+
+def _without_ignored(dataset: Dataset, ignored: Sequence[str]) -> Dataset:
+    """Drop the ignored columns, except those that hold ids, edge ends or weights."""
+
+    def drop(rows: _Rows, needed: set[str | None]) -> _Rows:
+        dropped = {rows.table.find(name) for name in ignored} - needed
+        return replace(rows, table=rows.table.drop(dropped))
+
+    node_sets = {
+        name: drop(nodes, {nodes.id_column or "id"}) for name, nodes in dataset.nodes.items()
+    }
+    edge_sets = {
+        relation: drop(edges, {edges.roles.source, edges.roles.target, edges.roles.weight})
+        for relation, edges in dataset.edges.items()
+    }
+    return Dataset(node_sets, edge_sets)

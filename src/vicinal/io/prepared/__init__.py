@@ -1,1 +1,1 @@
-"""The folder that `vicinal prepare` writes, which later commands map into memory."""
+"""These modules write and open the folder that `vicinal prepare` makes for large graphs."""

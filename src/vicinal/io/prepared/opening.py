@@ -1,7 +1,6 @@
-"""Opens a folder that `vicinal prepare` wrote. Its files are mapped, and read only where used."""
+"""This module opens a prepared folder. Its files are memory-mapped, and read only where used."""
 
 import json
-import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -16,7 +15,7 @@ from vicinal.data.dataset import Dataset, EdgeSet, Schema, SortedArcs, StoredArc
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.files import reading
+from vicinal.files import is_path, reading
 from vicinal.graph.graph import Relation
 from vicinal.io import ranks
 from vicinal.io.graphs.roles import weight_column
@@ -24,6 +23,7 @@ from vicinal.io.graphs.sources import entries
 from vicinal.io.mapped import from_arrow
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, flag
+from vicinal.store.records import PreparedNodesRecord, PreparedRecord, PreparedRelationRecord
 
 FORMAT = "vicinal graph"
 FORMAT_VERSION = 1
@@ -35,27 +35,31 @@ _OWN_FILE = re.compile(
 
 
 def index_type(count: int) -> str:
+    """Return the NumPy type in which indices into `count` items are stored."""
     return "<i4" if count < 2**31 else "<i8"
 
 
 def is_prepared(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source, MANIFEST).is_file()
+    """Return whether `source` is the path of a folder that `prepare` finished."""
+    return is_path(source) and Path(source, MANIFEST).is_file()
 
 
 def foreign_files(folder: Path) -> list[str]:
-    """Those in a folder that `prepare` did not write."""
-    names = sorted(each.name for each in folder.iterdir()) if folder.is_dir() else []
+    """Return the names of the files in a folder that `prepare` did not write."""
+    names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
     if not is_prepared(folder):
         return names
     return [name for name in names if name != MANIFEST and not _OWN_FILE.fullmatch(name)]
 
 
 def prepared_folder(nodes: Any, edges: Any) -> Path | None:
-    """The one that stands in for a command's tables, if any does."""
-    tables = [source for _, source in entries(edges) + entries(nodes)]
-    if not (folders := list(filter(is_prepared, tables))):
+    """Return the prepared folder that was given in place of tables, or None if there is none."""
+    sources = [source for _, source in entries(edges) + entries(nodes)]
+    folders = [source for source in sources if is_prepared(source)]
+    if not folders:
         return None
-    if len(folders) < len(tables) or len({Path(each).resolve() for each in folders}) > 1:
+    distinct_folders = {Path(folder).resolve() for folder in folders}
+    if len(folders) < len(sources) or len(distinct_folders) > 1:
         raise InputError(
             f"{folders[0]} holds a whole graph, so give it alone as --edges. "
             "To add a table, prepare them all again."
@@ -70,140 +74,166 @@ def open_prepared(
     known: Schema | None = None,
     reserved: Collection[str] = (),
 ) -> Dataset:
-    """The arguments are those of `read_dataset`."""
+    """Open a prepared folder as a dataset. `read_dataset` describes the other arguments."""
     with reading(str(folder), "utf-8", pl.exceptions.PolarsError):
-        files = _Files(folder)
+        reader = _FolderReader(folder)
         nodes = {
-            each["type"]: files.nodes(k, each) for k, each in enumerate(files.manifest["nodes"])
+            record["type"]: reader.nodes(number, record)
+            for number, record in enumerate(reader.manifest["nodes"])
         }
         edges = {
-            Relation(*each["relation"]): files.edges(k, each, nodes)
-            for k, each in enumerate(files.manifest["relations"])
+            Relation(*record["relation"]): reader.edges(number, record, nodes)
+            for number, record in enumerate(reader.manifest["relations"])
         }
     if known:
         if known.edges.keys() != edges.keys():
-            has, wanted = (quoted(map(":".join, each)) for each in (edges, known.edges))
-            raise InputError(f"{folder} holds the relations {has}, but the model needs {wanted}.")
-        nodes = {t: nodes[t] for t in known.ids}
-        edges = {r: edges[r] for r in known.edges}
-    _refuse_other_roles(folder, stated, nodes, edges)
-    for relation, each in edges.items():
-        assert each.stored is not None
-        note_merges(each.table.name, each.stored.duplicates, each.stored.mirrored, notes)
-        edges[relation] = _weighted(
-            each, stated, known.edges[relation] if known else None, reserved
-        )
+            held = quoted(":".join(relation) for relation in edges)
+            needed = quoted(":".join(relation) for relation in known.edges)
+            raise InputError(f"{folder} holds the relations {held}, but the model needs {needed}.")
+        # The model expects the types and relations in the order that it was trained with.
+        nodes = {name: nodes[name] for name in known.ids}
+        edges = {relation: edges[relation] for relation in known.edges}
+    _check_stated_roles(folder, stated, list(nodes.values()), list(edges.values()))
+    for relation, edge_set in edges.items():
+        stored = edge_set.stored
+        assert stored is not None
+        note_merges(edge_set.table.name, stored.duplicates, stored.mirrored, notes)
+        trained = known.edges[relation] if known else None
+        edges[relation] = _with_wanted_weights(edge_set, stated, trained, reserved)
     return Dataset(nodes, edges)
 
 
-def _refuse_other_roles(
-    folder: Path, stated: ColumnRoles, nodes: dict[str, NodeSet], edges: dict[Relation, EdgeSet]
+def _check_stated_roles(
+    folder: Path, stated: ColumnRoles, node_sets: list[NodeSet], edge_sets: list[EdgeSet]
 ) -> None:
-    fixed = [("id", each.table, each.id_column) for each in nodes.values()]
-    fixed += [
-        (r, e.table, getattr(e.roles, r)) for e in edges.values() for r in ("source", "target")
-    ]
-    for role in "id", "source", "target":
+    """Refuse an id, source or target column other than the one the folder was prepared with."""
+    prepared_columns = {
+        "id": [(nodes.table, nodes.id_column) for nodes in node_sets],
+        "source": [(edges.table, edges.roles.source) for edges in edge_sets],
+        "target": [(edges.table, edges.roles.target) for edges in edge_sets],
+    }
+    for role, columns in prepared_columns.items():
         name = getattr(stated, role)
-        if name and not any(r == role and table.find(name) == own for r, table, own in fixed):
+        if name and not any(table.find(name) == column for table, column in columns):
             raise InputError(f"{folder} was prepared with another {flag(role)}. Prepare it again.")
-    if stated.weight and not any(each.table.find(stated.weight) for each in edges.values()):
-        next(iter(edges.values())).table.require(stated.weight, "--weight")
+    if stated.weight and not any(edges.table.find(stated.weight) for edges in edge_sets):
+        edge_sets[0].table.require(stated.weight, "--weight")
 
 
-def _weighted(
-    edges: EdgeSet, stated: ColumnRoles, known: ColumnRoles | None, reserved: Collection[str]
+def _with_wanted_weights(
+    edges: EdgeSet, stated: ColumnRoles, trained: ColumnRoles | None, reserved: Collection[str]
 ) -> EdgeSet:
-    """With the weights that this command wants, which are not always the prepared ones."""
+    """Give the edges the weights that this command wants, which may not be the prepared ones."""
     table = edges.table
-    own = edges.roles.weight
-    stored = edges.stored
+    prepared = edges.roles.weight
     wanted = table.find(stated.weight)
-    if known is not None:
-        wanted = weight_column(table, ColumnRoles(weight=wanted), known, ())
-    elif wanted is None and own not in map(table.find, reserved):
-        wanted = own
-    if wanted == own:
+    if trained is not None:
+        wanted = weight_column(table, ColumnRoles(weight=wanted), trained, ())
+    elif wanted is None and prepared not in map(table.find, reserved):
+        wanted = prepared
+    if wanted == prepared:
         return edges
-    if wanted is None and stored is not None:
-        forward, reverse = (each and each._replace(weights=None) for each in stored[:2])
-        stored = StoredArcs(forward, reverse, *stored[2:])  # type: ignore[arg-type]
-    layout = replace(edges.roles, weight=wanted)
-    weights = read_weights(table, wanted)
-    return replace(edges, roles=layout, weights=weights, stored=None if wanted else stored)
+    # The stored arcs still serve without weights, but other weights must be merged afresh.
+    stored = None
+    if wanted is None and edges.stored is not None:
+        stored = _without_weights(edges.stored)
+    roles = replace(edges.roles, weight=wanted)
+    return replace(edges, roles=roles, weights=read_weights(table, wanted), stored=stored)
 
 
-class _Files:
+def _without_weights(stored: StoredArcs) -> StoredArcs:
+    forward = stored.forward._replace(weights=None)
+    reverse = None if stored.reverse is None else stored.reverse._replace(weights=None)
+    return stored._replace(forward=forward, reverse=reverse)
+
+
+class _FolderReader:
+    """This class maps the files of a prepared folder, and checks them against the manifest."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.manifest = json.loads((folder / MANIFEST).read_bytes())
-        if (version := self.manifest["format_version"]) > FORMAT_VERSION:
+        self.manifest: PreparedRecord = json.loads((folder / MANIFEST).read_bytes())
+        version = self.manifest["format_version"]
+        if version > FORMAT_VERSION:
             raise InputError(
                 f"{folder} is in format {version}, and this Vicinal reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade Vicinal."
             )
         self._is_typed = len(self.manifest["nodes"]) + len(self.manifest["relations"]) > 2
 
-    def nodes(self, number: int, facts: dict[str, Any]) -> NodeSet:
-        ids, cells = (
-            self._frame(f"nodes-{number}.{n}", facts["count"]) for n in ("ids", "columns")
-        )
-        name = f"{self._folder} ({facts['type'] if self._is_typed else 'nodes'})"
-        table = Table(cells, name, facts["is_text"], is_mapped=True)
-        return NodeSet(ids["id"], ids["key"], table, facts["id_column"])
+    def nodes(self, number: int, record: PreparedNodesRecord) -> NodeSet:
+        ids = self._frame(f"nodes-{number}.ids.arrow", record["count"])
+        columns = self._frame(f"nodes-{number}.columns.arrow", record["count"])
+        title = record["type"] if self._is_typed else "nodes"
+        table = Table(columns, f"{self._folder} ({title})", record["is_text"], is_mapped=True)
+        return NodeSet(ids["id"], ids["key"], table, record["id_column"])
 
-    def edges(self, number: int, facts: dict[str, Any], nodes: dict[str, NodeSet]) -> EdgeSet:
+    def edges(
+        self, number: int, record: PreparedRelationRecord, nodes: dict[str, NodeSet]
+    ) -> EdgeSet:
         stem = f"edges-{number}"
-        rows = facts["rows"]
-        relation = Relation(*facts["relation"])
-        layout = ColumnRoles(**{r: facts[f"{r}_column"] for r in ("source", "target", "weight")})
-        a, b = (self._array(f"{stem}.{end}", "<i8", rows) for end in ("sources", "targets"))
-        columns = [pl.Series(layout.source, a), pl.Series(layout.target, b)]
+        rows = record["rows"]
+        relation = Relation(*record["relation"])
+        roles = ColumnRoles(
+            source=record["source_column"],
+            target=record["target_column"],
+            weight=record["weight_column"],
+        )
+        sources = self._array(f"{stem}.sources", "<i8", rows)
+        targets = self._array(f"{stem}.targets", "<i8", rows)
+        columns = [pl.Series(roles.source, sources), pl.Series(roles.target, targets)]
         if f"{stem}.columns.arrow" in self.manifest["files"]:
-            columns += self._frame(f"{stem}.columns", rows).get_columns()
-        name = f"{self._folder} ({relation.name if self._is_typed else 'edges'})"
-        traits = {"directed": self.manifest["directed"], "is_mapped": True}
-        table = Table(pl.DataFrame(columns), name, facts["is_text"], **traits)
-
-        sizes = [len(nodes[name]) for name in relation[::2]]
-        stored = StoredArcs(
-            self._arcs(f"{stem}.forward", facts, *sizes),
-            self._arcs(f"{stem}.reverse", facts, *sizes[::-1]) if facts["one_way"] else None,
-            self._array(f"{stem}.edge_of_row", index_type(rows), rows),
-            facts["duplicates"],
-            facts["mirrored"],
+            columns += self._frame(f"{stem}.columns.arrow", rows).get_columns()
+        title = relation.name if self._is_typed else "edges"
+        table = Table(
+            pl.DataFrame(columns),
+            f"{self._folder} ({title})",
+            is_text=record["is_text"],
+            directed=self.manifest["directed"],
+            is_mapped=True,
         )
-        weights = self._array(f"{stem}.weights", "<f8", rows) if layout.weight else None
-        return EdgeSet(table, layout, a, b, weights, stored)
 
-    def _arcs(self, stem: str, facts: dict[str, Any], sources: int, targets: int) -> SortedArcs:
-        count = facts["arcs"]
-        arcs = SortedArcs(
-            self._array(f"{stem}.offsets", "<i8", targets + 1),
-            self._array(f"{stem}.sources", index_type(sources), count),
-            self._array(f"{stem}.weights", "<f8", count) if facts["weight_column"] else None,
-            self._array(f"{stem}.edges", index_type(facts["rows"]), count),
-        )
-        if ranks.local_rank() == 0:  # kernels trust these
-            ends = arcs.offsets[[0, -1]].tolist()
-            unsigned = f"<u{arcs.sources.itemsize}"
-            if ends != [0, count] or (arcs.offsets[1:] < arcs.offsets[:-1]).any():
+        source_nodes = len(nodes[relation.source])
+        target_nodes = len(nodes[relation.destination])
+        forward = self._arcs(f"{stem}.forward", record, source_nodes, target_nodes)
+        reverse = None
+        if record["one_way"]:
+            reverse = self._arcs(f"{stem}.reverse", record, target_nodes, source_nodes)
+        edge_of_row = self._array(f"{stem}.edge_of_row", index_type(rows), rows)
+        stored = StoredArcs(forward, reverse, edge_of_row, record["duplicates"], record["mirrored"])
+        weights = self._array(f"{stem}.weights", "<f8", rows) if roles.weight else None
+        return EdgeSet(table, roles, sources, targets, weights, stored)
+
+    def _arcs(
+        self, stem: str, record: PreparedRelationRecord, source_nodes: int, target_nodes: int
+    ) -> SortedArcs:
+        arcs = record["arcs"]
+        offsets = self._array(f"{stem}.offsets", "<i8", target_nodes + 1)
+        sources = self._array(f"{stem}.sources", index_type(source_nodes), arcs)
+        weights = self._array(f"{stem}.weights", "<f8", arcs) if record["weight_column"] else None
+        edges = self._array(f"{stem}.edges", index_type(record["rows"]), arcs)
+        # The kernels do not check bounds, so one process on each machine checks them here.
+        if ranks.local_rank() == 0:
+            if offsets[0] != 0 or offsets[-1] != arcs or (offsets[1:] < offsets[:-1]).any():
                 raise self._damaged(f"{stem}.offsets")
-            if arcs.sources.view(unsigned).max(initial=0) >= sources:
+            # Viewed as unsigned, a negative number is too large, so one pass finds both faults.
+            if sources.view(f"<u{sources.itemsize}").max(initial=0) >= source_nodes:
                 raise self._damaged(f"{stem}.sources")
-        return arcs
+        return SortedArcs(offsets, sources, weights, edges)
 
     def _array(self, name: str, dtype: str, length: int) -> Any:
-        if (path := self._path(name)).stat().st_size != length * np.dtype(dtype).itemsize:
+        path = self._path(name)
+        if path.stat().st_size != length * np.dtype(dtype).itemsize:
             raise self._damaged(name)
         return np.memmap(path, dtype, "r") if length else np.empty(0, dtype)
 
-    def _frame(self, stem: str, rows: int) -> pl.DataFrame:
+    def _frame(self, name: str, rows: int) -> pl.DataFrame:
         import pyarrow as pa
 
-        mapped = pa.memory_map(str(self._path(f"{stem}.arrow")))
-        if len(frame := from_arrow(pa.ipc.open_file(mapped).read_all())) != rows:
-            raise self._damaged(f"{stem}.arrow")
+        mapped = pa.memory_map(str(self._path(name)))
+        frame = from_arrow(pa.ipc.open_file(mapped).read_all())
+        if len(frame) != rows:
+            raise self._damaged(name)
         return frame
 
     def _path(self, name: str) -> Path:
