@@ -1,1 +1,1 @@
-"""Reads files and frames into tables and graphs, and writes results."""
+"""This package reads files and frames into tables and graphs, and writes results."""

@@ -1,4 +1,4 @@
-"""Tells whether a job is given the same data as before."""
+"""Digests tell whether a job has been given the same data as before."""
 
 import hashlib
 import os
@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from vicinal.files import is_path
 from vicinal.io.graphs.sources import entries
 from vicinal.io.prepared.opening import MANIFEST, is_prepared
 from vicinal.io.reading import read_table
@@ -14,24 +15,38 @@ from vicinal.notes import Notes
 
 
 def digest_of(given: Any) -> list[Any]:
-    """Of the contents of one of `fit`'s table arguments, wherever its files are."""
+    """Return digests of one of `fit`'s table arguments, which depend on contents and not paths."""
     if isinstance(given, list | tuple | pl.Series):
         given = list(given)
     return [(name, _digest(source)) for name, source in entries(given)]
 
 
 def _digest(source: Any) -> str:
+    if source is None:
+        return str(source)
+    if not is_path(source):
+        return _digest_of_frame(source)
+    # Unlike Path.exists, this accepts a SMILES string that is too long for a file name.
+    if not os.path.exists(source):  # noqa: PTH110
+        return str(source)
     digest = hashlib.sha256()
-    if source is None or (isinstance(source, str | os.PathLike) and not os.path.exists(source)):  # noqa: PTH110
-        return str(source)  # a SMILES string
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        path = path / MANIFEST if is_prepared(path) else path  # it lists its files' checksums
-        for each in sorted(path.rglob("*.txt")) if path.is_dir() else filter(Path.is_file, [path]):
-            with each.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
-    else:
-        table = read_table(source, "edges", "utf-8", Notes(quiet=True))
-        for part in [table] if table.own_nodes is None else [table, table.own_nodes]:
-            digest.update(part.frame.write_json().encode())
+    for path in _files_to_digest(Path(source)):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _files_to_digest(path: Path) -> list[Path]:
+    if is_prepared(path):
+        return [path / MANIFEST]  # The manifest holds the checksums of the other files.
+    if path.is_dir():
+        return sorted(path.rglob("*.txt"))  # The folder is in the TU format.
+    return [path] if path.is_file() else []
+
+
+def _digest_of_frame(source: Any) -> str:
+    table = read_table(source, "edges", "utf-8", Notes(quiet=True))
+    digest = hashlib.sha256(table.frame.write_json().encode())
+    if table.own_nodes is not None:
+        digest.update(table.own_nodes.frame.write_json().encode())
     return digest.hexdigest()

@@ -31,7 +31,7 @@ def stacked_frames(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         held.append(frame)
         size += frame.estimated_size()
         if size > scratch.LARGE_BYTES:
-            # The iterator now has the only reference, so the frames are freed once written.
+            # The iterator now has the only reference, so the held frames can be freed.
             remaining = chain(iter(held), remaining)
             del held
             return _concatenated(_spilled(remaining))
@@ -67,7 +67,7 @@ def from_arrow(table: Any) -> pl.DataFrame:
 
 
 def mapped_tables(sources: list[Source], role: str, encoding: str, notes: Notes) -> list[Table]:
-    """Return a table for each distinct set of columns, with the rows of all sources that have it."""
+    """Return a table for each set of columns, with the rows of all sources that have it."""
     groups: dict[frozenset[str], list[Table]] = {}
     for source in chain.from_iterable(map(_expand, sources)):
         table = _mapped_table(source, role, encoding, notes)

@@ -1,4 +1,4 @@
-"""Files, frames and other libraries' graphs as tables."""
+"""These functions read files, frames and other libraries' graphs as tables."""
 
 import os
 from collections import Counter
@@ -11,7 +11,7 @@ import polars as pl
 from vicinal.data.lists import plain_types
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.files import reading
+from vicinal.files import is_path, reading
 from vicinal.io.formats import text_graphs, xml_graphs
 from vicinal.io.formats.arrays import read_npz
 from vicinal.io.formats.delimited import read_delimited
@@ -21,10 +21,10 @@ from vicinal.io.formats.objects import from_object, is_graph_object
 from vicinal.io.formats.records import GraphFrames
 from vicinal.notes import Notes
 
-# A path, a Polars or pandas frame, or a NetworkX, SciPy or PyG graph.
+# A source is a path, a Polars or pandas frame, or a NetworkX, SciPy or PyG graph.
 Source: TypeAlias = Any
 
-_GRAPH_FILES = {
+_GRAPH_READERS = {
     ".graphml": xml_graphs.read_graphml,
     ".gexf": xml_graphs.read_gexf,
     ".gml": text_graphs.read_gml,
@@ -37,12 +37,14 @@ _GRAPH_FILES = {
 
 
 def suffix_of(source: Source) -> str:
-    """In lower case, without any .gz. A frame has none."""
-    is_file = isinstance(source, str | os.PathLike)
-    return Path(os.fspath(source).lower().removesuffix(".gz")).suffix if is_file else ""
+    """Return a path's suffix in lower case, ignoring any .gz. Return "" for other sources."""
+    if not is_path(source):
+        return ""
+    return Path(os.fspath(source).lower().removesuffix(".gz")).suffix
 
 
 def read_table(source: Source, role: str, encoding: str, notes: Notes) -> Table:
+    """Read a whole table. `role` says what it is for, such as "nodes" or "edges"."""
     if isinstance(source, Table):
         return source
     (table,) = table_parts(source, role, encoding, notes)
@@ -57,27 +59,21 @@ def table_parts(
     rows: int | None = None,
     is_datum: Callable[[str], bool] | None = None,
 ) -> Iterator[Table]:
-    """The table in parts of about `rows`, or whole. A line with an `is_datum` cell is no header.
+    """Yield the table in parts of about `rows` rows, or whole if `rows` is None.
 
-    Of a whole graph, the role "nodes" gets the nodes, and any other the edges.
+    If the source is a whole graph, the role "nodes" gets its nodes, and any other role its edges.
+    In delimited text, the first line is not a header if `is_datum` is true of any of its cells.
     """
-    is_file = isinstance(source, str | os.PathLike)
-    done = 0
-    name = os.fspath(source) if is_file else f"The {role} frame"
+    name = os.fspath(source) if is_path(source) else f"The {role} frame"
     with reading(name, encoding, pl.exceptions.PolarsError):
-        content = (
-            _content(Path(name), role, encoding, notes, rows)
-            if is_file
-            else _held(source, role, notes)
-        )
+        if is_path(source):
+            content = _read_by_suffix(Path(name), role, encoding, notes, rows)
+        else:
+            content = _from_memory(source, role, notes)
         if isinstance(content, GraphFrames):
-            nodes = Table(plain_types(content.nodes), f"{name} (nodes)", content.is_text)
-            own = nodes if nodes.columns else None
-            edges = Table(
-                plain_types(content.edges), name, content.is_text, 0, own, content.directed
-            )
-            yield nodes if role == "nodes" else edges
+            yield _graph_table(content, name, role)
             return
+        is_delimited = content is None
         frames: Iterable[pl.DataFrame]
         if content is None:
             frames = read_delimited(Path(name), role, encoding, notes, rows, is_datum)
@@ -85,23 +81,38 @@ def table_parts(
             frames = content.iter_slices(rows) if rows and len(content) else [content]
         else:
             frames = content
+        rows_before = 0
         for frame in frames:
-            yield Table(plain_types(frame), name, content is None, done)
-            done += len(frame)
+            yield Table(plain_types(frame), name, is_text=is_delimited, rows_before=rows_before)
+            rows_before += len(frame)
 
 
-def _content(
+def _graph_table(graph: GraphFrames, name: str, role: str) -> Table:
+    nodes = Table(plain_types(graph.nodes), f"{name} (nodes)", graph.is_text)
+    if role == "nodes":
+        return nodes
+    return Table(
+        plain_types(graph.edges),
+        name,
+        is_text=graph.is_text,
+        own_nodes=nodes if nodes.columns else None,
+        directed=graph.directed,
+    )
+
+
+def _read_by_suffix(
     path: Path, role: str, encoding: str, notes: Notes, rows: int | None
 ) -> GraphFrames | pl.DataFrame | Iterator[pl.DataFrame] | None:
-    """None for delimited text, which is any file with an ending that is not known."""
+    """Read a file in the format that its suffix names. Return None if the suffix is unknown."""
     if path.is_dir():
         raise InputError(
             f"{path} is a folder, but not one that `vicinal prepare` finished. "
             "Give a file, or prepare the folder's files."
         )
-    match suffix := suffix_of(path):
+    suffix = suffix_of(path)
+    match suffix:
         case ".parquet" | ".pq":
-            return _parquet(path, rows)
+            return _read_parquet(path, rows)
         case ".xlsx" | ".xlsm":
             return read_sheet(path, role, notes)
         case ".json" | ".cyjs":
@@ -112,23 +123,25 @@ def _content(
             raise InputError(f"{path}: {suffix} files are not read as {role}. Save it as CSV.")
     if suffix in JSON_LINES:
         return read_json_lines(path, encoding)
-    return _GRAPH_FILES[suffix](path, encoding) if suffix in _GRAPH_FILES else None
+    if suffix in _GRAPH_READERS:
+        return _GRAPH_READERS[suffix](path, encoding)
+    return None
 
 
-def _parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
-    with path.open("rb") as file:  # given a name, Polars would take globs and URLs
+def _read_parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
+    # Given a name and not an open file, Polars would expand patterns and fetch URLs.
+    with path.open("rb") as file:
         if rows:
             from pyarrow.parquet import ParquetFile
 
-            if (
-                parquet := ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-            ).metadata.num_rows:
+            parquet = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            if parquet.metadata.num_rows:
                 yield from map(pl.DataFrame, parquet.iter_batches(rows))
                 return
         yield pl.read_parquet(file)
 
 
-def _held(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
+def _from_memory(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
     if is_graph_object(source):
@@ -139,8 +152,10 @@ def _held(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
             f"graph, not {type(source).__name__}."
         )
     index = source.index
-    if index.name not in source.columns and (index.name or index.dtype.kind == "O"):
-        source = source.reset_index()  # such an index holds ids
-    if repeated := [name for name, n in Counter(map(str, source.columns)).items() if n > 1]:
+    may_hold_ids = index.name or index.dtype.kind == "O"
+    if may_hold_ids and index.name not in source.columns:
+        source = source.reset_index()
+    repeated = [name for name, times in Counter(map(str, source.columns)).items() if times > 1]
+    if repeated:
         raise InputError(f"The {role} frame has several columns named {quoted(repeated)}.")
     return pl.from_pandas(source.rename(columns=str))

@@ -1,4 +1,4 @@
-"""Result tables as CSV or Parquet."""
+"""These functions write tables of results as CSV or Parquet."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -16,15 +16,16 @@ _NUMBER = r"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Write a table as Parquet if the path ends in .parquet, and otherwise as CSV."""
     write_parts([frame], path)
 
 
 def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> int:
-    """One table, of which only a part is held at a time. Returns the number of rows."""
-    if ranks.rank():  # it does its share of the work, and rank 0 writes
+    """Write frames as one table, holding only one at a time. Return the number of rows."""
+    if ranks.rank() != 0:  # Every process helps to compute the frames, but only rank 0 writes.
         return sum(map(len, frames))
     rows = 0
-    parquet = None
+    parquet_writer = None
     with replacing(path) as file, ExitStack() as writers:
         for number, frame in enumerate(frames):
             rows += len(frame)
@@ -34,16 +35,17 @@ def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> int:
             from pyarrow.parquet import ParquetWriter
 
             part = frame.to_arrow()
-            parquet = parquet or writers.enter_context(ParquetWriter(file, part.schema))
-            parquet.write_table(part)
+            if parquet_writer is None:
+                parquet_writer = writers.enter_context(ParquetWriter(file, part.schema))
+            parquet_writer.write_table(part)
     return rows
 
 
 def write_csv(frame: pl.DataFrame, file: BinaryIO, header: bool = True) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write CSV, putting an apostrophe before text that a spreadsheet would run as a formula."""
     text = pl.col(pl.String)
     is_formula = text.str.contains(_FORMULA_START) & ~text.str.contains(_NUMBER)
-    for rows in scratch.slices(*frame.shape):
+    for rows in scratch.slices(frame.height, frame.width):
         frame[rows].with_columns(
             pl.when(is_formula).then("'" + text).otherwise(text).name.keep(),
             pl.col(pl.Boolean).cast(pl.String).str.to_titlecase(),

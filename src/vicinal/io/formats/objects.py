@@ -1,4 +1,4 @@
-"""Other libraries' graphs."""
+"""These functions read the graph objects of NetworkX, SciPy and PyG."""
 
 from typing import Any
 
@@ -8,29 +8,38 @@ from scipy import sparse
 
 from vicinal.errors import InputError
 from vicinal.io.formats.arrays import from_arrays, from_matrix
-from vicinal.io.formats.records import GraphFrames, graph_frames
+from vicinal.io.formats.records import Edge, GraphFrames, graph_frames
 from vicinal.notes import Notes
 
 
 def is_graph_object(source: Any) -> bool:
+    """Return whether `source` is such a graph, without importing NetworkX or PyG."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     return sparse.issparse(source) or bool(libraries & {"networkx", "torch_geometric"})
 
 
 def from_object(source: Any, notes: Notes) -> GraphFrames:
+    """Read any graph for which `is_graph_object` is true."""
     if sparse.issparse(source):
-        return from_matrix(source, 0)
-    return from_networkx(source) if hasattr(source, "is_multigraph") else _from_pyg(source, notes)
+        return from_matrix(source, first_id=0)
+    if hasattr(source, "is_multigraph"):
+        return from_networkx(source)
+    return _from_pyg(source, notes)
 
 
 def from_networkx(graph: Any) -> GraphFrames:
-    edges = [(a, b, more, graph.is_directed()) for a, b, more in graph.edges(data=True)]
-    return graph_frames(graph.nodes(data=True), edges)._replace(directed=graph.is_directed())
+    """Read a NetworkX graph, with the attributes of its nodes and edges."""
+    directed = graph.is_directed()
+    edges = [
+        Edge(source, target, attributes, directed)
+        for source, target, attributes in graph.edges(data=True)
+    ]
+    return graph_frames(graph.nodes(data=True), edges)._replace(directed=directed)
 
 
 def _from_pyg(data: Any, notes: Notes) -> GraphFrames:
     if hasattr(data, "edge_types"):
-        raise InputError("HeteroData is not read. Give each type's and relation's table.")
+        raise InputError("HeteroData is not read. Give a table for each type and relation.")
     arrays = {
         name: value.to_dense().numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
         for name, value in data.to_dict().items()

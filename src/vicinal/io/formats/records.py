@@ -1,6 +1,6 @@
-"""A graph's nodes and edges as two frames, which is what every graph format is read into."""
+"""Every graph format is read into `GraphFrames`: a frame of nodes and a frame of edges."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,76 +11,113 @@ ENDS = ("source", "target")
 
 
 class GraphFrames(NamedTuple):
-    nodes: pl.DataFrame  # with a column "id"
-    edges: pl.DataFrame  # with columns "source" and "target"
-    directed: bool | None = None  # None if the source does not say
+    """The nodes have a column "id", and the edges have the columns "source" and "target"."""
+
+    nodes: pl.DataFrame
+    edges: pl.DataFrame
+    directed: bool | None = None  # This is None if the format does not say.
     is_text: bool = False
 
 
+class Edge(NamedTuple):
+    """This is one edge as a file lists it."""
+
+    source: Any
+    target: Any
+    attributes: Record
+    directed: bool | None  # This is None if the format does not say.
+
+
 def graph_frames(
-    nodes: Iterable[tuple[Any, Record]],
-    edges: Iterable[tuple[Any, Any, Record, bool | None]],
-    *,
-    is_text: bool = False,
+    nodes: Iterable[tuple[Any, Record]], edges: Iterable[Edge], *, is_text: bool = False
 ) -> GraphFrames:
-    """From (id, attributes) and (source, target, attributes, whether directed).
+    """Build the frames of a graph. Each node is a pair of its id and its attributes.
 
     Among directed edges, an undirected one is listed both ways. A missing weight is 1.
     """
     edges = list(edges)
-    directions = {directed for *_, directed in edges}
-    if True in directions:
-        edges += [(b, a, more, True) for a, b, more, one in edges if one is False and a != b]
-    node_frame = frame_of([{"id": key} | _renamed(more, ["id"]) for key, more in nodes], ["id"])
-    rows = [{"source": a, "target": b} | _renamed(more, ENDS) for a, b, more, _ in edges]
-    edge_frame = frame_of(rows, ENDS)
-    weights = [each for each in edge_frame if each.name.lower() == "weight"]
-    edge_frame = edge_frame.with_columns(w.fill_null(pl.lit(1).cast(w.dtype)) for w in weights)
-    directed = max(directions - {None}, default=None)  # type: ignore[type-var]
-    return GraphFrames(node_frame, edge_frame, directed, is_text)
+    declared = {edge.directed for edge in edges if edge.directed is not None}
+    directed = any(declared) if declared else None
+    if directed:
+        edges += [
+            Edge(edge.target, edge.source, edge.attributes, directed=True)
+            for edge in edges
+            if edge.directed is False and edge.source != edge.target
+        ]
+    node_rows = [{"id": key} | _renamed(attributes, ["id"]) for key, attributes in nodes]
+    edge_rows = [
+        {"source": edge.source, "target": edge.target} | _renamed(edge.attributes, ENDS)
+        for edge in edges
+    ]
+    edge_frame = frame_of(edge_rows, ENDS)
+    edge_frame = edge_frame.with_columns(
+        column.fill_null(pl.lit(1).cast(column.dtype))
+        for column in edge_frame
+        if column.name.lower() == "weight"
+    )
+    return GraphFrames(frame_of(node_rows, ["id"]), edge_frame, directed, is_text)
 
 
-def _renamed(attributes: Record, taken: Iterable[str]) -> dict[str, Any]:
-    return {f"{k}_attribute" if k in taken else str(k): value for k, value in attributes.items()}
+def _renamed(attributes: Record, reserved: Iterable[str]) -> dict[str, Any]:
+    """Add "_attribute" to each name that is reserved for ids."""
+    return {
+        f"{name}_attribute" if name in reserved else str(name): value
+        for name, value in attributes.items()
+    }
 
 
 def frame_of(records: list[Any], always: Iterable[str] = ()) -> pl.DataFrame:
-    """Nested records become dotted columns, and a column of mixed kinds becomes text."""
+    """Build a frame from records. The columns in `always` come first, even if no record has them.
+
+    Nested records become dotted columns, and a column of mixed types becomes text.
+    """
     flat = [dict(_flattened(record)) for record in records]
     names = dict.fromkeys([*always, *(name for record in flat for name in record)])
     return pl.DataFrame([_series(name, [record.get(name) for record in flat]) for name in names])
 
 
-def _flattened(record: Record, prefix: str = "") -> Iterable[tuple[str, Any]]:
+def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in record.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            value = value.tolist() if hasattr(value, "tolist") else value
-            is_list = isinstance(value, tuple | set) and name not in ("id", *ENDS)
-            yield f"{prefix}{name}", list(value) if is_list else value
+            continue
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        # NetworkX allows a tuple as an id, and there it is one value and not a list.
+        if isinstance(value, tuple | set) and name not in ("id", *ENDS):
+            value = list(value)
+        yield f"{prefix}{name}", value
 
 
 def _series(name: str, values: list[Any]) -> pl.Series:
-    kinds = set(map(type, values)) - {type(None)}
-    if list in kinds:
-        lists = [v if v is None or isinstance(v, list) else [v] for v in values]
-        items = _series(name, [item for each in lists for item in each or []])
-        cells = iter(items.to_list())
-        dtype = pl.List(items.dtype)
-        return pl.Series(name, [v if v is None else [next(cells) for _ in v] for v in lists], dtype)
-    if kinds == {int} and max(abs(v or 0) for v in values) < 2**63:
+    """Build a column of a type that holds all the values exactly, or else of text."""
+    types = set(map(type, values)) - {type(None)}
+    if list in types:
+        return _list_series(name, values)
+    if types == {int} and max(abs(value or 0) for value in values) < 2**63:
         return pl.Series(name, values, pl.Int64)
-    if kinds in ({bool}, {float}):
+    if types in ({bool}, {float}):
         return pl.Series(name, values)
-    if kinds == {int, float} and all(abs(v) < 2**53 for v in values if isinstance(v, int)):
-        return pl.Series(name, values, pl.Float64, strict=False)
-    return pl.Series(name, [None if v is None else str(v) for v in values], pl.String)
+    if types == {int, float}:
+        integers = (value for value in values if isinstance(value, int))
+        if all(abs(integer) < 2**53 for integer in integers):
+            return pl.Series(name, values, pl.Float64, strict=False)
+    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+
+
+def _list_series(name: str, values: list[Any]) -> pl.Series:
+    """Build a column of lists whose items have one type. A single value becomes a list of one."""
+    lists = [value if value is None or isinstance(value, list) else [value] for value in values]
+    items = _series(name, [item for row in lists for item in row or []])
+    converted = iter(items.to_list())
+    rows = [None if row is None else [next(converted) for _ in row] for row in lists]
+    return pl.Series(name, rows, pl.List(items.dtype))
 
 
 def array_columns(name: str, array: Any) -> list[pl.Series]:
-    """A column, or one for each component: name[0], name[1] and so on."""
-    array = array.astype(np.float32) if array.dtype == np.float16 else array
+    """Return a vector as one column, or a matrix as the columns name[0], name[1] and so on."""
+    if array.dtype == np.float16:
+        array = array.astype(np.float32)
     if array.ndim == 1:
         return [pl.Series(name, array.astype(str) if array.dtype.kind == "S" else array)]
     matrix = array.reshape(len(array), int(np.prod(array.shape[1:])))
