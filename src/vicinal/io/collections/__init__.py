@@ -1,1 +1,1 @@
-"""Reads many whole graphs, such as molecules."""
+"""These modules read collections of whole graphs, such as molecules."""

@@ -1,4 +1,7 @@
-"""Molecules as graphs. Saved models depend on these columns keeping their names and meanings."""
+"""This module turns molecules into graphs.
+
+Saved models depend on the columns here keeping their names and meanings.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,11 +14,17 @@ from vicinal.data.collection import Collection, Molecules
 from vicinal.data.table import Table
 from vicinal.io.collections.molecules import Molecule
 
-_ATOMS = (
-    *("element", "degree", "charge", "hydrogens", "hybridisation"),
-    *("aromatic", "chiral", "smallest_ring"),
+_ATOM_COLUMNS = (
+    "element",
+    "degree",
+    "charge",
+    "hydrogens",
+    "hybridisation",
+    "aromatic",
+    "chiral",
+    "smallest_ring",
 )
-_BONDS = "bond_type", "conjugated", "in_ring", "stereo"
+_BOND_COLUMNS = ("bond_type", "conjugated", "in_ring", "stereo")
 _DESCRIPTORS: dict[str, Any] = {
     "logp": lambda molecule: rdMolDescriptors.CalcCrippenDescriptors(molecule)[0],
     "refractivity": lambda molecule: rdMolDescriptors.CalcCrippenDescriptors(molecule)[1],
@@ -30,9 +39,12 @@ _DESCRIPTORS: dict[str, Any] = {
 
 
 def molecule_graphs(table: Table, smiles: str, molecules: Iterable[Molecule | str]) -> Collection:
-    """Heavy atoms and the bonds between them, for each row of `table`."""
-    atoms: list[int] = []
-    bonds: list[int] = []
+    """Return a graph of heavy atoms and their bonds for each row of `table`.
+
+    A molecule that could not be read is given as the reason, and becomes an empty graph.
+    """
+    atom_cells: list[int] = []
+    bond_cells: list[int] = []
     problems: list[str | None] = []
     sizes = []
     descriptors = []
@@ -42,36 +54,39 @@ def molecule_graphs(table: Table, smiles: str, molecules: Iterable[Molecule | st
             problems.append(molecule)
             descriptors.append([np.nan] * len(_DESCRIPTORS))
             continue
-        _add_bonds(bonds, molecule, len(atoms) // len(_ATOMS))
-        _add_atoms(atoms, molecule)
+        _add_bonds(bond_cells, molecule, first_atom=len(atom_cells) // len(_ATOM_COLUMNS))
+        _add_atoms(atom_cells, molecule)
         sizes.append(molecule.GetNumAtoms())
         problems.append(None)
         descriptors.append([describe(molecule) for describe in _DESCRIPTORS.values()])
 
-    rows = np.array(bonds, np.int64).reshape(-1, 2 + len(_BONDS))
-    sources = rows[:, :2].T.ravel()
-    destinations = rows[:, 1::-1].T.ravel()
+    bonds = np.array(bond_cells, np.int64).reshape(-1, 2 + len(_BOND_COLUMNS))
+    # Each bond is two arcs, one in each direction.
+    sources = np.concatenate([bonds[:, 0], bonds[:, 1]])
+    destinations = np.concatenate([bonds[:, 1], bonds[:, 0]])
+    bond_of_arc = np.tile(np.arange(len(bonds)), 2)
     order = np.lexsort([sources, destinations])
     return Collection(
-        table,
-        np.array(sizes, np.int64),
-        sources[order],
-        destinations[order],
-        None,
-        _table("Atoms", np.array(atoms, np.int32), _ATOMS),
-        _table("Bonds", rows[:, 2:], _BONDS),
-        order % max(len(rows), 1),
-        _ATOMS + _BONDS,
-        smiles,
-        Molecules(
-            table[smiles],
-            pl.Series("problem", problems, pl.String),
-            _table("Descriptors", np.array(descriptors, float), _DESCRIPTORS),
+        table=table,
+        sizes=np.array(sizes, np.int64),
+        sources=sources[order],
+        destinations=destinations[order],
+        weights=None,
+        nodes=_table("Atoms", np.array(atom_cells, np.int32), _ATOM_COLUMNS),
+        edges=_table("Bonds", bonds[:, 2:], _BOND_COLUMNS),
+        row_of_arc=bond_of_arc[order],
+        categorical=_ATOM_COLUMNS + _BOND_COLUMNS,
+        key=smiles,
+        molecules=Molecules(
+            smiles=table[smiles],
+            problems=pl.Series("problem", problems, pl.String),
+            descriptors=_table("Descriptors", np.array(descriptors, float), _DESCRIPTORS),
         ),
     )
 
 
 def _add_atoms(cells: list[int], molecule: Molecule) -> None:
+    """Append the values of `_ATOM_COLUMNS` for each atom."""
     smallest_ring = molecule.GetRingInfo().MinAtomRingSize
     for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())):
         cells += (
@@ -81,12 +96,13 @@ def _add_atoms(cells: list[int], molecule: Molecule) -> None:
             atom.GetTotalNumHs(),
             int(atom.GetHybridization()),
             atom.GetIsAromatic(),
-            bool(atom.GetChiralTag()),  # the tag itself depends on the order of the atoms
+            bool(atom.GetChiralTag()),  # The tag itself depends on the order of the atoms.
             min(smallest_ring(atom.GetIdx()), 8),
         )
 
 
 def _add_bonds(cells: list[int], molecule: Molecule, first_atom: int) -> None:
+    """Append the two atoms and the values of `_BOND_COLUMNS` for each bond."""
     for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
         cells += (
             first_atom + bond.GetBeginAtomIdx(),

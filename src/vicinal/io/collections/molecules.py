@@ -1,4 +1,7 @@
-"""Molecules, through RDKit. One that cannot be read becomes the reason, as a string."""
+"""These functions read and describe molecules with RDKit.
+
+A molecule that cannot be read is represented by a string that gives the reason.
+"""
 
 import re
 from collections.abc import Iterator
@@ -21,65 +24,72 @@ _MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=_FINGERPRIN
 
 
 def from_smiles(text: str | None) -> Molecule | str:
-    if not (text := (text or "").strip()):
+    """Return the molecule that a SMILES string spells, or the reason why it cannot be read."""
+    text = (text or "").strip()
+    if not text:
         return "no SMILES"
     with rdBase.BlockLogs():
         settings: Any = Chem.SmilesParserParams()
-        settings.parseName = False  # or "C C" would be methane, named C
+        settings.parseName = False  # Otherwise "C C" would be read as methane with the name C.
         molecule = Chem.MolFromSmiles(text, settings) if text.isascii() else None
         if molecule is None:
-            return _fault(Chem.MolFromSmiles(text, sanitize=False), "not valid SMILES")
+            return _first_problem(Chem.MolFromSmiles(text, sanitize=False), "not valid SMILES")
         return molecule
 
 
-def _fault(unchecked: Molecule | None, otherwise: str) -> str:
-    problems = [] if unchecked is None else Chem.DetectChemistryProblems(unchecked)
-    return " ".join(problems[0].Message().split()) if problems else otherwise
+def _first_problem(unsanitised: Molecule | None, default: str) -> str:
+    """Describe the first chemical problem in a molecule, or return `default` if none is found."""
+    problems = [] if unsanitised is None else Chem.DetectChemistryProblems(unsanitised)
+    return " ".join(problems[0].Message().split()) if problems else default
 
 
 def read_sdf(path: Path, encoding: str) -> Iterator[tuple[Molecule | str, dict[str, str]]]:
-    """Each record's molecule and data fields. A broken record keeps its fields."""
+    """Yield each record's molecule and data fields. A broken record keeps its fields."""
     with open_text(path, encoding) as file:
         record: list[str] = []
         for line in chain(file, ["$$$$"]):
             if not line.startswith("$$$$"):
                 record.append(line)
-            elif (text := "".join(record)).strip():
+                continue
+            text = "".join(record)
+            if text.strip():
                 fields = {name: value.strip() for name, value in _SDF_FIELD.findall(text + "\n\n")}
-                yield _from_block(text), {"title": record[0].strip()} | fields
+                yield _from_molfile(text), {"title": record[0].strip()} | fields
                 record = []
 
 
-def _from_block(text: str) -> Molecule | str:
+def _from_molfile(text: str) -> Molecule | str:
     with rdBase.BlockLogs():
         molecule = Chem.MolFromMolBlock(text)
         if molecule is None:
-            return _fault(Chem.MolFromMolBlock(text, sanitize=False), "not a valid molfile")
+            return _first_problem(Chem.MolFromMolBlock(text, sanitize=False), "not a valid molfile")
     return molecule if molecule.GetNumAtoms() else "no atoms"
 
 
 def to_smiles(molecule: Molecule | str) -> str | None:
+    """Return the canonical SMILES, or None for a molecule that could not be read."""
     return None if isinstance(molecule, str) else Chem.MolToSmiles(molecule)
 
 
 def scaffold(molecule: Molecule | str) -> str | None:
-    """Bemis and Murcko's: the rings and what links them."""
+    """Return the SMILES of the Bemis-Murcko scaffold: the rings and the chains that link them."""
     if isinstance(molecule, str):
         return None
-    Chem.RemoveStereochemistry(molecule := Chem.Mol(molecule))
+    copy = Chem.Mol(molecule)
+    Chem.RemoveStereochemistry(copy)
     with rdBase.BlockLogs():
-        return Chem.MolToSmiles(Chem.MurckoDecompose(molecule))
+        return Chem.MolToSmiles(Chem.MurckoDecompose(copy))
 
 
 def fingerprint(molecule: Molecule | str) -> NDArray[np.uint8]:
-    """Morgan counts of radius 2."""
+    """Return the Morgan count fingerprint of radius 2, or zeros for an unreadable molecule."""
     if isinstance(molecule, str):
         return np.zeros(_FINGERPRINT_SIZE, np.uint8)
     return _MORGAN.GetCountFingerprintAsNumPy(molecule).clip(max=255).astype(np.uint8)
 
 
 def with_each_atom_unknown(smiles: str) -> Iterator[tuple[str, str]]:
-    """Each atom's element, and the SMILES with * in its place."""
+    """Yield each atom's element, and the SMILES in which the wildcard * replaces that atom."""
     molecule: Molecule = from_smiles(smiles)
     for atom in molecule.GetAtoms():
         changed = Chem.RWMol(molecule)

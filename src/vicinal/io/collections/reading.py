@@ -1,6 +1,5 @@
-"""Reads whole graphs from any of their formats."""
+"""This module reads a collection of whole graphs, from any of the supported formats."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -14,7 +13,7 @@ from vicinal.data.collection import Collection, collect, no_attributes
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.files import reading
+from vicinal.files import is_path, reading
 from vicinal.io.collections.grouped import read_grouped
 from vicinal.io.collections.tu import read_tu
 from vicinal.io.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
@@ -32,7 +31,7 @@ def read_collections(
     graphs: Source | None,
     nodes: Source | None,
     edges: Source | None,
-    layout: ColumnRoles,
+    stated: ColumnRoles,
     notes: Notes,
     *,
     directed: bool,
@@ -40,95 +39,117 @@ def read_collections(
     known: Mapping[str, str | None] | None = None,
     rows: int | None = None,
 ) -> Iterator[Collection]:
-    """One collection. With `rows`, molecules come that many at a time instead.
+    """Yield one collection or, if `rows` is given, molecules in collections of that many.
 
-    `known` are the `smiles` or `graph_id` column that a model was trained with.
+    `known` maps "smiles" and "graph_id" to the columns that a model was trained with.
     """
     known = known or {}
-    nodes, edges = (_only_table(each) for each in (nodes, edges))
-    if folder := prepared_folder(nodes, edges):
-        nodes, edges = _as_given(open_prepared(folder, layout, notes))
+    nodes = _only_table(nodes)
+    edges = _only_table(edges)
+    folder = prepared_folder(nodes, edges)
+    if folder is not None:
+        nodes, edges = _original_tables(open_prepared(folder, stated, notes))
     if edges is not None:
-        tables = {"graphs": graphs, "nodes": nodes, "edges": edges}
-        read = {
-            k: read_table(v, k, layout.encoding, notes) for k, v in tables.items() if v is not None
+        sources = {"graphs": graphs, "nodes": nodes, "edges": edges}
+        tables = {
+            role: read_table(source, role, stated.encoding, notes)
+            for role, source in sources.items()
+            if source is not None
         }
-        if any(table.find(known.get("graph_id")) for table in read.values()):
-            layout = replace(layout, graph_id=layout.graph_id or known["graph_id"])
+        if any(table.find(known.get("graph_id")) for table in tables.values()):
+            stated = replace(stated, graph_id=stated.graph_id or known["graph_id"])
         yield read_grouped(
-            read.get("graphs"), read.get("nodes"), read["edges"], layout, directed, of_graphs, notes
+            tables.get("graphs"),
+            tables.get("nodes"),
+            tables["edges"],
+            stated,
+            directed,
+            of_graphs,
+            notes,
         )
     elif graphs is None or nodes is not None:
         raise InputError("Give --graphs, or --edges with a column that names each edge's graph.")
-    elif suffix_of(graphs) == ".zip" or (
-        isinstance(graphs, str | os.PathLike) and Path(graphs).is_dir()
-    ):
+    elif suffix_of(graphs) == ".zip" or (is_path(graphs) and Path(graphs).is_dir()):
         yield read_tu(Path(graphs), directed, notes)
     elif suffix_of(graphs) in GRAPH6_SUFFIXES:
-        yield _graph6(Path(graphs))
+        yield _from_graph6(Path(graphs))
     elif suffix_of(graphs) in SDF_SUFFIXES:
-        yield from _sdf(Path(graphs), layout.encoding, rows)
+        yield from _from_sdf(Path(graphs), stated.encoding, rows)
     else:
-        yield from _smiles(graphs, layout, known.get("smiles"), notes, rows)
+        yield from _from_smiles_table(graphs, stated, known.get("smiles"), notes, rows)
 
 
-def _as_given(dataset: Dataset) -> tuple[Table | None, Table]:
-    """The tables that a folder was prepared from."""
+def _original_tables(dataset: Dataset) -> tuple[Table | None, Table]:
+    """Return the node and edge tables that a folder was prepared from."""
     if len(dataset.nodes) + len(dataset.edges) > 2:
         raise InputError("Whole graphs take one table of nodes and one of edges, without types.")
     (nodes,) = dataset.nodes.values()
     (edges,) = dataset.edges.values()
-    ends = {edges.roles.source: edges.sources, edges.roles.target: edges.targets}
-    frame = edges.table.frame.with_columns(nodes.ids[k].alias(str(n)) for n, k in ends.items())
-    return nodes.table if nodes.id_column else None, edges.table.with_frame(frame)
+    frame = edges.table.frame.with_columns(
+        nodes.ids[edges.sources].alias(str(edges.roles.source)),
+        nodes.ids[edges.targets].alias(str(edges.roles.target)),
+    )
+    node_table = nodes.table if nodes.id_column else None
+    return node_table, edges.table.with_frame(frame)
 
 
 def _only_table(given: Source | None) -> Source | None:
-    if isinstance(given, list) and len(given) > 1:
+    if not isinstance(given, list):
+        return given
+    if len(given) > 1:
         raise InputError("Whole graphs take one table of nodes and one of edges.")
-    return next(iter(given), None) if isinstance(given, list) else given
+    return given[0] if given else None
 
 
-def _graph6(path: Path) -> Collection:
+def _from_graph6(path: Path) -> Collection:
     graphs = read_graph6(path)
     sizes = np.array([nodes for nodes, _ in graphs], np.int64)
-    starts = np.repeat(sizes.cumsum() - sizes, [len(edges) for _, edges in graphs])
-    a, b = np.array([e for _, edges in graphs for e in edges], np.int64).reshape(-1, 2).T + starts
-    table = Table(pl.DataFrame({"graph": range(1, len(graphs) + 1)}), str(path))
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    nothing = no_attributes(str(path))
-    return collect(table, nothing, owner, nothing, (a, b), Notes(quiet=True), directed=False)
+    edge_counts = [len(edges) for _, edges in graphs]
+    pairs = np.array([edge for _, edges in graphs for edge in edges], np.int64).reshape(-1, 2)
+    # Each graph numbers its nodes from 0, but a collection numbers them all together.
+    first_nodes = sizes.cumsum() - sizes
+    sources, targets = pairs.T + np.repeat(first_nodes, edge_counts)
+    return collect(
+        table=Table(pl.DataFrame({"graph": range(1, len(graphs) + 1)}), str(path)),
+        nodes=no_attributes(str(path)),
+        graph_of_node=np.repeat(np.arange(len(sizes)), sizes),
+        edges=no_attributes(str(path)),
+        ends=(sources, targets),
+        notes=Notes(quiet=True),
+        directed=False,
+    )
 
 
-def _sdf(path: Path, encoding: str, rows: int | None) -> Iterator[Collection]:
+def _from_sdf(path: Path, encoding: str, rows: int | None) -> Iterator[Collection]:
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import read_sdf, to_smiles
 
     with reading(str(path), encoding):
         records = read_sdf(path, encoding)
-        done = 0
+        rows_read = 0
         while part := list(islice(records, rows)):
             molecules, fields = zip(*part, strict=True)
             frame = pl.DataFrame(fields, infer_schema_length=None)
             frame = frame.with_columns(smiles=pl.Series(map(to_smiles, molecules), dtype=pl.String))
-            yield molecule_graphs(Table(frame, str(path), True, done), "smiles", molecules)
-            done += len(part)
-    if done == 0:
+            table = Table(frame, str(path), is_text=True, rows_before=rows_read)
+            yield molecule_graphs(table, "smiles", molecules)
+            rows_read += len(part)
+    if rows_read == 0:
         raise InputError(f"{path} is empty.")
 
 
-def _smiles(
-    source: Source, layout: ColumnRoles, known: str | None, notes: Notes, rows: int | None
+def _from_smiles_table(
+    source: Source, stated: ColumnRoles, known: str | None, notes: Notes, rows: int | None
 ) -> Iterator[Collection]:
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import from_smiles
 
     if isinstance(source, list | tuple | pl.Series):
-        source = pl.DataFrame({layout.smiles or "smiles": pl.Series(source, strict=False)})
+        source = pl.DataFrame({stated.smiles or "smiles": pl.Series(source, strict=False)})
     column = None
-    for table in table_parts(source, "graphs", layout.encoding, notes, rows, _is_molecule):
+    for table in table_parts(source, "graphs", stated.encoding, notes, rows, _is_molecule):
         if column is None:
-            column = _smiles_column(table, layout.smiles or table.find(known))
+            column = _smiles_column(table, stated.smiles or table.find(known))
             notes.say(f"{table.name}: SMILES are in {column!r}.")
         yield molecule_graphs(table, column, map(from_smiles, as_text(table[column])))
 
@@ -141,18 +162,22 @@ def _is_molecule(cell: str | None) -> bool:
 
 
 def _smiles_column(table: Table, stated: str | None) -> str:
+    """Return the stated column, or one with a usual name, or the one that holds molecules."""
     if stated:
         return table.require(stated, "--smiles")
-    if usual := table.find(*_SMILES_COLUMNS):
+    usual = table.find(*_SMILES_COLUMNS)
+    if usual:
         return usual
 
     def holds_molecules(name: str) -> bool:
         cells = table[name].drop_nulls()[:_SAMPLED_CELLS]
         return cells.dtype == pl.String and sum(map(_is_molecule, cells)) > len(cells) / 2
 
-    if len(found := list(filter(holds_molecules, table.columns))) != 1:
-        which = (
-            f"could be any of {quoted(found)}" if found else f"is none of {quoted(table.columns)}"
-        )
-        raise InputError(f"{table.name}: name the column of SMILES with --smiles. It {which}.")
-    return found[0]
+    found = [name for name in table.columns if holds_molecules(name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        reason = f"It could be any of {quoted(found)}."
+    else:
+        reason = f"It is none of {quoted(table.columns)}."
+    raise InputError(f"{table.name}: name the column of SMILES with --smiles. {reason}")

@@ -1,4 +1,7 @@
-"""The TU format (Morris et al., 2020): a folder or zip of NAME_A.txt and its companions."""
+"""This module reads the TU format (Morris et al., 2020).
+
+A data set is a folder or zip file that holds NAME_A.txt and other files with the same prefix.
+"""
 
 import io
 import zipfile
@@ -17,63 +20,93 @@ from vicinal.notes import Notes
 
 
 def read_tu(path: Path, directed: bool, notes: Notes) -> Collection:
+    """Read the graphs in a TU folder or zip file."""
     with reading(str(path), "utf-8", pl.exceptions.PolarsError):
         if path.is_dir():
-            files = {str(each): each for each in path.rglob("*.txt")}
-            return _read(str(path), list(files), lambda n: files[n].read_bytes(), directed, notes)
+            members = [str(member) for member in path.rglob("*.txt")]
+            files = _TuFiles(str(path), members, lambda member: Path(member).read_bytes())
+            return _read_graphs(files, directed, notes)
         with zipfile.ZipFile(path) as archive:
             check_archive(archive, str(path))
-            return _read(str(path), archive.namelist(), archive.read, directed, notes)
+            files = _TuFiles(str(path), archive.namelist(), archive.read)
+            return _read_graphs(files, directed, notes)
 
 
-def _read(
-    name: str, members: list[str], content: Callable[[str], bytes], directed: bool, notes: Notes
-) -> Collection:
-    stems = [m.removesuffix("A.txt") for m in members if m.endswith("_A.txt") and "/._" not in m]
-    if len(stems) != 1 or f"{stems[0]}graph_indicator.txt" not in members:
-        raise InputError(f"{name} must hold one NAME_A.txt, beside NAME_graph_indicator.txt.")
+class _TuFiles:
+    """This class reads the files of one data set. The part "A" is the file NAME_A.txt."""
 
-    def part(suffix: str, rows: int | None = None) -> list[pl.Series]:
-        member = f"{stems[0]}{suffix}.txt"
-        if member not in members or not (text := content(member).strip()):
+    def __init__(self, name: str, members: list[str], read: Callable[[str], bytes]) -> None:
+        # macOS adds a file that starts with "._" beside each real one.
+        prefixes = [
+            member.removesuffix("A.txt")
+            for member in members
+            if member.endswith("_A.txt") and "/._" not in member
+        ]
+        if len(prefixes) != 1 or f"{prefixes[0]}graph_indicator.txt" not in members:
+            raise InputError(f"{name} must hold one NAME_A.txt, beside NAME_graph_indicator.txt.")
+        self.name = name
+        self._members = members
+        self._read = read
+        self._prefix = prefixes[0]
+
+    def columns(self, part: str, rows: int | None = None) -> list[pl.Series]:
+        """Return a file's columns as text, or none if it is missing or empty."""
+        member = f"{self._prefix}{part}.txt"
+        text = self._read(member).strip() if member in self._members else b""
+        if not text:
             return []
         cells = pl.read_csv(io.BytesIO(text), has_header=False, infer_schema=False)
         if rows is not None and cells.height != rows:
-            raise InputError(f"{name}: {suffix}.txt has {cells.height:,} lines, not {rows:,}.")
+            raise InputError(f"{self.name}: {part}.txt has {cells.height:,} lines, not {rows:,}.")
         return [column.str.strip_chars() for column in cells]
 
-    def attributes(kind: str, rows: int) -> Table:
-        columns: list[pl.Series] = []
-        for what in "label", "attribute":
-            found = part(f"{kind}_{what}s", rows)
-            title = f"{kind}_{what}".removeprefix("graph_")
-            names = [title] if len(found) == 1 else [f"{title}_{k + 1}" for k in range(len(found))]
-            columns += map(pl.Series.alias, found, names)
-        return Table(pl.DataFrame(columns), f"{name} ({kind}s)", is_text=True)
+    def attributes(self, level: str, rows: int) -> Table:
+        """Return the labels and attributes at one level: "graph", "node" or "edge"."""
+        columns = []
+        for kind in ("label", "attribute"):
+            found = self.columns(f"{level}_{kind}s", rows)
+            title = kind if level == "graph" else f"{level}_{kind}"
+            for number, column in enumerate(found, 1):
+                columns.append(column.alias(title if len(found) == 1 else f"{title}_{number}"))
+        return Table(pl.DataFrame(columns), f"{self.name} ({level}s)", is_text=True)
 
-    def positions(column: pl.Series, most: int, suffix: str) -> Ints:
+    def indices(self, column: pl.Series, largest: int, part: str) -> Ints:
+        """Turn numbers from 1 to `largest` into indices from 0, and refuse any other cell."""
         numbers = column.cast(pl.Int64, strict=False).fill_null(0).to_numpy()
-        if len(bad := np.flatnonzero((numbers < 1) | (numbers > most))):
-            cell = column[int(bad[0])]
+        bad_rows = np.flatnonzero((numbers < 1) | (numbers > largest))
+        if len(bad_rows):
+            row = int(bad_rows[0])
             raise InputError(
-                f"{name}: {suffix}.txt, line {bad[0] + 1}: {cell!r} is not 1 to {most}."
+                f"{self.name}: {part}.txt, line {row + 1}: {column[row]!r} is not 1 to {largest}."
             )
         return numbers - 1
 
-    owners = part("graph_indicator")
-    arcs = part("A") or [pl.Series(dtype=pl.String)] * 2
-    if len(owners) != 1 or len(arcs) != 2:
-        raise InputError(f"{name}: A.txt needs two columns, and graph_indicator.txt one.")
-    nodes = len(owners[0])
-    listed = part("graph_labels") or part("graph_attributes")
-    owner = positions(owners[0], len(listed[0]) if listed else nodes, "graph_indicator")
-    graphs = len(listed[0]) if listed else int(owner.max()) + 1
-    table = attributes("graph", graphs)
-    table = Table(table.frame.hstack([pl.Series("graph", range(1, graphs + 1))]), name, True)
-    node_table = attributes("node", nodes)
-    edge_table = attributes("edge", len(arcs[0]))
-    ends = positions(arcs[0], nodes, "A"), positions(arcs[1], nodes, "A")
-    codes = tuple(column for column in node_table.columns + edge_table.columns if "label" in column)
+
+def _read_graphs(files: _TuFiles, directed: bool, notes: Notes) -> Collection:
+    indicator = files.columns("graph_indicator")
+    ends = files.columns("A") or [pl.Series(dtype=pl.String), pl.Series(dtype=pl.String)]
+    if len(indicator) != 1 or len(ends) != 2:
+        raise InputError(f"{files.name}: A.txt needs two columns, and graph_indicator.txt one.")
+    num_nodes = len(indicator[0])
+
+    graph_columns = files.columns("graph_labels") or files.columns("graph_attributes")
+    max_graphs = len(graph_columns[0]) if graph_columns else num_nodes
+    graph_of_node = files.indices(indicator[0], max_graphs, "graph_indicator")
+    num_graphs = max_graphs if graph_columns else int(graph_of_node.max()) + 1
+    graph_numbers = pl.Series("graph", range(1, num_graphs + 1))
+    graph_frame = files.attributes("graph", num_graphs).frame.hstack([graph_numbers])
+
+    nodes = files.attributes("node", num_nodes)
+    edges = files.attributes("edge", len(ends[0]))
+    sources = files.indices(ends[0], num_nodes, "A")
+    targets = files.indices(ends[1], num_nodes, "A")
     return collect(
-        table, node_table, owner, edge_table, ends, notes, directed=directed, categorical=codes
+        table=Table(graph_frame, files.name, is_text=True),
+        nodes=nodes,
+        graph_of_node=graph_of_node,
+        edges=edges,
+        ends=(sources, targets),
+        notes=notes,
+        directed=directed,
+        categorical=tuple(name for name in nodes.columns + edges.columns if "label" in name),
     )

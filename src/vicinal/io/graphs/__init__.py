@@ -1,1 +1,1 @@
-"""Reads tables of nodes and edges as one graph."""
+"""These modules read tables of nodes and edges as one graph."""

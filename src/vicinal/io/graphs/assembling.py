@@ -1,8 +1,7 @@
-"""Reads node tables and edge tables as one graph."""
+"""This module reads node tables and edge tables as one graph."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,12 @@ from vicinal.data.nodes import NodeSet, joined, listed_nodes, named_nodes
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY, Relation
-from vicinal.io.graphs.numbering import looked_up, name_ends
+from vicinal.io.graphs.numbering import looked_up, number_ids
 from vicinal.io.graphs.roles import (
     NODE_IDS,
     edge_ends,
     id_column,
-    side_of,
+    node_type_of,
     weight_column,
     with_ends_split_out,
     with_first_row_restored,
@@ -33,162 +32,227 @@ from vicinal.options import ColumnRoles, flag
 TWO_SIDED = Relation("source", "edge", "target")
 
 
+class _EndColumn(NamedTuple):
+    """This is the source or target column of an edge table. Row r holds the id `keys[codes[r]]`."""
+
+    table: Table
+    column: str
+    codes: NDArray[np.int64]
+    keys: pl.Series
+
+    def node_numbers(self, nodes: NodeSet) -> NDArray[np.int64]:
+        """Return the node that each row names."""
+        if nodes.keys is self.keys:
+            return self.codes
+        return looked_up(nodes.numbers(self.keys).to_numpy(), self.codes)
+
+
+class _EdgeColumns(NamedTuple):
+    """These are the columns of an edge table, before its ids are matched with the nodes."""
+
+    roles: ColumnRoles
+    source: _EndColumn
+    target: _EndColumn
+
+
 def read_dataset(
     nodes: Any,
     edges: Any,
-    layout: ColumnRoles,
+    stated: ColumnRoles,
     notes: Notes,
     *,
     known: Schema | None = None,
     bipartite: bool = False,
     reserved: Collection[str] = (),
 ) -> Dataset:
-    """`layout` is what the user stated. `reserved` columns are never taken for weights."""
-    if folder := prepared_folder(nodes, edges):
-        dataset = open_prepared(folder, layout, notes, known, reserved)
+    """Read node and edge tables, or a prepared folder, as one graph.
+
+    `stated` holds the columns that the user named, and `known` those that a model was trained with.
+    The columns in `reserved` are never taken for weights.
+    """
+    folder = prepared_folder(nodes, edges)
+    if folder is not None:
+        dataset = open_prepared(folder, stated, notes, known, reserved)
         if bipartite and ORDINARY in dataset.edges:
             raise InputError(f"{folder} was prepared without --bipartite. Prepare it again.")
         return dataset
-    trained = list(known.edges) if known else [TWO_SIDED if bipartite else ORDINARY]
-    sources = edge_sources(edges, trained[0] if len(trained) == 1 else None)
-    if known and set(sources) != set(trained):
-        wanted = " ".join(f"--edges {':'.join(relation)}=FILE" for relation in trained)
-        raise InputError(f"The model was trained on other relations. Give {wanted}.")
+
+    source_of_relation = _edge_sources(edges, known, bipartite)
     node_tables = {
-        name: [read_table(source, "nodes", layout.encoding, notes) for source in each]
-        for name, each in node_sources(nodes).items()
+        name: [read_table(source, "nodes", stated.encoding, notes) for source in sources]
+        for name, sources in node_sources(nodes).items()
     }
     edge_tables = {
-        relation: read_table(sources[relation], "edges", layout.encoding, notes)
-        for relation in (trained if known else sources)
+        relation: read_table(source, "edges", stated.encoding, notes)
+        for relation, source in source_of_relation.items()
     }
-    for relation, table in edge_tables.items():
-        given = [each.name for tables in node_tables.values() for each in tables]
-        if (
-            table.own_nodes is not None
-            and relation.source == relation.destination
-            and table.own_nodes.name not in given
-        ):
-            node_tables.setdefault(relation.source, []).append(table.own_nodes)
-    listed = [table for each in node_tables.values() for table in each if table.columns]
-    ids = [table[table.find(layout.id, *NODE_IDS) or table.columns[0]] for table in listed]
+    _add_nodes_of_graph_files(node_tables, edge_tables)
+    likely_ids = [
+        table[table.find(stated.id, *NODE_IDS) or table.columns[0]]
+        for table in _all_tables(node_tables)
+        if table.columns
+    ]
 
-    read = {}
-    ends = dict[str, list[_End]]()
+    edge_columns = {}
+    ends_by_type: dict[str, list[_EndColumn]] = {}
     for relation, table in edge_tables.items():
-        stated = _stated_for(
-            table, list(edge_tables.values()), layout, "source", "target", "weight"
-        )
-        table = with_first_row_restored(with_ends_split_out(table, stated), ids, stated, notes)
-        before = known.edges[relation] if known else None
-        used, start, end = read[relation] = _read_ends(
-            table, relation, stated, before, reserved, notes
-        )
-        ends.setdefault(relation.source, []).append(start)
-        ends.setdefault(relation.destination, []).append(end)
-    node_sets = _node_sets(node_tables, ends, layout, known, notes)
+        roles = _stated_for(table, list(edge_tables.values()), stated, "source", "target", "weight")
+        table = with_ends_split_out(table, roles)
+        table = with_first_row_restored(table, likely_ids, roles, notes)
+        trained = known.edges[relation] if known else None
+        columns = _read_edge_columns(table, relation, roles, trained, reserved, notes)
+        edge_columns[relation] = columns
+        ends_by_type.setdefault(relation.source, []).append(columns.source)
+        ends_by_type.setdefault(relation.destination, []).append(columns.target)
 
-    edge_sets = {}
-    for relation, (used, start, end) in read.items():
-        a = start.numbers(node_sets[relation.source])
-        b = end.numbers(node_sets[relation.destination])
-        weights = read_weights(start.table, used.weight)
-        edge_sets[relation] = EdgeSet(start.table, used, a, b, weights)
-        if weights is not None and (zeros := int((weights == 0).sum())):
-            notes.say(f"{start.table.name} has {count(zeros, 'edge')} of weight 0.")
-        if relation.source == relation.destination and (loops := int((a == b).sum())):
-            notes.say(f"{start.table.name} has {count(loops, 'self-loop')}.")
+    node_sets = _node_sets(node_tables, ends_by_type, stated, known, notes)
+    edge_sets = {
+        relation: _edge_set(relation, columns, node_sets, notes)
+        for relation, columns in edge_columns.items()
+    }
     return Dataset(node_sets, edge_sets)
 
 
-class _End(NamedTuple):
-    table: Table
-    column: str
-    codes: NDArray[np.int64]
-    keys: pl.Series
-
-    def numbers(self, nodes: NodeSet) -> NDArray[np.int64]:
-        return (
-            self.codes
-            if nodes.keys is self.keys
-            else looked_up(nodes.numbers(self.keys).to_numpy(), self.codes)
-        )
+def _edge_sources(edges: Any, known: Schema | None, bipartite: bool) -> dict[Relation, Any]:
+    """Return each relation's source, in the model's order if there is a trained model."""
+    if known is None:
+        return edge_sources(edges, unnamed=TWO_SIDED if bipartite else ORDINARY)
+    trained = list(known.edges)
+    sources = edge_sources(edges, unnamed=trained[0] if len(trained) == 1 else None)
+    if set(sources) != set(trained):
+        wanted = " ".join(f"--edges {':'.join(relation)}=FILE" for relation in trained)
+        raise InputError(f"The model was trained on other relations. Give {wanted}.")
+    return {relation: sources[relation] for relation in trained}
 
 
-def _stated_for(table: Table, tables: list[Table], layout: ColumnRoles, *roles: str) -> ColumnRoles:
-    """Among several tables, a stated column counts in those that have it."""
+def _all_tables(tables_by_type: dict[str | None, list[Table]]) -> list[Table]:
+    return [table for tables in tables_by_type.values() for table in tables]
+
+
+def _add_nodes_of_graph_files(
+    node_tables: dict[str | None, list[Table]], edge_tables: dict[Relation, Table]
+) -> None:
+    """Add the nodes that a graph file lists, unless the file was also given as a node table."""
+    for relation, edges in edge_tables.items():
+        if edges.own_nodes is None or relation.source != relation.destination:
+            continue
+        if all(table.name != edges.own_nodes.name for table in _all_tables(node_tables)):
+            node_tables.setdefault(relation.source, []).append(edges.own_nodes)
+
+
+def _stated_for(table: Table, tables: list[Table], stated: ColumnRoles, *roles: str) -> ColumnRoles:
+    """Drop the stated columns that this table lacks. Refuse any that none of `tables` has."""
     for role in roles:
-        name = getattr(layout, role)
+        name = getattr(stated, role)
         if name and not table.find(name):
-            if not any(each.find(name) for each in tables):
+            if not any(other.find(name) for other in tables):
                 table.require(name, flag(role))
-            layout = replace(layout, **{role: None})  # type: ignore[arg-type]
-    return layout
+            stated = replace(stated, **{role: None})  # type: ignore[arg-type]
+    return stated
 
 
-def _read_ends(
+def _read_edge_columns(
     table: Table,
     relation: Relation,
     stated: ColumnRoles,
     known: ColumnRoles | None,
     reserved: Collection[str],
     notes: Notes,
-) -> tuple[ColumnRoles, _End, _End]:
+) -> _EdgeColumns:
+    """Find an edge table's source, target and weight columns, and number its ids."""
     source, target = edge_ends(table, stated, known, (relation.source, relation.destination))
     weight = weight_column(table, stated, known, [source, target, *reserved])
     weighted = f", weighted by {weight!r}" if weight else ""
     notes.say(f"{table.name}: edges run from {source!r} to {target!r}{weighted}.")
-    together = (
-        [[source, target]] if relation.source == relation.destination else [[source], [target]]
+    if relation.source == relation.destination:
+        source_ids = target_ids = number_ids(table, [source, target])
+    else:
+        source_ids = number_ids(table, [source])
+        target_ids = number_ids(table, [target])
+    return _EdgeColumns(
+        ColumnRoles(source=source, target=target, weight=weight),
+        _EndColumn(table, source, source_ids.codes[0], source_ids.keys),
+        _EndColumn(table, target, target_ids.codes[-1], target_ids.keys),
     )
-    start, end = (
-        _End(table, column, codes, named.keys)
-        for columns in together
-        for named in [name_ends(table, columns)]
-        for column, codes in zip(columns, named.codes, strict=True)
-    )
-    return ColumnRoles(source=source, target=target, weight=weight), start, end
+
+
+def _edge_set(
+    relation: Relation, columns: _EdgeColumns, node_sets: dict[str, NodeSet], notes: Notes
+) -> EdgeSet:
+    table = columns.source.table
+    sources = columns.source.node_numbers(node_sets[relation.source])
+    targets = columns.target.node_numbers(node_sets[relation.destination])
+    weights = read_weights(table, columns.roles.weight)
+    zero_weights = 0 if weights is None else int((weights == 0).sum())
+    if zero_weights:
+        notes.say(f"{table.name} has {count(zero_weights, 'edge')} of weight 0.")
+    self_loops = int((sources == targets).sum()) if relation.source == relation.destination else 0
+    if self_loops:
+        notes.say(f"{table.name} has {count(self_loops, 'self-loop')}.")
+    return EdgeSet(table, columns.roles, sources, targets, weights)
 
 
 def _node_sets(
     tables: dict[str | None, list[Table]],
-    ends: dict[str, list[_End]],
-    layout: ColumnRoles,
+    ends_by_type: dict[str, list[_EndColumn]],
+    stated: ColumnRoles,
     known: Schema | None,
     notes: Notes,
 ) -> dict[str, NodeSet]:
-    every = [table for each in tables.values() for table in each]
-    named = {name: _in_order_of_appearance(each) for name, each in ends.items()}
-    usual = {name: [f"{name}_id", *(end.column for end in each)] for name, each in ends.items()}
-    for table in reversed(tables.pop(None, [])):  # before a graph file's own, to set the order
-        tables.setdefault(side_of(table, usual, named), []).insert(0, table)
-    if unused := tables.keys() - ends.keys():
-        raise InputError(f"No edges have the type {quoted(unused)}. They have {quoted(ends)}.")
+    """Return the nodes of each type, from its node tables and from the ids that edges use."""
+    all_tables = _all_tables(tables)
+    edge_ids = {name: _ids_in_order_of_appearance(ends) for name, ends in ends_by_type.items()}
+    usual_columns = {
+        name: [f"{name}_id", *(end.column for end in ends)] for name, ends in ends_by_type.items()
+    }
+    # A type's first table sets the order of its nodes, so the user's go before a graph file's.
+    for table in reversed(tables.pop(None, [])):
+        tables.setdefault(node_type_of(table, usual_columns, edge_ids), []).insert(0, table)
+    unused = tables.keys() - ends_by_type.keys()
+    if unused:
+        raise InputError(
+            f"No edges have the type {quoted(unused)}. They have {quoted(ends_by_type)}."
+        )
 
     node_sets = {}
-    for name, (first, *_) in ends.items():
-        names = [known.ids[name] if known else None, *(usual[name] if len(ends) > 1 else [])]
-        parts = []
+    for name, ends in ends_by_type.items():
+        id_names = [known.ids[name]] if known else []
+        if len(ends_by_type) > 1:
+            id_names += usual_columns[name]
+        listed = []
         for table in tables.get(name, []):
-            stated = _stated_for(table, every, layout, "id").id
-            parts.append(listed_nodes(table, id_column(table, stated, names, named[name]), notes))
-        if parts:
-            listed = reduce(lambda a, b: joined(a, b, notes), parts)
-            node_sets[name] = listed.including(named[name])
-            if len(absent := node_sets[name].keys[len(listed) :]):
-                notes.warn(
-                    f"{first.table.name} names {count(len(absent), 'node')} with no row in "
-                    f"{listed.table.name}, added with blank columns: {quoted(absent)}."
-                )
-        else:
-            may_be_numbers = first.table.is_text or first.table[first.column].dtype.is_numeric()
-            node_sets[name] = named_nodes(named[name], first.table.name, may_be_numbers)
-        if len(node_sets[name]) == 0:
-            raise InputError(f"{node_sets[name].table.name} has no rows.")
+            stated_id = _stated_for(table, all_tables, stated, "id").id
+            column = id_column(table, stated_id, id_names, edge_ids[name])
+            listed.append(listed_nodes(table, column, notes))
+        nodes = _combined_nodes(listed, edge_ids[name], ends[0], notes)
+        if len(nodes) == 0:
+            raise InputError(f"{nodes.table.name} has no rows.")
+        node_sets[name] = nodes
     return node_sets
 
 
-def _in_order_of_appearance(ends: list[_End]) -> pl.Series:
+def _combined_nodes(
+    listed: list[NodeSet], edge_ids: pl.Series, first_end: _EndColumn, notes: Notes
+) -> NodeSet:
+    """Join one type's node tables, and add the nodes that only the edges name."""
+    edges = first_end.table
+    if not listed:
+        may_be_numbers = edges.is_text or edges[first_end.column].dtype.is_numeric()
+        return named_nodes(edge_ids, edges.name, may_be_numbers)
+    with_rows = listed[0]
+    for other in listed[1:]:
+        with_rows = joined(with_rows, other, notes)
+    nodes = with_rows.including(edge_ids)
+    added = nodes.keys[len(with_rows) :]
+    if len(added):
+        notes.warn(
+            f"{edges.name} names {count(len(added), 'node')} with no row in "
+            f"{with_rows.table.name}, added with blank columns: {quoted(added)}."
+        )
+    return nodes
+
+
+def _ids_in_order_of_appearance(ends: list[_EndColumn]) -> pl.Series:
     if all(end.keys is ends[0].keys for end in ends):
         return ends[0].keys
     return pl.concat([end.keys for end in ends]).unique(maintain_order=True)

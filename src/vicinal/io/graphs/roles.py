@@ -1,4 +1,7 @@
-"""Which columns hold ids, edge ends and weights."""
+"""These functions find the columns that hold ids, edge ends and weights.
+
+Throughout, `stated` holds what the user named, and `known` what a model was trained with.
+"""
 
 from collections.abc import Collection
 from functools import cache
@@ -14,7 +17,7 @@ from vicinal.io.formats.headers import default_names
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles
 
-# Letter case, spaces and punctuation do not count.
+# These names are matched without regard to letter case, spaces and punctuation.
 NODE_IDS = ["id", "node_id", "node", "vertex", "key", "name", "index"]
 _STEMS = [
     ("source", "target"),
@@ -28,7 +31,9 @@ _STEMS = [
     ("sender", "recipient"),
     ("origin", "destination"),
 ]
-_ENDS = [(a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _STEMS] + [
+_SUFFIXES = ["", "id", "node", "nodeid"]
+_ENDS = [
+    *((source + suffix, target + suffix) for suffix in _SUFFIXES for source, target in _STEMS),
     ("id1", "id2"),
     ("node1", "node2"),
     ("u", "v"),
@@ -41,15 +46,18 @@ _MAX_ID_CANDIDATES = 20
 
 
 def edge_ends(
-    edges: Table, layout: ColumnRoles, known: ColumnRoles | None, types: tuple[str, str] = ("", "")
+    edges: Table, stated: ColumnRoles, known: ColumnRoles | None, types: tuple[str, str] = ("", "")
 ) -> tuple[str, str]:
-    source = layout.source and edges.require(layout.source, "--source")
-    target = layout.target and edges.require(layout.target, "--target")
-    by_type = [edges.find(name, f"{name}_id") for name in types if name]
-    usual = _usual_ends(edges, known) or (by_type if len({*by_type} - {None}) == 2 else [])
-    free = [n for n in [*usual, *_named_columns(edges)] if n and n not in (source, target)]
-    free = list(dict.fromkeys(free))
-    if len(free) < (source is None) + (target is None):
+    """Return the source and target columns. `types` are the node types at the two ends.
+
+    Stated columns come first, then those with usual names, and then the leftmost columns.
+    """
+    source = stated.source and edges.require(stated.source, "--source")
+    target = stated.target and edges.require(stated.target, "--target")
+    usual = _usual_ends(edges, known) or _ends_named_after_types(edges, types) or ()
+    candidates = dict.fromkeys([*usual, *_columns_after_index(edges)])
+    free = [name for name in candidates if name and name not in (source, target)]
+    if len(free) < [source, target].count(None):
         raise InputError(
             f"{edges.name} needs a source and a target column, but has {quoted(edges.columns)}."
         )
@@ -60,15 +68,26 @@ def edge_ends(
     return source, target
 
 
-def _named_columns(edges: Table) -> list[str]:
-    """Without an index or edge id in front."""
-    first, *rest = edges.columns or [""]
-    is_index = first == "column_1" and rest[:1] != ["column_2"]
-    is_id = first == edges.find("id", "edge_id", "index")
-    return rest if len(rest) >= 2 and (is_index or is_id) else edges.columns
+def _columns_after_index(edges: Table) -> list[str]:
+    """Return the columns, without a leading one that holds a row index or an edge id."""
+    if len(edges.columns) < 3:
+        return edges.columns
+    first, *rest = edges.columns
+    is_unnamed_index = first == "column_1" and rest[0] != "column_2"
+    is_edge_id = first == edges.find("id", "edge_id", "index")
+    return rest if is_unnamed_index or is_edge_id else edges.columns
+
+
+def _ends_named_after_types(edges: Table, types: tuple[str, str]) -> tuple[str, str] | None:
+    """Return columns such as user_id and movie_id, if there is one for each end's type."""
+    if not all(types):
+        return None
+    source, target = (edges.find(name, f"{name}_id") for name in types)
+    return (source, target) if source and target and source != target else None
 
 
 def _usual_ends(edges: Table, known: ColumnRoles | None) -> tuple[str, str] | None:
+    """Return the first pair of columns with the trained names or with conventional ones."""
     trained = [(known.source, known.target)] if known else []
     for names in [*trained, *_ENDS]:
         source, target = map(edges.find, names)
@@ -78,91 +97,105 @@ def _usual_ends(edges: Table, known: ColumnRoles | None) -> tuple[str, str] | No
 
 
 def with_first_row_restored(
-    edges: Table, ids: list[pl.Series], layout: ColumnRoles, notes: Notes
+    edges: Table, ids: list[pl.Series], stated: ColumnRoles, notes: Notes
 ) -> Table:
-    """A "header" that names nodes is the first edge of a file that has none."""
+    """Turn the header back into the first edge, if its first two cells are the ids of nodes."""
     header = edges.columns
-    if not edges.is_text or len(header) < 2 or layout.source or _usual_ends(edges, None):
+    if not edges.is_text or len(header) < 2 or stated.source or _usual_ends(edges, None):
         return edges
-    places = [edges[header[0]], edges[header[1]], *ids]
-    parts = (place[rows] for place in places for rows in scratch.slices(len(place)))
+    id_columns = [edges[header[0]], edges[header[1]], *ids]
+    parts = (column[rows] for column in id_columns for rows in scratch.slices(len(column)))
     if not any(as_text(part).is_in(header[:2]).any() for part in parts):
         return edges
     notes.say(f"{edges.name} has no header, so its first line is an edge.")
-    rows = pl.concat([pl.DataFrame({name: [name] for name in header}), edges.frame])
-    return edges.with_frame(rows.rename(dict(zip(header, default_names(rows.width), strict=True))))
+    first_row = pl.DataFrame({name: [name] for name in header})
+    frame = pl.concat([first_row, edges.frame])
+    frame.columns = default_names(frame.width)
+    return edges.with_frame(frame)
 
 
-def with_ends_split_out(edges: Table, layout: ColumnRoles) -> Table:
-    """Cytoscape's edge tables have only a name, such as "A (binds) B"."""
+def with_ends_split_out(edges: Table, stated: ColumnRoles) -> Table:
+    """Add source and target columns to a Cytoscape table of names such as "A (binds) B"."""
     name = edges.find("shared name", "name")
-    if not name or layout.source or _usual_ends(edges, None) or edges[name].dtype != pl.String:
+    if not name or stated.source or _usual_ends(edges, None) or edges[name].dtype != pl.String:
         return edges
     ends = edges[name].str.extract_groups(r"^(?<source>.+?) \(.+\) (?<target>.+)$").struct.unnest()
     return edges if ends["source"].has_nulls() else edges.with_frame(ends.hstack(edges.frame))
 
 
 def weight_column(
-    edges: Table, layout: ColumnRoles, known: ColumnRoles | None, taken: Collection[str]
+    edges: Table, stated: ColumnRoles, known: ColumnRoles | None, taken: Collection[str]
 ) -> str | None:
+    """Return the column of weights, or None. A column in `taken` is used only if it is named."""
     if known is not None and known.weight is None:
-        if layout.weight:
+        if stated.weight:
             raise InputError("The model was trained without weights, so --weight has no use.")
         return None
-    if layout.weight:
-        return edges.require(layout.weight, "--weight")
+    if stated.weight:
+        return edges.require(stated.weight, "--weight")
     if known is not None and known.weight:
         return edges.require(known.weight, "the model was trained with weights; see --weight")
     usual = edges.find(*_WEIGHTS)
     return None if usual in map(edges.find, taken) else usual
 
 
-def side_of(nodes: Table, usual: dict[str, list[str]], named: dict[str, pl.Series]) -> str:
-    """The type of a node table that was given without one."""
+def node_type_of(nodes: Table, usual: dict[str, list[str]], edge_ids: dict[str, pl.Series]) -> str:
+    """Return the type of a node table that was given without one.
+
+    For each type, `usual` has likely names of its id column, and `edge_ids` the ids that edges use.
+    """
     fitting = [name for name in usual if len(usual) == 1 or nodes.find(*usual[name])]
     if not fitting and nodes.columns:
         column = nodes.find(*NODE_IDS) or nodes.columns[0]
-        fitting = [name for name in usual if _share(nodes[column], named[name]) > 0.5]
+        fitting = [name for name in usual if _coverage(nodes[column], edge_ids[name]) > 0.5]
     if len(fitting) != 1:
         choices = " or ".join(f"--nodes {name}=FILE" for name in usual)
         raise InputError(f"Say which nodes {nodes.name} describes: {choices}.")
     return fitting[0]
 
 
-def _share(values: pl.Series, named: pl.Series) -> float:
-    if values.dtype.is_nested() or named.is_empty():
-        return float(named.is_empty())
-    return int(named.is_in(as_keys(values).implode()).sum()) / len(named)
+def _coverage(values: pl.Series, edge_ids: pl.Series) -> float:
+    """Return the share of the edges' ids that are among `values`."""
+    if edge_ids.is_empty():
+        return 1.0
+    if values.dtype.is_nested():
+        return 0.0
+    return int(edge_ids.is_in(as_keys(values).implode()).sum()) / len(edge_ids)
 
 
-def id_column(nodes: Table, stated: str | None, usual: list[str | None], named: pl.Series) -> str:
-    """The column of the node table that holds the ids that the edges name."""
+def id_column(
+    nodes: Table, stated: str | None, usual: list[str | None], edge_ids: pl.Series
+) -> str:
+    """Return the column of the node table that holds the ids that the edges use."""
 
     @cache
-    def share(column: str) -> float:
-        return _share(nodes[column], named)
+    def coverage(column: str) -> float:
+        return _coverage(nodes[column], edge_ids)
 
     def holds_ids(column: str) -> bool:
-        return share(column) > 0.5 and nodes[column].n_unique() > 0.9 * len(nodes)
+        return coverage(column) > 0.5 and nodes[column].n_unique() > 0.9 * len(nodes)
 
-    chosen = nodes.require(stated, "--id") if stated else nodes.find(*usual, *NODE_IDS)
-    if chosen and (share(chosen) > 0.9 or len(nodes) == 0):
-        return chosen
-    best = max(filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES]), key=share, default=None)
-    if chosen is None and best:
-        return best
-    if chosen is None:
+    by_name = nodes.require(stated, "--id") if stated else nodes.find(*usual, *NODE_IDS)
+    if by_name and (coverage(by_name) > 0.9 or len(nodes) == 0):
+        return by_name
+    candidates = filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES])
+    by_content = max(candidates, key=coverage, default=None)
+    if by_name is None:
+        if by_content:
+            return by_content
         raise InputError(
             f"No column of {nodes.name} holds the ids that the edges use, such as "
-            f"{quoted(named[:3])}. Name it with --id."
+            f"{quoted(edge_ids[:3])}. Name it with --id."
         )
-    found = f"only {share(chosen):.0%} of the nodes in the edges are in column {chosen!r}"
-    if best and not stated and share(best) > share(chosen) + 0.1:
-        raise InputError(f"{nodes.name}: {found}, but {best!r} fits. Give --id {best}.")
-    if share(chosen) == 0:
+    if by_content and not stated and coverage(by_content) > coverage(by_name) + 0.1:
         raise InputError(
-            f"{nodes.name}: column {chosen!r} holds ids such as {quoted(nodes[chosen][:3])}, "
-            f"but the edges use others, such as {quoted(named[:3])}. "
+            f"{nodes.name}: only {coverage(by_name):.0%} of the nodes in the edges are in column "
+            f"{by_name!r}, but {by_content!r} fits. Give --id {by_content}."
+        )
+    if coverage(by_name) == 0:
+        raise InputError(
+            f"{nodes.name}: column {by_name!r} holds ids such as {quoted(nodes[by_name][:3])}, "
+            f"but the edges use others, such as {quoted(edge_ids[:3])}. "
             "Check --id, --source and --target."
         )
-    return chosen
+    return by_name

@@ -1,4 +1,4 @@
-"""Which table holds which node type or relation."""
+"""These functions work out which table holds which node type or relation."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _NAMED = re.compile(r"([^=/\\]+)=(.+)")
 
 
 def node_sources(given: Any) -> dict[str | None, list[Source]]:
-    """By type. Those given without one are under None."""
+    """Group the node tables by type. Those that were given without a type are under None."""
     sources: dict[str | None, list[Source]] = {}
     for name, source in entries(given):
         sources.setdefault(name, []).append(source)
@@ -21,7 +21,10 @@ def node_sources(given: Any) -> dict[str | None, list[Source]]:
 
 
 def edge_sources(given: Any, unnamed: Relation | None) -> dict[Relation, Source]:
-    """By relation. A table given without one is `unnamed`'s, and must be the only table."""
+    """Return the edge table of each relation.
+
+    A table that was given without a relation belongs to `unnamed`, and must be the only table.
+    """
     tables = entries(given)
     sources = {}
     if not tables:
@@ -32,19 +35,29 @@ def edge_sources(given: Any, unnamed: Relation | None) -> dict[Relation, Source]
             parts = unnamed
         if parts is None or len(parts) != 3 or not all(parts):
             raise InputError("Give each edge table its types, as in --edges user:rated:movie=FILE.")
-        if Relation(*parts) in sources:
+        relation = Relation(*parts)
+        if relation in sources:
             raise InputError(
-                f"There are two tables for {':'.join(parts)}. Join them, or rename one."
+                f"There are two tables for {':'.join(relation)}. Join them, or rename one."
             )
-        sources[Relation(*parts)] = source
+        sources[relation] = source
     return sources
 
 
 def entries(given: Any) -> list[tuple[Any, Source]]:
+    """Flatten a table argument into pairs of a name, which may be None, and a source.
+
+    The argument may be a source, a string "name=FILE", or a list or mapping of those.
+    """
+    if given is None:
+        return []
     if isinstance(given, Mapping):
-        return [(name, source) for name, each in given.items() for _, source in entries(each)]
+        return [(name, source) for name, value in given.items() for _, source in entries(value)]
     if isinstance(given, list):
-        return [entry for each in given for entry in entries(each)]
-    if isinstance(given, str) and not os.path.exists(given) and (named := _NAMED.fullmatch(given)):  # noqa: PTH110
-        return [(named[1], named[2])]
-    return [] if given is None else [(None, given)]
+        return [entry for item in given for entry in entries(item)]
+    # Unlike Path.exists, this accepts a string that is too long for a file name.
+    if isinstance(given, str) and not os.path.exists(given):  # noqa: PTH110
+        named = _NAMED.fullmatch(given)
+        if named:
+            return [(named[1], named[2])]
+    return [(None, given)]
