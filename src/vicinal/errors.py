@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""This module holds the errors that bad input raises, and helpers for their messages."""
 
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -15,12 +15,15 @@ class ConvergenceError(InputError):
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Raise an error that lists the choices, unless `value` is one of them."""
     if value not in list(choices):
         options = ", ".join(map(repr, choices))
         raise InputError(f"Unknown {name} {value!r}. Choose from {options}.")
 
 
 def quoted(values: Iterable[object]) -> str:
-    """The first few values, for a message. `repr` keeps control characters out of the terminal."""
-    first = [repr(value) for value in islice(values, _MAX_LISTED + 1)]
-    return ", ".join(first if len(first) <= _MAX_LISTED else [*first[:-1], "and more"])
+    """List the first few values for a message. `repr` escapes any control characters."""
+    shown = [repr(value) for value in islice(values, _MAX_LISTED + 1)]
+    if len(shown) > _MAX_LISTED:
+        shown[-1] = "and more"
+    return ", ".join(shown)

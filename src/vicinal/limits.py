@@ -1,24 +1,26 @@
-"""Sizes far above real use. A small file that claims more is refused before memory is spent."""
+"""These limits refuse a small file that claims a huge size, before any memory is spent on it."""
 
 import math
 import zipfile
 
 from vicinal.errors import InputError
 
-MAX_DECLARED_NODES = 50_000_000  # that a file counts without listing them
-MAX_DENSE_CELLS = 1 << 31  # of 4 bytes
-MAX_EXPANSION = 500  # of compressed data, once it is larger than FREE_BYTES
+MAX_DECLARED_NODES = 50_000_000  # A file may count this many nodes without listing them.
+MAX_DENSE_CELLS = 1 << 31  # Each cell is taken to need 4 bytes.
+MAX_EXPANSION = 500  # Compressed data may expand by this factor, or to FREE_BYTES if that is more.
 FREE_BYTES = 1 << 28
 
 
 def check_archive(archive: zipfile.ZipFile, name: str) -> None:
-    """`zipfile` never gives more than a member declares."""
+    """Refuse a zip file that expands too far. `zipfile` never reads past the declared sizes."""
     members = archive.infolist()
     stored = sum(member.compress_size for member in members)
-    check_expansion(sum(member.file_size for member in members), stored, name)
+    expanded = sum(member.file_size for member in members)
+    check_expansion(expanded, stored, name)
 
 
 def check_expansion(expanded: int, stored: int, name: str) -> None:
+    """Refuse data that is far larger than its compressed size. Both sizes are in bytes."""
     if expanded > max(FREE_BYTES, MAX_EXPANSION * stored):
         raise InputError(
             f"{name} expands over {MAX_EXPANSION}-fold. If you trust it, unpack it first."
@@ -26,10 +28,13 @@ def check_expansion(expanded: int, stored: int, name: str) -> None:
 
 
 def check_dense(shape: tuple[int, ...], name: str) -> None:
+    """Refuse a shape that is too large to allocate as a dense array."""
     if math.prod(shape) > MAX_DENSE_CELLS:
-        raise InputError(f"{name} would take over {4 * MAX_DENSE_CELLS >> 30} GB as a dense table.")
+        gigabytes = 4 * MAX_DENSE_CELLS // 2**30
+        raise InputError(f"{name} would take over {gigabytes} GB as a dense table.")
 
 
 def check_declared_nodes(nodes: int, name: str) -> None:
+    """Refuse a file that declares too many nodes."""
     if nodes > MAX_DECLARED_NODES:
         raise InputError(f"{name} declares {nodes:,} nodes; the limit is {MAX_DECLARED_NODES:,}.")

@@ -1,4 +1,4 @@
-"""What was chosen, merged or ignored on the user's behalf."""
+"""Notes tell the user what was chosen, merged or ignored on their behalf."""
 
 import logging
 
@@ -8,16 +8,18 @@ _WARNING = "Warning: "
 
 
 class Notes:
-    """Logs each note as it is made, and keeps it for the report."""
+    """This class logs each distinct note and keeps it for the report, unless it is `quiet`."""
 
     def __init__(self, *, quiet: bool = False) -> None:
         self.lines: list[str] = []
         self._quiet = quiet
 
     def say(self, text: str) -> None:
+        """Record something that the user may want to know."""
         self._add(logging.INFO, text, text)
 
     def warn(self, text: str) -> None:
+        """Record something that may be a mistake."""
         self._add(logging.WARNING, text, _WARNING + text)
 
     def _add(self, level: int, text: str, line: str) -> None:
@@ -27,10 +29,13 @@ class Notes:
 
 
 def warnings_and_rest(lines: list[str]) -> tuple[list[str], list[str]]:
+    """Split notes into the warnings, without their prefix, and the others."""
     warnings = [line.removeprefix(_WARNING) for line in lines if line.startswith(_WARNING)]
-    return warnings, [line for line in lines if not line.startswith(_WARNING)]
+    others = [line for line in lines if not line.startswith(_WARNING)]
+    return warnings, others
 
 
 def count(number: int, noun: str) -> str:
+    """Return a phrase such as "1 edge" or "2,000 edges"."""
     plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"

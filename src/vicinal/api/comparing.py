@@ -1,4 +1,4 @@
-"""The Weisfeiler-Lehman test on two of the user's graphs."""
+"""`compare` runs the Weisfeiler-Lehman (WL) test on two of the user's graphs."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -17,11 +17,13 @@ _MAX_LISTED = 12
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `compare` returns. Printing it shows each round. The constructor is internal.
+    """`compare` returns this. Printing it shows each round. The constructor is internal.
 
-    verdict: "different", which proves that the graphs are not isomorphic, or "not distinguished".
-    classes: for round 0 and up to 30 more, the sizes of each graph's colour classes, largest first.
-        It ends with the round that tells them apart, or with the first that changes nothing.
+    verdict: This is "different", which proves that the graphs are not isomorphic, or else "not
+        distinguished".
+    classes: For round 0 and up to 30 more, this holds the sizes of each graph's colour classes,
+        largest first. It ends with the round that tells the graphs apart, or with the first round
+        that changes nothing.
     """
 
     verdict: str
@@ -30,18 +32,19 @@ class Comparison:
 
     def __repr__(self) -> str:
         rows = [("Round", "Colour classes of A", "Colour classes of B", "Same colours")]
-        for number, ((a, b), agree) in enumerate(zip(self.classes, self._agree, strict=True)):
-            rows.append((str(number), _listed(a), _listed(b), "yes" if agree else "no"))
+        for number, (sizes_a, sizes_b) in enumerate(self.classes):
+            same_colours = "yes" if self._agree[number] else "no"
+            rows.append((str(number), _listed(sizes_a), _listed(sizes_b), same_colours))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        if self.verdict == "different":
-            when = (
-                f"after round {_MAX_ROUNDS}" if all(self._agree) else f"in round {len(lines) - 2}"
-            )
-            meaning = f"their colours part {when}, so they are not isomorphic."
-        else:
-            meaning = "no message-passing network can tell them apart. They may still differ."
-        return "\n".join([*lines, "", f"{self.verdict}: {meaning}"])
+        return "\n".join([*lines, "", f"{self.verdict}: {self._explanation()}"])
+
+    def _explanation(self) -> str:
+        if self.verdict != "different":
+            return "no message-passing network can tell them apart. They may still differ."
+        last_round = len(self.classes) - 1
+        when = f"after round {_MAX_ROUNDS}" if all(self._agree) else f"in round {last_round}"
+        return f"their colours first differ {when}, so they are not isomorphic."
 
 
 def _listed(sizes: list[int]) -> str:
@@ -58,35 +61,44 @@ def compare(
     picture: PathLike | None = None,
     encoding: str = "utf-8",
 ) -> Comparison:
-    """The WL test. Each graph is a SMILES string, a file that holds one graph, or a frame of edges.
+    """Run the Weisfeiler-Lehman test on two graphs.
 
-    Elements, charges, bond types and edge weights are labels, unless `unlabelled`. `picture` is a
-    .png, .svg or .pdf file to draw the rounds in.
+    Each graph is a SMILES string, a file that holds one graph, or a frame of edges. Elements,
+    charges, bond types and edge weights count as labels, unless `unlabelled` is true. `picture` is
+    a .png, .svg or .pdf file to draw the rounds in.
     """
     notes = Notes()
-    pair = [read_single_graph(each, directed, encoding, notes) for each in (a, b)]
-    kinds = {(each.node_labels is None, each.edge_labels is None) for each in pair}
-    if len(kinds) > 1 and not unlabelled:
+    pair = [read_single_graph(source, directed, encoding, notes) for source in (a, b)]
+    same_kind_of_labels = _label_kinds(pair[0]) == _label_kinds(pair[1])
+    if not same_kind_of_labels and not unlabelled:
         notes.say("The graphs do not have labels of the same kind, so only their shapes count.")
-    if len(kinds) > 1 or unlabelled:
-        pair = [wl.LabelledGraph(each.graph) for each in pair]
+    if not same_kind_of_labels or unlabelled:
+        pair = [wl.LabelledGraph(labelled.graph) for labelled in pair]
 
     rounds = []
     agree = []
     for colours in islice(wl.refinements(pair), _MAX_ROUNDS + 1):
-        rounds.append(np.split(colours.numpy(), [pair[0].graph.num_nodes]))
-        agree.append(np.array_equal(np.sort(rounds[-1][0]), np.sort(rounds[-1][1])))
+        colours_a, colours_b = np.split(colours.numpy(), [pair[0].graph.num_nodes])
+        rounds.append([colours_a, colours_b])
+        agree.append(np.array_equal(np.sort(colours_a), np.sort(colours_b)))
         if not agree[-1]:
             break
     if picture is not None:
         from vicinal.report.colours import draw_rounds
 
-        draw_rounds([each.graph for each in pair], rounds, picture)
+        draw_rounds([labelled.graph for labelled in pair], rounds, picture)
+    classes = [(_class_sizes(first), _class_sizes(second)) for first, second in rounds]
     if agree[-1] and len(rounds) <= _MAX_ROUNDS:
-        rounds = [*rounds, rounds[-1]]
-        agree = [*agree, True]
-    return Comparison(wl.compare(*pair), [(_sizes(x), _sizes(y)) for x, y in rounds], agree)
+        # The colours are stable, so show one more round in which nothing changes.
+        classes.append((_class_sizes(colours_a), _class_sizes(colours_b)))
+        agree.append(True)
+    return Comparison(wl.compare(*pair), classes, agree)
 
 
-def _sizes(colours: np.ndarray) -> list[int]:
+def _label_kinds(graph: wl.LabelledGraph) -> tuple[bool, bool]:
+    """Return whether the graph has node labels, and whether it has edge labels."""
+    return graph.node_labels is not None, graph.edge_labels is not None
+
+
+def _class_sizes(colours: np.ndarray) -> list[int]:
     return sorted(np.unique_counts(colours).counts.tolist(), reverse=True)

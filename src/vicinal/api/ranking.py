@@ -1,4 +1,4 @@
-"""PageRank under the user's ids."""
+"""`rank` computes PageRank, and reports it under the user's ids."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -33,39 +33,42 @@ def rank(
     weight: str | None = None,
     encoding: str = "utf-8",
 ) -> pl.DataFrame:
-    """Columns `id` and `pagerank`, highest first. `nodes` adds those that have no edge.
+    """Return a frame with the columns `id` and `pagerank`, highest first.
 
-    `personalize` is the ids to restart at, or a weight for each of them.
+    `nodes` adds nodes that have no edge. `personalize` gives the ids at which the random walk
+    restarts, or maps each of those ids to a weight.
     """
     notes = Notes()
     ignored = take(DataOptions, {"ignore": ignore}).ignore
-    layout = ColumnRoles(id=id, source=source, target=target, weight=weight, encoding=encoding)
-    dataset = read_dataset(nodes, edges, layout, notes, reserved=ignored)
+    stated = ColumnRoles(id=id, source=source, target=target, weight=weight, encoding=encoding)
+    dataset = read_dataset(nodes, edges, stated, notes, reserved=ignored)
     directed = dataset.is_directed(directed, notes)
     if list(dataset.edges) != [ORDINARY]:
         raise InputError("PageRank takes one table of edges, without types.")
     arcs = merged_arcs(dataset, ORDINARY, directed, notes)
-    ranked = dataset.nodes["node"]
+    node_set = dataset.nodes["node"]
     if not directed:
         notes.say("Edges are followed both ways. For links or citations, give --directed.")
-    ranks = pagerank(
-        adjacency_of(arcs.sources, arcs.destinations, (len(ranked), len(ranked))),
+    scores = pagerank(
+        adjacency_of(arcs.sources, arcs.destinations, (len(node_set), len(node_set))),
         None if arcs.weights is None else torch.from_numpy(arcs.weights),
         damping=damping,
-        personalization=None if personalize is None else _restarts(ranked, personalize),
+        personalization=None if personalize is None else _restart_weights(node_set, personalize),
     )
-    frame = pl.DataFrame({"id": ranked.ids, "pagerank": ranks.numpy()})
+    frame = pl.DataFrame({"id": node_set.ids, "pagerank": scores.numpy()})
     return frame.sort("pagerank", descending=True, maintain_order=True)
 
 
-def _restarts(nodes: NodeSet, chosen: Iterable[Any] | Mapping[Any, float]) -> torch.Tensor:
+def _restart_weights(nodes: NodeSet, chosen: Iterable[Any] | Mapping[Any, float]) -> torch.Tensor:
+    """Return each node's weight as a place for the random walk to restart."""
+    if isinstance(chosen, str | int):
+        chosen = [chosen]
     if not isinstance(chosen, Mapping):
-        chosen = dict.fromkeys([chosen] if isinstance(chosen, str | int) else chosen, 1.0)
+        chosen = dict.fromkeys(chosen, 1.0)
     names = pl.Series([str(name).strip() for name in chosen], dtype=pl.String)
     numbers = nodes.numbers(names)
     if numbers.has_nulls():
-        raise InputError(
-            f"--personalize: there is no node {quoted(names.filter(numbers.is_null()))}."
-        )
+        unknown = names.filter(numbers.is_null())
+        raise InputError(f"--personalize: there is no node {quoted(unknown)}.")
     weights = np.bincount(numbers.to_numpy(), list(chosen.values()), len(nodes))
     return torch.from_numpy(weights)

@@ -1,4 +1,4 @@
-"""What cells mean: text and numbers, however they were typed."""
+"""These functions read cells as text or numbers, in the many ways that people write them."""
 
 import numpy as np
 import polars as pl
@@ -7,22 +7,23 @@ from numpy.typing import NDArray
 from vicinal.data.table import Table
 from vicinal.errors import InputError
 
-CODE = r"^[-+]?(0\d|\d{16})"  # digits that a number would not give back
+CODE = r"^[-+]?(0\d|\d{16})"  # Parsing such digits as a number would lose some of them.
 BLANK_MARKERS = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
-# Among words these could be meant, so they are blanks only among numbers and dates.
+# The added markers could be real categories, so they are blanks only among numbers and dates.
 _NO_VALUE = [*BLANK_MARKERS, "none", "nat", "missing", "?", "-", ".", "\\n"]
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _SPACED = r"^[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?$"
-_EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_AMBIGUOUS_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"  # For example, 1,200 could be 1.2 or 1200.
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Cells as stripped strings, with null for blanks. StoredArcs as a float, 7 is still "7"."""
+    """Return cells as stripped strings, with null for blanks. The float 7.0 becomes "7"."""
     if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise InputError(
-            f"Column {values.name!r} holds {values.dtype}, not plain values. --ignore it."
+            f"Column {values.name!r} holds {values.dtype}, not plain values. "
+            "Leave it out with --ignore."
         )
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -31,30 +32,32 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def narrowed(text: pl.Series) -> pl.Series:
-    """Integers, if that is exactly how every cell is written."""
-    if text[:1].cast(pl.Int64, strict=False).null_count() > text[:1].null_count():
+    """Return the cells as integers if that changes no cell's spelling, and otherwise as text."""
+    first = text[:1]  # One cell is enough to rule out most columns.
+    if first.cast(pl.Int64, strict=False).null_count() > first.null_count():
         return text
     integers = text.cast(pl.Int64, strict=False)
     return integers if integers.cast(pl.String).eq_missing(text).all() else text
 
 
 def filled(values: pl.Series) -> pl.Series:
-    """Lower-case text, with null for every way of writing that there is no value."""
+    """Return lower-case text, with null for every way of writing that there is no value."""
     text = as_text(values).str.to_lowercase()
     return text.set(text.is_in(_NO_VALUE).fill_null(False), None)
 
 
 def is_numeric(values: pl.Series) -> bool:
+    """Return whether the column's type converts to numbers without any parsing."""
     return values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)
 
 
 def has_leading_zeros(values: pl.Series) -> bool:
-    """Such digits are codes, not amounts."""
+    """Return whether any cell is like 007, which makes the column codes and not amounts."""
     return values.dtype == pl.String and values.str.contains(r"^\s*0\d+\s*$").any()
 
 
 def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Floats with null for blanks, and which cells are neither."""
+    """Return the cells as floats, and a mask of those that are neither numbers nor blank."""
     if values.dtype == pl.Duration:
         values = values.dt.total_milliseconds() / 1000
     if is_numeric(values):
@@ -63,30 +66,40 @@ def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     if numbers.null_count() == values.null_count():
         return try_numbers(numbers)
     text = filled(values).replace(_TRUTH).str.replace("−", "-")
-    if (is_spaced := text.str.contains(_SPACED)).any():
-        text = text.zip_with(~is_spaced, text.str.replace_all(r"[\s'’]", ""))
-    if (text.str.contains(_DECIMAL_COMMA) & ~text.str.contains(_EITHER)).any():
-        text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
-    elif (text.str.contains(_THOUSANDS) & ~text.str.contains(_EITHER)).any():
-        text = text.zip_with(~text.str.contains(_THOUSANDS), text.str.replace_all(",", ""))
+    text = _without_digit_grouping(text)
     numbers = text.str.strip_suffix("%").cast(pl.Float64, strict=False)
     return numbers, numbers.is_null() & text.is_not_null()
 
 
+def _without_digit_grouping(text: pl.Series) -> pl.Series:
+    """Rewrite numbers such as 1 234,5 or 1,234.5 as 1234.5, where the column shows how."""
+    is_spaced = text.str.contains(_SPACED)
+    if is_spaced.any():
+        text = text.zip_with(~is_spaced, text.str.replace_all(r"[\s'’]", ""))
+    is_unambiguous = ~text.str.contains(_AMBIGUOUS_COMMA)
+    if (text.str.contains(_DECIMAL_COMMA) & is_unambiguous).any():
+        return text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
+    has_thousands = text.str.contains(_THOUSANDS)
+    if (has_thousands & is_unambiguous).any():
+        return text.zip_with(~has_thousands, text.str.replace_all(",", ""))
+    return text
+
+
 def is_mostly_numbers(values: pl.Series) -> bool:
-    """Whether a cell that is not a number is more likely a slip than a category."""
-    numbers, junk = try_numbers(values)
-    words = filled(values.filter(junk))
-    words = words.filter(~words.str.contains(_EITHER))
+    """Return whether any cells that are not numbers are more likely typos than categories."""
+    numbers, is_unreadable = try_numbers(values)
+    words = filled(values.filter(is_unreadable))
+    words = words.filter(~words.str.contains(_AMBIGUOUS_COMMA))
     return words.is_empty() or (numbers.n_unique() > 10 and len(words) <= 0.1 * numbers.count())
 
 
 def as_numbers(table: Table, column: str, remedy: str) -> NDArray[np.float64]:
-    """A column's numbers, with NaN for blanks."""
-    numbers, junk = try_numbers(table[column])
-    if junk.any():
-        either = junk & filled(table[column]).str.contains(_EITHER)
-        table.refuse(column, either, "could be a decimal or thousands. Write it without the comma.")
-        table.refuse(column, junk, f"is not a number. {remedy}")
+    """Return a column's numbers, with NaN for blanks. Refuse other cells, suggesting `remedy`."""
+    numbers, is_unreadable = try_numbers(table[column])
+    if is_unreadable.any():
+        is_ambiguous = is_unreadable & filled(table[column]).str.contains(_AMBIGUOUS_COMMA)
+        problem = "could be a decimal or thousands. Write it without the comma."
+        table.refuse(column, is_ambiguous, problem)
+        table.refuse(column, is_unreadable, f"is not a number. {remedy}")
     table.refuse(column, numbers.is_infinite(), f"is not a finite number. {remedy}")
     return numbers.to_numpy()
