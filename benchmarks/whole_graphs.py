@@ -19,6 +19,10 @@ import numpy as np
 import polars as pl
 import torch
 from torch import Tensor, nn
+from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
+from vicinal.tasks.graph_model import build_graph_network
+from vicinal.tasks.job import Job, Sources
+from vicinal.tasks.supervision import Supervision
 
 import vicinal
 from benchmarks.training_step import median_ms
@@ -26,11 +30,7 @@ from vicinal.data.labels import read_label
 from vicinal.data.splits import Split
 from vicinal.io.collections.tu import read_tu
 from vicinal.notes import Notes
-from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
 from vicinal.tasks.graph import ShuffledBatches
-from vicinal.tasks.graph_model import build_graph_network
-from vicinal.tasks.job import Job, Sources
-from vicinal.tasks.supervision import Supervision
 from vicinal.training.adam import Adam
 
 

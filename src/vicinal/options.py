@@ -4,22 +4,17 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
-from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from vicinal.errors import InputError, check_choice
 
-_STACKS = "sage", "gcn", "gat", "gatv2", "transformer", "gin", "gine", "mpnn", "cheb"
-_BACKBONES = *_STACKS, "fixed-point", "mlp"
-MODELS = {
-    "node": ("auto", *_BACKBONES, "spectral", "trees", "label-propagation"),
-    "edge": ("auto", *_BACKBONES, "trees", "biases"),
-    "link": ("auto", *_BACKBONES, "gae", "vgae", "adamic-adar", "popularity"),
-    "graph": ("auto", *_BACKBONES, "patchy-san", "wl", "forest"),
-}
-BASELINES = "trees", "forest", "label-propagation", "biases", "adamic-adar", "popularity"
-_EVERY_MODEL = tuple(dict.fromkeys(name for names in MODELS.values() for name in names))
+# Values for some of the options, by name.
+Recipe: TypeAlias = Mapping[str, Any]
+
+_RATE = 0, 1
+_COUNT = 1, math.inf
+_AMOUNT = 0, math.inf
 
 
 def option(
@@ -30,7 +25,7 @@ def option(
     within: tuple[float, float] | None = None,
     tasks: str = "",
 ) -> Any:
-    """`tasks` names those that take the option, if not all do."""
+    """Declare an option. `tasks` names the families of tasks that take it, if not all do."""
     facts = {"help": text, "choices": choices, "within": within, "tasks": tasks.split()}
     return field(default=default, metadata=facts)
 
@@ -40,46 +35,43 @@ def flag(name: str) -> str:
 
 
 class Options:
-    """A dataclass of `option` fields, checked on creation."""
+    """A dataclass whose `option` fields are checked when it is created."""
 
     def __post_init__(self) -> None:
-        for each in fields(self):  # type: ignore[arg-type]
+        for each in fields_for(None, type(self)):
             value = getattr(self, each.name)
-            if value is None and each.default is None:
-                continue
-            if each.metadata["choices"]:
-                check_choice(flag(each.name), value, each.metadata["choices"])
-            elif each.metadata["within"]:
-                value = _number(
-                    each.name, value, each.type in (int, int | None), *each.metadata["within"]
-                )
-            elif each.type in (bool, bool | None):
-                check_choice(flag(each.name), value, [True, False])
-                value = bool(value)
-            elif each.default == ():
-                value = (value,) if isinstance(value, str | int) else value
-                value = tuple(dict.fromkeys(map(str, value)))
-            else:
-                value = str(value)
-            object.__setattr__(self, each.name, value)
+            if value is not None or each.default is not None:
+                object.__setattr__(self, each.name, _checked(each, value))
 
 
-def _number(name: str, value: Any, whole: bool, low: float, high: float) -> float:
-    if not isinstance(value, Integral if whole else Real) or not low <= float(value) < high:
-        bounds = f"at least {low}" + (f" and below {high}" if high < math.inf else "")
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{flag(name)} must be {kind}, {bounds}, not {value!r}.")
-    return int(float(value)) if whole else float(value)
+def _checked(declared: Field[Any], value: Any) -> Any:
+    if choices := declared.metadata["choices"]:
+        check_choice(flag(declared.name), value, choices)
+        return value
+    if declared.metadata["within"]:
+        return _number(declared, value)
+    if declared.type in (bool, bool | None):
+        check_choice(flag(declared.name), value, [True, False])
+        return bool(value)
+    if declared.default == ():
+        values = [value] if isinstance(value, str | int) else value
+        return tuple(dict.fromkeys(map(str, values)))
+    return str(value)
 
 
-_RATE = 0, 1
-_COUNT = 1, math.inf
-_AMOUNT = 0, math.inf
+def _number(declared: Field[Any], value: Any) -> float:
+    low, high = declared.metadata["within"]
+    is_whole = declared.type in (int, int | None)
+    if not isinstance(value, Integral if is_whole else Real) or not low <= float(value) < high:
+        kind = "a whole number" if is_whole else "a number"
+        bounds = f"at least {low} and below {high}" if high < math.inf else f"at least {low}"
+        raise InputError(f"{flag(declared.name)} must be {kind}, {bounds}, not {value!r}.")
+    return int(float(value)) if is_whole else float(value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnRoles(Options):
-    """Where the graph is in the tables."""
+    """Which columns of the tables hold the graph."""
 
     id: str | None = option(None, "The node table's id column.")
     source: str | None = option(None, "The column where each edge starts.")
@@ -92,27 +84,35 @@ class ColumnRoles(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions(Options):
-    """What the tables mean."""
+    """How to understand the tables."""
 
     label_type: str | None = option(
         None,
-        "What the labels are, if not as inferred.",
+        "Whether the labels are classes or numbers. By default, their values decide.",
         choices=["class", "number"],
         tasks="node edge graph",
     )
-    ignore: tuple[str, ...] = option((), "A column to leave out. Repeat for several.")
-    categorical: tuple[str, ...] = option((), "A column to read as categories. Repeat for several.")
+    ignore: tuple[str, ...] = option((), "A column to leave out. Repeat it for several.")
+    categorical: tuple[str, ...] = option(
+        (), "A column to read as categories. Repeat it for several."
+    )
     feature: tuple[str, ...] = option(
-        (), "A column of the graphs' table to use as a feature. Repeat for several.", tasks="graph"
+        (),
+        "A column of the graphs' table to use as a feature. Repeat it for several.",
+        tasks="graph",
     )
     directed: bool | None = option(
-        None, "Edges run from source to target only. By default not, unless the file says so."
+        None,
+        "Treat edges as running from source to target only. By default they run both ways, "
+        "unless the file says otherwise.",
     )
     bipartite: bool = option(
-        False, "Sources and targets are different things.", tasks="node edge link"
+        False,
+        "Treat sources and targets as different things, such as users and films.",
+        tasks="node edge link",
     )
     relation: str | None = option(
-        None, "Whose links to predict, if not the first edge table's.", tasks="link"
+        None, "The relation whose links to predict. By default, it is the first.", tasks="link"
     )
 
 
@@ -120,67 +120,99 @@ class DataOptions(Options):
 class SplitOptions(Options):
     """Which rows train, validate and test."""
 
-    split_column: str | None = option(None, "A column of train, val or validation, and test.")
+    split_column: str | None = option(
+        None, "A column that marks each row as train, val or validation, or test."
+    )
     split: str | None = option(
         None,
-        "How to split. By default at random, or by the column given.",
+        "How to split the rows. By default, it is at random or by the column that you name.",
         choices=["random", "group", "time", "scaffold"],
     )
-    group_column: str | None = option(None, "Rows that share its value stay on one side.")
-    time_column: str | None = option(None, "The latest rows are held out.")
-    val_fraction: float = option(0.2, "The share of rows that chooses the model.", within=_RATE)
-    test_fraction: float = option(0.2, "The share of rows that judges it.", within=_RATE)
-    folds: int | None = option(
+    group_column: str | None = option(
+        None, "Keep rows that share this column's value in the same part of the split."
+    )
+    time_column: str | None = option(
         None,
-        "Cross-validate, with each of this many parts as the test.",
-        within=(2, 1001),
-        tasks="graph",
+        "The column of dates or times. The latest rows are held out, and no prediction uses "
+        "anything dated after its own row.",
+    )
+    val_fraction: float = option(0.2, "The share of rows that chooses the model.", within=_RATE)
+    test_fraction: float = option(0.2, "The share of rows that scores the model.", within=_RATE)
+    folds: int | None = option(
+        None, "Cross-validate, with each of this many parts as the test.", within=(2, 1001)
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Options):
-    """The network."""
+    """The model and its shape."""
 
-    model: str = option("auto", "The kind of model; auto tries several.", choices=_EVERY_MODEL)
-    hidden: int = option(64, "Channels in each hidden layer.", within=(1, 65536))
-    layers: int = option(2, "Graph layers.", within=(1, 1024))
-    heads: int = option(4, "Attention heads, which share the hidden channels.", within=_COUNT)
-    activation: str = option("relu", "Between layers.", choices=["relu", "elu"])
-    dropout: float = option(0.5, "Between layers.", within=_RATE)
-    input_dropout: float | None = option(
-        None, "On the features. By default --dropout if they are sparse, else 0.", within=_RATE
+    model: str = option("auto", "The kind of model. auto tries several, and blends the best.")
+    hidden: int = option(64, "The number of channels in each hidden layer.", within=(1, 65536))
+    layers: int = option(2, "The number of graph layers.", within=(1, 1024))
+    heads: int = option(
+        4, "The number of attention heads, which share the hidden channels.", within=_COUNT
     )
-    attention_dropout: float = option(0.0, "On attention weights.", within=_RATE)
-    value_dropout: float = option(0.0, "On the messages that GAT weighs.", within=_RATE)
-    residual: str = option("none", "Add each layer's input.", choices=["none", "plain", "linear"])
-    norm: str = option("none", "After each hidden layer.", choices=["none", "batch", "layer"])
+    activation: str = option("relu", "The activation between layers.", choices=["relu", "elu"])
+    dropout: float = option(0.5, "The dropout rate between layers.", within=_RATE)
+    input_dropout: float | None = option(
+        None,
+        "The dropout rate on the features. By default, it is --dropout if they are sparse, "
+        "and otherwise 0.",
+        within=_RATE,
+    )
+    attention_dropout: float = option(0.0, "The dropout rate on attention weights.", within=_RATE)
+    value_dropout: float = option(
+        0.0, "The dropout rate on GAT's messages, before attention weighs them.", within=_RATE
+    )
+    residual: str = option(
+        "none",
+        "Add each layer's input to its output, as it is or through a linear map.",
+        choices=["none", "plain", "linear"],
+    )
+    norm: str = option(
+        "none", "The normalisation after each hidden layer.", choices=["none", "batch", "layer"]
+    )
     input_linear: bool = option(False, "Put a linear map before the graph layers.")
     output_linear: bool = option(False, "Put a linear map after the graph layers.")
     jumping_knowledge: str = option(
-        "none", "Predict from every layer's output.", choices=["none", "cat", "max"]
+        "none",
+        "Predict from every layer's output, concatenated or by their maximum.",
+        choices=["none", "cat", "max"],
     )
     aggr: str | None = option(
         None,
-        "How sage and mpnn (by default mean) or gcn (symmetric) combine neighbours.",
+        "How neighbours are aggregated. The default is mean for sage and mpnn, and symmetric "
+        "for gcn.",
         choices=["mean", "sum", "max", "symmetric", "pool", "max-with-self"],
     )
     scope: str = option(
-        "neighbours", "What transformer attends to.", choices=["neighbours", "graph"]
+        "neighbours",
+        "Whether the transformer attends to a node's neighbours or to its whole graph.",
+        choices=["neighbours", "graph"],
     )
-    order: int = option(2, "Hops that each cheb layer reaches.", within=(0, 1024))
+    order: int = option(2, "The number of hops that each cheb layer reaches.", within=(0, 1024))
     frequencies: int = option(
-        256, "The lowest eigenvectors that spectral keeps.", within=_COUNT, tasks="node"
+        256,
+        "The number of Laplacian eigenvectors that the spectral model keeps, from the lowest.",
+        within=_COUNT,
+        tasks="node",
     )
     knots: int = option(
-        8, "Learnt gains along spectral's frequencies; 0 for all.", within=_AMOUNT, tasks="node"
+        8,
+        "The number of learnt points on each spectral filter. 0 learns every frequency.",
+        within=_AMOUNT,
+        tasks="node",
     )
     modulus: float = option(
-        0.95, "fixed-point's contraction. Higher reaches further.", within=_RATE
+        0.95,
+        "The contraction factor of the fixed-point model. A higher one reaches further.",
+        within=_RATE,
     )
     unroll: int = option(
         0,
-        "Run fixed-point for this many steps; 0 to converge, with implicit gradients.",
+        "Run the fixed-point model for this many steps. 0 runs it until it converges, with "
+        "implicit gradients.",
         within=_AMOUNT,
     )
     row_normalize: bool = option(
@@ -188,19 +220,30 @@ class Architecture(Options):
     )
     structure: str | None = option(
         None,
-        "Features from the graph. By default the better of the last two, for nodes with no others.",
+        "Add features computed from the graph. By default, nodes without features get degrees "
+        "or positions, whichever validates better.",
         choices=["none", "degrees", "positions"],
         tasks="node",
     )
     cycles: bool = option(
-        False, "Add features that message passing cannot find, such as cycles.", tasks="node graph"
+        False,
+        "Add features that message passing cannot compute, such as cycle counts.",
+        tasks="node graph",
     )
-    label_inputs: bool = option(False, "Show the network other nodes' known labels.", tasks="node")
+    label_inputs: bool = option(
+        False,
+        "Give the network the known labels of other nodes. With --time-column, this is the "
+        "default.",
+        tasks="node",
+    )
     reverse_messages: bool = option(
-        False, "In a directed graph, sources hear from their targets too.", tasks="node"
+        False, "In a directed graph, also pass messages from targets to sources.", tasks="node"
     )
     diffusion: int = option(
-        0, "Steps that spread the outputs over the graph.", within=(0, 1024), tasks="node"
+        0,
+        "The number of personalised PageRank steps that spread the outputs over the graph.",
+        within=(0, 1024),
+        tasks="node",
     )
     id_embeddings: str = option(
         "featureless",
@@ -208,35 +251,51 @@ class Architecture(Options):
         choices=["featureless", "all", "none"],
         tasks="edge link",
     )
-    decoder: str = option("mlp", "What scores a pair.", choices=["mlp", "dot"], tasks="link")
-    pair_features: bool = option(
-        True, "Show the decoder common neighbours and the like.", tasks="link"
+    decoder: str = option(
+        "mlp",
+        "Score each pair with a perceptron or with a dot product.",
+        choices=["mlp", "dot"],
+        tasks="link",
     )
-    latent: int = option(16, "The width of gae's and vgae's Z.", within=(1, 65536), tasks="link")
+    pair_features: bool = option(
+        True, "Give the decoder counts of common neighbours and short paths.", tasks="link"
+    )
+    latent: int = option(
+        16, "The width of the latent vectors of GAE and VGAE.", within=(1, 65536), tasks="link"
+    )
     loss: str = option(
-        "cross-entropy", "gae's and vgae's.", choices=["cross-entropy", "squared"], tasks="link"
+        "cross-entropy",
+        "The reconstruction loss for GAE and VGAE.",
+        choices=["cross-entropy", "squared"],
+        tasks="link",
     )
     sampled: bool | None = option(
-        None, "Sample that loss's pairs. By default, above 100 million.", tasks="link"
+        None,
+        "Estimate the reconstruction loss from a sample of pairs. By default, this is done "
+        "above 100 million pairs.",
+        tasks="link",
     )
     pool: str = option(
         "sum",
-        "From nodes to their graph.",
+        "How the nodes' vectors are pooled into their graph's.",
         choices=["sum", "mean", "max", "attention"],
         tasks="graph",
     )
     field_size: int = option(
-        10, "Nodes in each of patchy-san's fields.", within=(1, 101), tasks="graph"
+        10,
+        "The number of nodes in each of PATCHY-SAN's receptive fields.",
+        within=(1, 101),
+        tasks="graph",
     )
     labelling: str = option(
         "wl",
-        "What patchy-san ranks nodes by.",
+        "What PATCHY-SAN ranks nodes by.",
         choices=["wl", "degree", "betweenness"],
         tasks="graph",
     )
     rounds: int | None = option(
         None,
-        "Of wl's refinement. By default, chosen on validation.",
+        "The number of refinement rounds in the WL kernel. By default, validation chooses it.",
         within=(0, 101),
         tasks="graph",
     )
@@ -244,104 +303,115 @@ class Architecture(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Options):
-    """Training."""
+    """How the model is trained."""
 
     epochs: int = option(500, "The most epochs to train for.", within=_COUNT)
     patience: int = option(
-        50, "Stop after this many epochs with no gain on validation; 0 for never.", within=_AMOUNT
+        50,
+        "Stop after this many epochs with no gain on validation. 0 never stops early.",
+        within=_AMOUNT,
     )
-    lr: float = option(0.01, "Adam's learning rate.", within=_AMOUNT)
+    lr: float = option(0.01, "The learning rate.", within=_AMOUNT)
     weight_decay: float = option(5e-4, "Adam's L2 penalty.", within=_AMOUNT)
     batch_size: int = option(
         64,
-        "Graphs or sampled rows in a step, over all ranks. The default is for each rank.",
+        "The number of graphs or sampled rows in a step. Under torchrun, a number that you give "
+        "is shared among the processes, and the default is for each.",
         within=(2, math.inf),
     )
     fanout: str | None = option(
         None,
-        "Sample this many neighbours at each hop, such as 15,10; -1 for all. Or off, for "
-        "full-batch. By default, whichever fits in memory.",
+        "Sample this many neighbours at each hop, such as 15,10. -1 takes all, and off trains "
+        "in full batch. By default, memory decides. With --time-column, the most recent "
+        "neighbours are taken.",
         tasks="node edge link",
     )
     averaging: float = option(
-        0.0, "Keep a running mean of the weights, which decays so each epoch.", within=_RATE
+        0.0,
+        "Predict with a moving average of the weights, which decays by this factor each epoch.",
+        within=_RATE,
     )
     consistency: float = option(
-        0.0, "Pull every node towards its own confident class.", within=_AMOUNT, tasks="node"
+        0.0,
+        "The weight of a loss that pulls every node towards its own most likely class.",
+        within=_AMOUNT,
+        tasks="node",
     )
     tempered: bool = option(
-        False, "Judge each epoch as if it were calibrated.", tasks="node edge graph"
+        False, "Stop early on the temperature-scaled validation loss.", tasks="node edge graph"
     )
     coverage: float = option(
         0.9,
-        "How often a label set or interval holds the truth; 0 for none.",
+        "How often a label set or interval should hold the truth. 0 leaves them out.",
         within=_RATE,
         tasks="node edge graph",
     )
     baselines: bool = option(True, "Fit and score the baselines too.")
-    seed: int = option(0, "For the split, the initial weights and dropout.", within=(0, 2**32))
+    seed: int = option(
+        0, "The seed of the split, the initial weights and dropout.", within=(0, 2**32)
+    )
     time_budget: float | None = option(
-        None, "The most seconds to take. For auto, 60 to 480 by the data's size.", within=_AMOUNT
+        None,
+        "The most seconds to take. By default, auto takes 60 to 480, by the data's size.",
+        within=_AMOUNT,
     )
     repeat: str | None = option(
-        None, "An earlier run's metrics.json, whose choices to train again."
+        None, "Train again what an earlier run chose, given that run's metrics.json."
     )
     resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
     precision: str = option(
-        "float32", "Of training steps. Predictions are in float32.", choices=["float32", "bfloat16"]
+        "float32",
+        "The precision of training steps. Predictions are always in float32.",
+        choices=["float32", "bfloat16"],
     )
-    device: str = option("cpu", "A PyTorch device, such as cuda, or auto.")
+    device: str = option("cpu", "The PyTorch device, such as cuda. auto takes a GPU if it can.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.fanout is not None:
-            object.__setattr__(
-                self, "fanout", ",".join(map(str, parse_fanout(self.fanout))) or "off"
-            )
+            object.__setattr__(self, "fanout", format_fanout(parse_fanout(self.fanout)))
 
 
 def parse_fanout(text: str) -> tuple[int, ...]:
-    """Nothing, for "off"."""
+    """Return the count for each hop. "off" has none."""
     counts = re.split(r"[\s,]+", text.strip("[](), ").lower().replace("all", "-1"))
-    if counts != ["off"] and not all(re.fullmatch(r"-1|[1-9][0-9]{0,8}", n) for n in counts):
+    if counts == ["off"]:
+        return ()
+    if not all(re.fullmatch(r"-1|[1-9][0-9]{0,8}", count) for count in counts):
         raise InputError(
             f"--fanout must be counts such as 15,10, -1 for all, or off, not {text!r}."
         )
-    return () if counts == ["off"] else tuple(map(int, counts))
+    return tuple(map(int, counts))
 
+
+def format_fanout(counts: Collection[int]) -> str:
+    return ",".join(map(str, counts)) or "off"
+
+
+GROUPS = ColumnRoles, DataOptions, SplitOptions, Architecture, Training
 
 Group = TypeVar("Group", bound=Options)
 
 
-def take(group: type[Group], given: Mapping[str, Any], **defaults: Any) -> Group:
-    """One group's options from those given. None stands for an option that was not."""
-    chosen = defaults | {name: value for name, value in given.items() if value is not None}
-    return group(**{name: chosen[name] for name in _names(group) if name in chosen})
+def take(group: type[Group], given: Recipe, **more: Any) -> Group:
+    """Build one group from those given options that belong to it. None stands for no value."""
+    names = option_names(group)
+    chosen = {name: given[name] for name in names if given.get(name) is not None}
+    return group(**chosen, **more)
 
 
-def _names(group: type[Options]) -> list[str]:
-    return [each.name for each in fields(group)]  # type: ignore[arg-type]
+def fields_for(family: str | None, group: type[Options]) -> list[Field[Any]]:
+    """List the options that a family of tasks takes, or for None all of them."""
+    declared = [each for each in fields(group) if each.metadata]  # type: ignore[arg-type]
+    if family is None:
+        return declared
+    return [each for each in declared if family in (each.metadata["tasks"] or [family])]
 
 
-JOB = ColumnRoles, DataOptions, SplitOptions, Architecture, Training
-
-
-def fields_for(task: str | None, group: type[Options]) -> list[Field[Any]]:
-    """Those that the task takes. No task takes all."""
-    every = fields(group)  # type: ignore[arg-type]
-    return [each for each in every if not task or task in (each.metadata["tasks"] or [task])]
+def option_names(*groups: type[Options], family: str | None = None) -> list[str]:
+    return [each.name for group in groups for each in fields_for(family, group)]
 
 
 def refuse_unknown_columns(given: Collection[str]) -> None:
     for name in given:
-        check_choice("option", name, _names(ColumnRoles))
-
-
-def refuse_unknown(given: Mapping[str, Any], task: str) -> None:
-    known = [each.name for group in JOB for each in fields_for(task, group)]
-    for name in given:
-        if name not in known:
-            hints = [f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1)]
-            raise InputError(f"The {task} task has no option {name!r}.{''.join(hints)}")
-    if given.get("model") is not None:
-        check_choice("--model", given["model"], MODELS[task])
+        check_choice("option", name, option_names(ColumnRoles))

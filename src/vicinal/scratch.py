@@ -69,8 +69,12 @@ def by_parts(function: Callable[[slice], Array], rows: int, width: int = 1) -> A
     return stacked(map_parts(function, slices(rows, width)))
 
 
-def stacked(parts: Iterable[Array]) -> Array:
-    """Concatenate arrays, in a temporary file if they are large. The result is read-only."""
+def stacked(parts: Iterable[Array], *, is_shared: bool = True) -> Array:
+    """Concatenate arrays, in a temporary file if they are large. The result is read-only.
+
+    If it is shared, every worker must make this call, with the same parts.
+    """
+    workers = _workers if is_shared else Workers()
     parts = iter(parts)
     held = []
     size = 0
@@ -87,13 +91,13 @@ def stacked(parts: Iterable[Array]) -> Array:
     parts = chain(iter(held), parts)
     del held  # The iterator lets go of these parts once it has passed them.
     rows = 0
-    with _workers.shared_file() as file:
+    with workers.shared_file() as file:
         for part in parts:
             rows += len(part)
             if file.writable():
                 file.write(np.ascontiguousarray(part, dtype).data)
         file.flush()
-        _workers.wait_for_all()
+        workers.wait_for_all()
         return np.memmap(file, dtype, "r", shape=(rows, *row_shape))
 
 

@@ -1,30 +1,76 @@
-"""Our regression trees, against scikit-learn's."""
+"""Trees that are saved as arrays predict what scikit-learn's own objects do."""
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from scipy import sparse
-from sklearn.tree import DecisionTreeRegressor
 
+import vicinal
 from vicinal.data.targets import Target, Targets
-from vicinal.tasks.boosting import grow, sorted_columns
-from vicinal.tasks.trees import Trees
+from vicinal.estimators import boosting
+from vicinal.estimators.trees import TreeArrays
+from vicinal.settings import Settings
+
+RANDOM = np.random.default_rng(0)
+X = (RANDOM.normal(size=(400, 6)) * (RANDOM.random((400, 6)) < 0.6)).astype("f")
+SIGNAL = np.sin(3 * X[:, 0]) + X[:, 1] * X[:, 2]
+NO_ROWS = X[:0], np.empty(0)
+
+
+def boosted(target, y):
+    booster = boosting._Booster(target, Settings(family="node", epochs=8, lr=0.3), (X, y), NO_ROWS)
+    for rounds in 2, 8:
+        booster.grow_to(rounds)
+    return booster, TreeArrays.of(booster.base(), booster.trees(), are_shares=False)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_the_same_leaves(form):
-    random = np.random.default_rng(0)
-    x = (
-        random.normal(size=(400, 6)) * (random.random((400, 6)) < [1, 1, 0.5, 0.5, 0.1, 0])
-    ).astype("f")
-    x[:, 1] = x[:, 1].round()
-    y, rows = (np.sin(3 * x[:, :3]) + x[:, 3:]).astype("f"), np.arange(300)
-    tree, leaves = grow(sorted_columns(form(x)), rows, y[rows], 10, 1.0, random)
-    theirs = DecisionTreeRegressor(max_depth=6, min_samples_leaf=10).fit(x[rows], y[rows]).apply(x)
-    assert len(set(zip(leaves, theirs, strict=True))) == len(set(leaves)) == len(set(theirs)) > 15
+@pytest.mark.parametrize("seen", [None, [0, 1], [0, 1, 2], [1, 3], [0, 2, 3]], ids=str)
+def test_the_arrays_give_the_boosters_outputs(seen, form):
+    target = Target("y", seen and list(range(max(seen) + 1)))
+    y = (
+        SIGNAL
+        if seen is None
+        else np.array(seen, float)[SIGNAL.argsort().argsort() * len(seen) // 400]
+    )
+    booster, trees = boosted(target, y)
+    estimate = target.estimate(TreeArrays.load(trees.state()).outputs(form(X), Targets([target])))
+    if seen is None:
+        np.testing.assert_allclose(estimate, booster._model.predict(X), atol=1e-5)
+    else:
+        np.testing.assert_allclose(estimate[:, seen], booster._model.predict_proba(X), atol=1e-3)
 
-    stored = Trees.of(torch.zeros(1), [(tree, np.arange(len(tree.feature))[:, None], 0)], False)
-    targets = Targets([Target("y", None)])
-    assert stored.outputs(form(x), targets)[:, 0].tolist() == leaves.tolist()
-    with pytest.raises(ValueError, match="do not fit together"):
-        stored._replace(children=stored.children * 2).outputs(x, targets)
+
+def test_arrays_that_do_not_fit_together_reach_no_kernel():
+    state = boosted(Target("y", None), SIGNAL)[1].state()
+    for forged in {"children": state["children"] * 2}, {"first_outputs": torch.tensor([9] * 8)}:
+        with pytest.raises(ValueError, match="do not fit together"):
+            TreeArrays.load(state | forged)
+
+
+def test_every_training_row_is_used_however_many_columns_there_are(monkeypatch):
+    rows = 3000
+    words = RANDOM.integers(900, size=(rows, 4))
+    nodes = pl.DataFrame(
+        {
+            "id": range(rows),
+            "text": [
+                " ".join(f"w{k}" for k in row) + f" key{n % 2}" for n, row in enumerate(words)
+            ],
+            "y": np.arange(rows) % 2,
+        }
+    )
+    shapes = []
+    grow_to = boosting._Booster.grow_to
+
+    def watched(booster, rounds):
+        shapes.append(booster._x.shape)
+        grow_to(booster, rounds)
+
+    monkeypatch.setattr(boosting._Booster, "grow_to", watched)
+    edges = pl.DataFrame({"source": [0], "target": [1]})
+    options = {"model": "trees", "epochs": 3, "baselines": False}
+    metrics = vicinal.fit("node", nodes=nodes, edges=edges, label="y", **options).metrics
+    assert shapes[0] == (metrics["rows"]["train"], 500)
+    assert metrics["test"]["accuracy"] == 1

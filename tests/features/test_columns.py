@@ -24,7 +24,7 @@ def fitted(source, rows=None):
     """Encoders that have been through JSON."""
     rows = np.arange(len(source)) if rows is None else np.array(rows)
     encoders = ColumnEncoders.fit(source, source.columns, rows, Notes())
-    return ColumnEncoders.from_data(json.loads(json.dumps(encoders.to_data(), allow_nan=False)))
+    return ColumnEncoders.load(json.loads(json.dumps(encoders.state(), allow_nan=False)))
 
 
 def test_blanks_and_unseen_values_are_filled_from_training_rows():

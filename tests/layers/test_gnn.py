@@ -25,7 +25,12 @@ def test_every_parameter_learns_and_graphs_in_a_batch_stay_apart(conv, options):
     model = GNN(conv, 4, 8, 3, **{"num_layers": 3, "dropout": 0.2, "heads": 2} | options)
     x, graph = torch.randn(23, 4), Graph.from_edge_index(messy_edges(), 23)
     model(x, graph).square().sum().backward()
-    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+    gradients = {name: parameter.grad for name, parameter in model.named_parameters()}
+    assert all(gradient.isfinite().all() for gradient in gradients.values())
+    # Batch normalisation cancels any bias before it, and softmax cancels a bias on all the keys.
+    cancelled = ("bias",) if options.get("norm") == "batch" else ("lin_key.bias",)
+    still = [name for name, gradient in gradients.items() if gradient.abs().max() < 1e-7]
+    assert [name for name in still if not name.endswith(cancelled)] == []
 
     alone = model.eval()(x, graph)
     assert alone.shape == (23, 3)

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import vicinal
-from vicinal.modelfile import FORMAT_VERSION
+from vicinal.store.archive import FORMAT_VERSION
 
 MODELS = Path(__file__).with_name("models")
 STORED = [

@@ -1,6 +1,6 @@
-from vicinal.options import BASELINES, MODELS
+from vicinal.registry import MODELS, TASKS
 
 NETWORKS = {
-    task: [name for name in names if name not in ("auto", *BASELINES)]
-    for task, names in MODELS.items()
+    task: [name for name, spec in MODELS.items() if spec.is_network and task in spec.estimators]
+    for task in TASKS
 }

@@ -1,4 +1,4 @@
-"""A small graph with every kind of column. People know others in their own town."""
+"""A small graph with every kind of column. People mostly know others in their town."""
 
 import datetime
 
@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 TOWNS = ["Ayr", "Bath", "Cork"]
+_SHARE_OF_STRANGERS = 0.1
 
 
 def towns(people=150, seed=0):
@@ -38,4 +39,6 @@ def towns(people=150, seed=0):
     nodes = nodes.with_columns(nodes["joined"].shuffle(seed))
     sources = np.repeat(np.arange(people), 4)
     targets = (sources + 3 * random.integers(1, people // 3, len(sources))) % people
+    is_stranger = random.random(len(sources)) < _SHARE_OF_STRANGERS
+    targets = (targets + is_stranger * random.integers(1, 3, len(sources))) % people
     return nodes, pl.DataFrame({"source": ids[sources], "target": ids[targets]})

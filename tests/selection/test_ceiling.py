@@ -7,13 +7,11 @@ import pytest
 
 import vicinal
 from tests.samples.planted import twins
-from vicinal.tasks.cycles import cycle_features
-from vicinal.tasks.wiring import adjacency_of
+from vicinal.features.cycles import cycle_features, simple_graph
 
 
 def features(graph):
-    a, b = np.array(graph.edges).T
-    return cycle_features(adjacency_of(a, b, (len(graph),) * 2))
+    return cycle_features(simple_graph(np.array(graph.edges).T, len(graph)))
 
 
 def test_cycle_features_against_their_definitions():

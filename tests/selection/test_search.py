@@ -30,9 +30,15 @@ def fit(task, **options):
     return vicinal.fit(task, **tables | roles | SMALL | options)
 
 
+def unlabelled(task):
+    """Given the held-out labels, `predict` would use them, which `fit` did not."""
+    return {name: t.drop("town", "stars", strict=False) for name, t in JOBS[task][0].items()}
+
+
 @pytest.mark.parametrize("task", JOBS)
 def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
-    result, tables = fit(task, out=tmp_path), JOBS[task][0]
+    result = fit(task, out=tmp_path)
+    tables = unlabelled(task)
     assert sum(each["weight"] for each in result.metrics["chosen"]) == pytest.approx(1)
     assert len(result.metrics["leaderboard"]) > 5
     again = fit(task, repeat=tmp_path / "metrics.json", epochs=None, hidden=None)
@@ -57,7 +63,9 @@ def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
 def test_baselines_are_saved_as_data(task, model):
     result = fit(task, model=model)
     assert (result.metrics["verdict"] is None) == (model != "label-propagation")
-    assert_frame_equal(result.predictor.predict(**JOBS[task][0]), result.predictions.drop("split"))
+    assert_frame_equal(
+        result.predictor.predict(**unlabelled(task)), result.predictions.drop("split")
+    )
 
 
 def test_a_saved_heuristic_recommends_common_neighbours():
@@ -94,24 +102,43 @@ def test_the_verdict_sees_a_graph_that_helps():
 
 def test_remembered_labels_are_not_given_to_another_graph_with_the_same_ids(caplog):
     predictor = fit("node", epochs=30).predictor
-    assert any(member.known for member in predictor._model.blend)
+    assert predictor._ensemble.uses_labels
     nodes, edges = towns(seed=1)
     shift = dict(zip(nodes["id"], np.roll(nodes["id"], 1), strict=True))
     nodes, edges = (
         t.with_columns(pl.col("^(id|source|target)$").replace(shift)) for t in (nodes, edges)
     )
-    rows = predictor.predict(nodes=nodes, edges=edges)
+    rows = predictor.predict(nodes=nodes.drop("town"), edges=edges)
     assert (rows["prediction"] == nodes["town"]).mean() > 0.8
     assert rows["label_set"].str.split("|").list.contains(nodes["town"]).mean() > 0.65
     assert "not the training graph" in caplog.text
 
 
 def test_weak_candidates_stop_early_and_a_pause_changes_nothing(monkeypatch):
-    monkeypatch.setattr("vicinal.selection.race._HEAT_EPOCHS", {"node": 3})
-    result = fit("node", baselines=False)
-    board = result.metrics["leaderboard"]
+    unpaused = fit("node", baselines=False).metrics["leaderboard"]
+    monkeypatch.setattr("vicinal.tasks.node.NodeTask.first_rung_epochs", 3)
+    board = fit("node", baselines=False).metrics["leaderboard"]
     assert {(row["is_dropped"], row["epochs"]) for row in board} == {(True, 3), (False, 8)}
     assert not any(row["weight"] for row in board if row["is_dropped"])
+
+    expected = {row["name"]: row["validation_loss"] for row in unpaused}
+    resumed = [row for row in board if not row["is_dropped"] and "seed" not in row["name"]]
+    assert len(resumed) == 3
+    assert [row["validation_loss"] for row in resumed] == [expected[row["name"]] for row in resumed]
+
+
+@pytest.mark.parametrize("task", JOBS)
+def test_folds_test_each_row_once_in_every_task(task):
+    model = "gin" if task == "graph" else "sage"
+    result = fit(task, model=model, folds=3, epochs=2)
+    assert set(result.predictions["split"]) == {"test"}
+    single = fit(task, model=model, epochs=1, baselines=False).predictions
+    assert result.predictions[:, 0].equals(single[:, 0])
+    folds = result.metrics["folds"]
+    assert sum(fold["rows"]["test"] for fold in folds) == sum(folds[0]["rows"].values())
+    metric = result.metrics["verdict"]["metric"]
+    mean = np.mean([fold["test"][metric] for fold in folds])
+    assert result.metrics["test"][metric] == pytest.approx(mean)
 
 
 def test_the_budget_holds_on_a_clock_that_each_epoch_advances(monkeypatch):
@@ -128,7 +155,7 @@ def test_the_budget_holds_on_a_clock_that_each_epoch_advances(monkeypatch):
 
 
 def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("vicinal.selection.race._HEAT_EPOCHS", {"link": 3})
+    monkeypatch.setattr("vicinal.tasks.link.LinkTask.first_rung_epochs", 3)
     expected, real, epochs = fit("link"), loop._epoch, itertools.count()
 
     def epoch(*arguments):

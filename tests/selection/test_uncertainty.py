@@ -7,11 +7,9 @@ import torch
 from sklearn import metrics
 
 import vicinal
-from vicinal.data.labels import Label
-from vicinal.data.splits import Split
-from vicinal.selection.blending import calibrated
+from vicinal.data.targets import Target, Targets
+from vicinal.selection.calibration import calibrated
 from vicinal.selection.verdict import Words, judge
-from vicinal.tasks.supervision import Supervision
 
 WORDS = Words("it", "that", ["y"])
 RANDOM = np.random.default_rng
@@ -20,8 +18,8 @@ RANDOM = np.random.default_rng
 def test_overconfidence_is_undone():
     logits = torch.randn(6000, 3)
     y = torch.multinomial(logits.softmax(1), 1)[:, 0].double().numpy()
-    supervision = Supervision.of([Label("y", [0, 1, 2], y)], Split(*np.arange(6000).reshape(3, -1)))
-    assert calibrated(supervision, 4 * logits, 0.9).each[0].temperature == pytest.approx(4, 0.2)
+    (target,) = calibrated(Targets([Target("y", [0, 1, 2])]), 4 * logits, y[:, None], 0.9).each
+    assert target.temperature == pytest.approx(4, 0.2)
 
 
 def noisy(seed, **options):

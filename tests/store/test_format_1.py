@@ -32,4 +32,5 @@ def test_no_learnt_tensor_is_lost(path):
     else:
         record = checked(ModelRecord, format_1.migrate_model(manifest, tensors))
     kept = set(map(id, tensors_in(record)))
-    assert [name for name, t in tensors.items() if id(t) not in kept and "known" not in name] == []
+    lost = [name for name, tensor in tensors.items() if id(tensor) not in kept and tensor.any()]
+    assert [name for name in lost if "known" not in name] == []  # Labels change their form.

@@ -15,7 +15,7 @@ from tests.samples.molecules import molecules
 from tests.samples.networks import NETWORKS
 from vicinal import InputError
 from vicinal.io.collections.molecules import from_smiles, scaffold
-from vicinal.tasks import graph_model
+from vicinal.tasks import graph
 
 MOLECULES = molecules()
 SHAPES = [make(n) for n in range(4, 34) for make in (nx.cycle_graph, nx.path_graph)]
@@ -33,7 +33,7 @@ def result():
     return fit(label="score", baselines=True, epochs=30)
 
 
-@pytest.mark.parametrize("model", NETWORKS["graph"])
+@pytest.mark.parametrize("model", [*NETWORKS["graph"], "wl"])
 def test_each_model_learns_and_ignores_its_companions(model, tmp_path):
     result = fit(model=model, **({"lr": 0.003, "epochs": 30} if model == "patchy-san" else {}))
     assert result.metrics["test"]["roc_auc"] > 0.85
@@ -72,7 +72,7 @@ def test_molecules_stream_in_order(result, folder, command, monkeypatch, name):
     Path("in.smi").write_text("".join(f"{smiles} name\n" for smiles in MOLECULES["SMILES"]))
     blocks = (Chem.MolToMolBlock(Chem.MolFromSmiles(smiles)) for smiles in MOLECULES["SMILES"])
     Path("in.sdf").write_text("".join(f"{block}$$$$\n" for block in blocks))
-    monkeypatch.setattr(graph_model, "_MOLECULES_AT_ONCE", 50)
+    monkeypatch.setattr(graph, "_MOLECULES_AT_ONCE", 50)
     assert max(map(len, result.predictor.stream(graphs=name))) <= 50
     result.predictor.save("m")
     for out, read in ("out.csv", pl.read_csv), ("out.parquet", pl.read_parquet):

@@ -10,20 +10,13 @@ import torch
 from polars.testing import assert_frame_equal
 
 import vicinal
-from tests.graphs import weighted_graph
 from tests.samples.networks import NETWORKS
 from tests.samples.towns import towns
 from vicinal import InputError
-from vicinal.data.metrics import link_scores
-from vicinal.data.pairs import PairSpace
-from vicinal.graph import resolve
-from vicinal.graph.graph import ORDINARY
-from vicinal.notes import Notes
-from vicinal.tasks import link_model
-from vicinal.tasks.heuristics import Neighbourhoods
-from vicinal.tasks.inputs import read_for
-from vicinal.tasks.job import Job, Sources
-from vicinal.tasks.link import split_links
+from vicinal.settings import Request, Sources
+from vicinal.tasks import recommending
+from vicinal.tasks.link import LinkTask
+from vicinal.training import Run
 
 NODES, EDGES = towns()
 
@@ -37,12 +30,15 @@ def split(edges, **options):
     nodes = pl.DataFrame(
         {"id": range(max(options.pop("nodes", 0), edges[:, :2].to_numpy().max() + 1))}
     )
-    job = Job("link", Sources(nodes, edges), [], options, Notes())
-    tables = read_for(job)
-    space = PairSpace.of(tables, ORDINARY, job.meaning.directed)
-    rows, trials = split_links(job, tables, ORDINARY, space)
-    held = [[list(zip(*space.ends(each), strict=True)) for each in t] for t in trials.values()]
-    return edges[rows.train, :2].rows(), *held
+    request = Request.of("link", Sources(nodes, edges), None, options)
+    (problem,) = LinkTask.problems(request, Run())
+
+    def links_and_non_links(examples):
+        pairs = [examples.seeds[:, examples.y[:, 0] == is_link] for is_link in (1, 0)]
+        return [list(map(tuple, each.T.tolist())) for each in pairs]
+
+    held_out = map(links_and_non_links, (problem.validation, problem.test))
+    return edges[problem.split.train, :2].rows(), *held_out
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -71,31 +67,12 @@ def test_a_complete_graph_is_refused():
         split(frame(itertools.combinations(range(4), 2)))
 
 
-def test_a_split_by_time_holds_out_the_latest():
-    days = [f"2024-01-{day:02}" for day in [*range(1, 11), 28]]
-    edges = frame([*((k, k + 1) for k in range(10)), (1, 0)]).with_columns(when=pl.Series(days))
+def test_a_split_by_time_holds_out_the_latest_rows_whatever_their_pairs():
+    days = [f"2024-01-{day:02}" for day in [*range(1, 10), 28]]
+    edges = frame([*((k, k + 1) for k in range(9)), (1, 0)]).with_columns(when=pl.Series(days))
     train, (validation, _), (test, _) = split(edges, time_column="when", val_fraction=0.1)
-    assert (len(train), validation, test) == (9, [(8, 9)], [(9, 10)])
-
-
-def test_path_counts_leave_out_the_pairs_own_edge():
-    graph, _, a = weighted_graph(14)
-    a, (u, v) = (a > 0).double().numpy(), np.triu_indices(14, 1)
-    features = np.expm1(Neighbourhoods(resolve(graph)[0]).features(u, v, True, 0 * u)[:, :7])
-    degree = a.sum(1).clip(1)
-    for row, i, j in zip(features, u, v, strict=True):
-        b = a.copy()
-        b[i, j] = b[j, i] = 0
-        inner = b[i, :, None] * b * b[j]
-        common = [(b[i] * b[j] / each).sum() for each in (1, np.log(degree.clip(2)), degree)]
-        paths = [inner.sum(), (inner / np.sqrt(np.outer(degree, degree))).sum()]
-        assert row == pytest.approx([*common, *paths, b[i].sum(), b[j].sum()])
-
-
-def test_ranking_scores():
-    scores = link_scores(np.array([99.0, 29, 0.5]), np.arange(30.0))
-    assert scores["mrr"] == pytest.approx((1 + 1 / 1.5 + 1 / 30) / 3)
-    assert (scores["hits_at_20"], scores["hits_at_50"]) == (2 / 3, 1)
+    assert train == [(k, k + 1) for k in range(8)]
+    assert (validation, test) == ([(8, 9)], [(1, 0)])
 
 
 @pytest.mark.parametrize("model", sorted(set(NETWORKS["link"]) - {"mlp"}))
@@ -122,7 +99,7 @@ def test_random_links_score_at_chance(options):
     "options", [{}, {"model": "gae"}, {"decoder": "dot", "directed": True}, {"bipartite": True}]
 )
 def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch):
-    monkeypatch.setattr(link_model, "_CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr(recommending, "_CELLS_AT_ONCE", 5000)
     predictor = vicinal.fit("link", edges=EDGES, epochs=5, **{"model": "gcn"} | options).predictor
     top = predictor.predict(edges=EDGES, top=3)
 
@@ -140,7 +117,7 @@ def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch)
         expected, 1e-4
     )
 
-    monkeypatch.setattr(link_model, "_MAX_DECODED_PAIRS", 0)
+    monkeypatch.setattr(recommending, "_MAX_SCORED_PAIRS", 0)
     shortlisted = predictor.predict(edges=EDGES, top=3)
     assert len(set(shortlisted[:, :2].rows()) & set(top[:, :2].rows())) > 0.9 * len(top)
 

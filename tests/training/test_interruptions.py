@@ -1,4 +1,4 @@
-"""Interrupts, kills, full disks and damaged files."""
+"""Interrupts, kills and full disks."""
 
 import json
 import os
@@ -6,20 +6,15 @@ import signal
 import subprocess
 import sys
 import time
-import zipfile
 from pathlib import Path
 
-import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import vicinal
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
 from vicinal import InputError
-from vicinal.modelfile import SavedModel, read_model, write_model
 from vicinal.training import loop
 
 NODES, EDGES = towns()
@@ -143,85 +138,3 @@ def test_a_full_disk_leaves_the_earlier_run_whole(command, monkeypatch, files_th
 def test_divergence_is_reported(command):
     assert "diverged" in command(f"{FIT} --lr 1e30")[2]
     assert "diverged" in command(f"{FIT} --lr 100 --epochs 8")[2]
-
-
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    path = tmp_path_factory.mktemp("model") / "edge.vicinal"
-    vicinal.fit("edge", **JOBS["edge"], epochs=1, hidden=4).predictor.save(path)
-    return path
-
-
-fuzzing = settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-@fuzzing
-@given(place=st.floats(0, 0.999), flip=st.integers(0, 255))
-def test_a_cut_or_flipped_model_is_refused_or_unharmed(stored, place, flip):
-    content = bytearray(stored.read_bytes())
-    content[int(place * len(content))] ^= flip
-    Path("m").write_bytes(content if flip else content[: int(place * len(content))])
-    try:
-        vicinal.load("m").save("again")
-    except InputError:
-        return
-    assert Path("again").read_bytes() == stored.read_bytes()
-
-
-@pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 99}, "Upgrade"), ({"shrinkage": 7}, "altered")]
-)
-def test_an_edited_manifest(stored, change, message):
-    with zipfile.ZipFile(stored) as old, zipfile.ZipFile("m", "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            new.writestr(
-                name, json.dumps(json.loads(content) | change) if "json" in name else content
-            )
-    with pytest.raises(InputError, match=message):
-        vicinal.load("m")
-
-
-def forge(manifest, tensors):
-    with Path("m").open("wb") as file:
-        write_model(SavedModel(manifest, tensors), file)
-    return "m"
-
-
-@fuzzing
-@given(st.data(), st.sampled_from([None, -1, 0, 10**12, 1.5, "os.system", [], {}, [[1]]]))
-def test_a_forged_manifest_loads_or_is_refused(stored, data, value):
-    manifest, tensors = read_model(stored)
-    place = manifest
-    key = data.draw(st.sampled_from(sorted(place)))
-    while isinstance(place[key], dict | list) and place[key] and data.draw(st.booleans()):
-        place = place[key]
-        key = data.draw(
-            st.sampled_from(sorted(place) if isinstance(place, dict) else range(len(place)))
-        )
-    place[key] = value
-    try:
-        rows = vicinal.load(forge(manifest, tensors)).predict(edges=ratings()[:3])
-    except InputError:
-        return
-    assert len(rows) == 3
-
-
-def test_forged_sizes_and_indices_reach_no_kernel(stored):
-    manifest, tensors = read_model(stored)
-    (member,) = manifest["members"]
-    wide = member | {"channels": member["channels"] | {"in_channels": 10**9}}
-    huge = manifest | {"members": [wide]}
-    for forged in (
-        (huge, tensors),
-        (manifest, tensors | {"known.sources": tensors["known.sources"] + 10**6}),
-    ):
-        with pytest.raises(InputError, match="damaged"):
-            vicinal.load(forge(*forged))
-    manifest, tensors = vicinal.fit(
-        "graph", graphs=molecules(), label="polar", model="wl"
-    ).predictor._saved
-    with pytest.raises(InputError, match="but there are"):
-        vicinal.load(
-            forge(manifest, tensors | {"0/edge_index": tensors["0/edge_index"] + 10**6})
-        ).predict(graphs=pl.Series(["CC"]))

@@ -1,46 +1,14 @@
-"""Our scores and optimiser agree with the standard ones, and the loop stops when it should."""
+"""Our optimiser agrees with PyTorch's, and the loop stops when it should."""
 
 import copy
 
-import numpy as np
 import pytest
 import torch
-from sklearn import metrics
 
 from vicinal import InputError
-from vicinal.data.metrics import class_scores, number_scores
 from vicinal.options import Training
-from vicinal.training import train
+from vicinal.training import Run, train
 from vicinal.training.adam import Adam
-
-
-@pytest.mark.parametrize("classes", [2, 4])
-def test_class_scores(classes):
-    random = np.random.default_rng(0)
-    truth, votes = random.integers(classes, size=200), random.integers(1, 4, (200, classes))
-    p = votes / votes.sum(1, keepdims=True)  # with many ties
-    ranked = (truth, p[:, 1]) if classes == 2 else (np.eye(classes)[truth], p)
-    assert class_scores(truth, p, p.argmax(1)) == pytest.approx(
-        {
-            "accuracy": metrics.accuracy_score(truth, p.argmax(1)),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, p.argmax(1)),
-            "macro_f1": metrics.f1_score(truth, p.argmax(1), average="macro"),
-            "log_loss": metrics.log_loss(truth, p),
-            "roc_auc": metrics.roc_auc_score(*ranked),
-            "average_precision": metrics.average_precision_score(*ranked),
-        }
-    )
-
-
-def test_number_scores():
-    pair = np.random.default_rng(0).normal(size=(2, 50))
-    assert number_scores(*pair) == pytest.approx(
-        {
-            "rmse": metrics.root_mean_squared_error(*pair),
-            "mae": metrics.mean_absolute_error(*pair),
-            "r2": metrics.r2_score(*pair),
-        }
-    )
 
 
 def test_adam():
@@ -70,16 +38,16 @@ class Scripted:
 
 def test_early_stopping_keeps_the_best_weights():
     network, objective = torch.nn.Linear(1, 1), Scripted(3, 1, 2, 1, 0)
-    history = train(network, objective, Training(patience=2), "test")
+    history = train(network, objective, Training(patience=2), Run())
     assert (history.validation, history.best_epoch) == ([3, 1, 2, 1], 2)
     assert network.weight.item() == objective.weights[1]
 
 
 def test_a_spent_budget_still_trains_one_epoch():
-    history = train(torch.nn.Linear(1, 1), Scripted(3, 2), Training(time_budget=0), "test")
+    history = train(torch.nn.Linear(1, 1), Scripted(3, 2), Training(), Run(deadline=0))
     assert (history.validation, history.out_of_time) == ([3], True)
 
 
 def test_divergence_is_an_error():
     with pytest.raises(InputError, match="diverged in epoch 2"):
-        train(torch.nn.Linear(1, 1), Scripted(3, float("nan")), Training(), "test")
+        train(torch.nn.Linear(1, 1), Scripted(3, float("nan")), Training(), Run())

@@ -1,7 +1,6 @@
 """`fit` on samples, and `predict` in parts."""
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -9,7 +8,7 @@ import vicinal
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
 from vicinal import InputError
-from vicinal.tasks import edge_model, minibatches, scale
+from vicinal.training import loaders, planning
 
 NODES, EDGES = towns()
 TOWNS = {"nodes": NODES.drop("rent", "coastal"), "edges": EDGES}
@@ -38,13 +37,17 @@ def test_it_learns_and_predicts_exactly(task, options, metric, least, tiny_memor
     assert result.metrics["test"][metric] > least
     assert result.metrics["settings"]["fanout"] == "4,3"
     assert any("Training is sampled" in note for note in result.notes)
-    tables = {name: JOBS[task].get(name) for name in ("nodes", "edges")}
+    tables = {
+        name: table.drop("town", "verdict", strict=False)  # Held-out labels would be used.
+        for name, table in JOBS[task].items()
+        if name in ("nodes", "edges")
+    }
     whole = result.predictor.predict(**tables)
     if task != "link":  # whose held-out links are back in the graph
         assert_frame_equal(whole, result.predictions.drop("split"), abs_tol=1e-4)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scale, "_SURELY_FITS", 0)
-        patch.setattr(scale, "allowance", lambda _: 0)
+        patch.setattr(planning, "_SURELY_FITS", 0)
+        patch.setattr(planning, "memory_allowance", lambda _: 0)
         assert_frame_equal(result.predictor.predict(**tables), whole, abs_tol=1e-4)
 
 
@@ -58,8 +61,8 @@ def test_one_batch_with_every_neighbour_is_full_batch(task, model):
 
 def test_memory_decides(monkeypatch):
     assert any("full-batch" in note for note in fit("node", epochs=1).notes)
-    monkeypatch.setattr(scale, "_SURELY_FITS", 0)
-    monkeypatch.setattr(scale, "allowance", lambda _: 1000)
+    monkeypatch.setattr(planning, "_SURELY_FITS", 0)
+    monkeypatch.setattr(planning, "memory_allowance", lambda _: 1000)
     assert fit("node", epochs=1).metrics["settings"]["fanout"] == "15,10"
     for options in {"fanout": "off"}, {"model": "cheb"}:
         notes = fit("node", epochs=1, **options).notes
@@ -75,43 +78,21 @@ def test_auto_and_repeat(task, tmp_path):
 
 
 def test_a_batch_of_links_is_not_among_its_own_arcs(monkeypatch):
-    leaks, draw = [], minibatches.draw
+    leaks, draw = [], loaders.draw
 
     def checked(sampler, ends, seed, **hidden):
         sample = draw(sampler, ends, seed, **hidden)
-        if hidden:
+        if hidden["hidden"].pairs.size:
+            pairs = hidden["hidden"].pairs
+            assert np.isin(pairs, ends).all()
             arcs = sample.nodes[sample.blocks[0].edge_index].T.tolist()
-            leaks.append(set(map(frozenset, arcs)) & set(map(frozenset, ends.T.tolist())))
+            leaks.append(set(map(frozenset, arcs)) & set(map(frozenset, pairs.T.tolist())))
         return sample
 
-    monkeypatch.setattr(minibatches, "draw", checked)
+    monkeypatch.setattr(loaders, "draw", checked)
     fit("link", fanout="all", epochs=1)
     assert len(leaks) > 5
     assert not any(leaks)
-
-
-def test_with_times_a_label_is_learnt_from_earlier_ones(monkeypatch):
-    edges = (
-        ratings().sample(fraction=1, shuffle=True, seed=0).with_columns(day=np.arange(1200) // 7)
-    )
-    seen, view, epoch = [], edge_model.Labeller.view, minibatches.Minibatches.epoch
-
-    def viewing(self, hidden=()):
-        seen.append(np.delete(np.arange(len(self.known.truth)), np.array(hidden, int)))
-        return view(self, np.array(hidden, int))
-
-    def learning(self, rows, *rest):
-        gaps.append(edges["day"][rows].min() - edges["day"][seen[-1]].max())
-        return epoch(self, rows, *rest)
-
-    gaps = []
-    monkeypatch.setattr(edge_model.Labeller, "view", viewing)
-    monkeypatch.setattr(minibatches.Minibatches, "epoch", learning)
-    fit("edge", edges=edges, time_column="day", fanout="3", epochs=3)
-    assert gaps == [1, 1, 1]
-    days = EDGES.with_columns(day=pl.int_range(len(EDGES)).shuffle(0))
-    monkeypatch.undo()
-    assert fit("link", edges=days, time_column="day", fanout="3", epochs=3).metrics["test"]
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ from vicinal.data.cells import has_leading_zeros, narrowed, try_numbers
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError
+from vicinal.features.relations import adjacency_of, mapped_adjacency
 from vicinal.graph import Graph
 from vicinal.graph.graph import ORDINARY, ordinary_graph
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
-from vicinal.tasks.wiring import adjacency_of, mapped_adjacency
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,4 +1,4 @@
-"""Training a model from tables."""
+"""Trains a model from tables."""
 
 import hashlib
 import html
@@ -6,26 +6,26 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from vicinal.api.predictor import Predictor
-from vicinal.errors import InputError, check_choice
+from vicinal.errors import InputError
 from vicinal.files import PathLike, check_folder, replacing_all
-from vicinal.io import launch, ranks
+from vicinal.io import launch
 from vicinal.io.digests import digest_of
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_csv
-from vicinal.modelfile import write_model
 from vicinal.notes import Notes, log
 from vicinal.ops import empty_cache
-from vicinal.options import MODELS, refuse_unknown
 from vicinal.report import render_page, render_summary
 from vicinal.selection import Outcome, solve
-from vicinal.tasks.job import Job, Sources
-from vicinal.training import Checkpoint
+from vicinal.settings import Request, Sources
+from vicinal.store.archive import write_model
+from vicinal.training import Checkpoint, Run, choose_device
 
 _FILES = "model.vicinal", "predictions.csv", "metrics.json", "report.html"
 
@@ -84,69 +84,69 @@ def fit(
     Ctrl-C ends training at the next epoch. Without `out` the best model so far is returned; with
     it, that is saved and `KeyboardInterrupt` is raised.
     """
-    check_choice("task", task, MODELS)
-    refuse_unknown(options, task)
-    if task != "graph" and (graphs is not None or labels is not None):
-        raise InputError(f"The {task} task takes edges and nodes, not graphs or labels.")
-    sources = Sources(nodes, edges, graphs, labels)
-    names = label_names(label)
-    job = Job(task, sources, names, options, Notes())
+    request = Request.of(task, Sources(nodes, edges, graphs, labels), label, options)
+    device = choose_device(request.settings.device)
+    checkpoint = Checkpoint()
     if out is not None:
         check_folder(out)
-        job.checkpoint = Checkpoint(Path(out) / "checkpoint.vicinal", lambda: _signature(job))
-    if job.training.resume:
-        _resume(job)
+        checkpoint = Checkpoint(Path(out) / "checkpoint.vicinal", partial(_signature, request))
+    if request.settings.resume:
+        _resume(checkpoint)
     elif out is not None and launch.restarts():
-        with suppress(InputError):  # the file may be from some earlier job
-            _resume(job)
-    with job.checkpoint.minding_ctrl_c():
-        result = Result(solve(job), job.notes)
-        if out is not None and ranks.rank() == 0:
-            _save(result, Path(out), job)
+        with suppress(InputError):  # The file may be from some earlier job.
+            _resume(checkpoint)
+    notes = Notes()
+    with checkpoint.catching_ctrl_c():
+        result = Result(solve(request, Run(notes, device, checkpoint)), notes)
+        if out is not None and launch.is_main_process():
+            _save(result, Path(out), checkpoint)
     empty_cache()
     return result
 
 
-def label_names(label: Any) -> list[str]:
-    return [str(name) for name in ([label] if isinstance(label, str | int) else label or [])]
-
-
-def _signature(job: Job) -> str:
-    """Options are as given, so that a later release's new options and defaults change nothing."""
-    free = "resume", "time_budget", "device"
-    given = {k: v for k, v in job.options.items() if k not in free and v not in (None, [], ())}
-    facts = job.task, job.label, given, list(map(digest_of, job.sources))
+def _signature(request: Request) -> str:
+    """Options count as given, so that a later release's options and defaults change nothing."""
+    may_differ = "resume", "time_budget", "device"
+    given = {
+        name: value
+        for name, value in request.given.items()
+        if name not in may_differ and value not in ([], ())
+    }
+    facts = request.task.name, request.label, given, list(map(digest_of, request.sources))
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _resume(job: Job) -> None:
-    if job.checkpoint.path is None:
+def _resume(checkpoint: Checkpoint) -> None:
+    if checkpoint.path is None:
         raise InputError("resume needs out, the folder of the run that stopped.")
-    if job.checkpoint.exists():
-        job.checkpoint.load()
-        log.info(f"Resuming from {job.checkpoint.path}.")
+    if checkpoint.exists():
+        checkpoint.load()
+        log.info(f"Resuming from {checkpoint.path}.")
     else:
-        log.info(f"There is no {job.checkpoint.path}, so training starts afresh.")
+        log.info(f"There is no {checkpoint.path}, so training starts afresh.")
 
 
-def _save(result: Result, folder: Path, job: Job) -> None:
-    if not job.checkpoint.stopped_early:
+def _save(result: Result, folder: Path, checkpoint: Checkpoint) -> None:
+    if not checkpoint.stopped_early:
         result.save(folder)
-        job.checkpoint.discard()
+        checkpoint.discard()
         return
     earlier = folder / "metrics.json"
     if earlier.is_file() and b'"interrupted": true' not in earlier.read_bytes():
-        folder /= "interrupted"  # a finished run is worth more
+        folder /= "interrupted"  # A finished run is worth more, so it stays.
     result.save(folder)
     log.warning(f"The best model so far is in {folder}. To go on, repeat this with --resume.")
     raise KeyboardInterrupt
 
 
 def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.DataFrame:
-    """A vector for each node, from a GAE trained on every edge. Options are those of `fit link`."""
-    settings = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False} | options
-    refuse_unknown(settings, "link")
-    job = Job("link", Sources(nodes, edges), [], settings, Notes(quiet=True))
-    predictor = Predictor(solve(job).model)
-    columns = asdict(job.roles)
-    return predictor.embed(edges=edges, nodes=nodes, device=job.training.device, **columns)
+    """Return a vector for each node, from a GAE that is trained on every edge.
+
+    The options are those of `fit link`.
+    """
+    defaults = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False}
+    request = Request.of("link", Sources(nodes, edges), None, defaults | options)
+    device = request.settings.device
+    outcome = solve(request, Run(Notes(quiet=True), choose_device(device)))
+    predictor = Predictor(outcome.model)
+    return predictor.embed(edges=edges, nodes=nodes, device=device, **asdict(request.roles))

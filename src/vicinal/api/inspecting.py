@@ -1,15 +1,13 @@
-"""What the files are understood to hold."""
+"""Shows what the files are understood to hold."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from vicinal.api.fitting import label_names
 from vicinal.io.reading import Source
 from vicinal.notes import Notes, warnings_and_rest
-from vicinal.options import refuse_unknown
 from vicinal.report.facts import render_facts
-from vicinal.tasks.facts import collection_facts, network_facts
-from vicinal.tasks.job import Job, Sources
+from vicinal.settings import Request, Sources
+from vicinal.tasks.inspection import collection_facts, dataset_facts
 
 
 class Facts(dict[str, Any]):
@@ -27,13 +25,14 @@ def inspect(
     label: str | Sequence[str] = (),
     **options: Any,
 ) -> dict[str, Any]:
-    """Sizes, degrees, components, column roles, label balance, homophily and warnings.
+    """Return sizes, degrees, components, column roles, label balance, homophily and warnings.
 
     The arguments are those of `fit` that say how to read the tables.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    task = "graph" if graphs is not None or "graph_id" in options else "node"
-    refuse_unknown(options, task)
-    job = Job(task, Sources(nodes, edges, graphs), label_names(label), options, Notes())
-    facts = collection_facts(job) if task == "graph" else network_facts(job)
-    return Facts(facts, warnings=warnings_and_rest(job.notes.lines)[0])
+    has_graphs = graphs is not None or "graph_id" in options
+    sources = Sources(nodes, edges, graphs)
+    request = Request.of("graph" if has_graphs else "node", sources, label, options)
+    notes = Notes()
+    facts = (collection_facts if has_graphs else dataset_facts)(request, notes)
+    return Facts(facts, warnings=warnings_and_rest(notes.lines)[0])

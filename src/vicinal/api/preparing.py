@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vicinal.api.fitting import label_names
 from vicinal.data.dataset import Dataset, EdgeSet
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table, require_in_any
@@ -18,6 +17,7 @@ from vicinal.io.prepared.opening import foreign_files, is_prepared
 from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
+from vicinal.settings import label_names
 
 _Rows = TypeVar("_Rows", NodeSet, EdgeSet)
 

@@ -10,13 +10,13 @@ import torch
 from vicinal.data.arcs import merged_arcs
 from vicinal.data.nodes import NodeSet
 from vicinal.errors import InputError, quoted
+from vicinal.features.relations import adjacency_of
 from vicinal.graph.graph import ORDINARY
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, DataOptions, take
 from vicinal.spectral import pagerank
-from vicinal.tasks.wiring import adjacency_of
 
 
 def rank(

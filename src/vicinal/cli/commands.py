@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +14,8 @@ from vicinal.cli.flags import with_flags
 from vicinal.errors import InputError, check_choice
 from vicinal.io import launch
 from vicinal.notes import count
-from vicinal.options import JOB, MODELS, ColumnRoles
+from vicinal.options import GROUPS, ColumnRoles
+from vicinal.registry import TASKS, TaskSpec
 
 # Plain help, since drawing it with Rich would take longer than all the rest of `--help`.
 app = typer.Typer(
@@ -72,50 +74,43 @@ def _root(
         launch.keep_only_main_process()
 
 
-def _fit(task: str, out: Path, **options: Any) -> None:
-    with launch.joined():
-        print(vicinal.fit(task, out=out, **options))
-    print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
+def _add_fit_command(task: TaskSpec) -> None:
+    """Give `fit` a subcommand, with the tables and the options that the task takes."""
+
+    def fit(out: Path, **options: Any) -> None:
+        with launch.joined():
+            print(vicinal.fit(task.name, out=out, **options))
+        print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
+
+    def with_label(
+        edges: Edges, label: Label, out: Folder, nodes: Nodes = None, **options: Any
+    ) -> None:
+        fit(out, nodes=nodes, edges=edges, label=label, **options)
+
+    def without_label(edges: Edges, out: Folder, nodes: Nodes = None, **options: Any) -> None:
+        fit(out, nodes=nodes, edges=edges, **options)
+
+    def with_graphs(
+        out: Folder,
+        graphs: Graphs = None,
+        label: Label = None,
+        nodes: Annotated[Path | None, _option("FILE", "The nodes of all the graphs.")] = None,
+        edges: Annotated[Path | None, _option("FILE", "The edges of all the graphs.")] = None,
+        labels: Annotated[
+            Path | None, _option("FILE", "More columns, with a row for each graph in order.")
+        ] = None,
+        **options: Any,
+    ) -> None:
+        fit(out, graphs=graphs, nodes=nodes, edges=edges, labels=labels, label=label, **options)
+
+    command: Callable[..., None] = with_label if task.takes_label else without_label
+    if task.takes_graphs:
+        command = with_graphs
+    fit_app.command(task.name, help=task.summary)(with_flags(*GROUPS, task=task)(command))
 
 
-@fit_app.command("node")
-@with_flags(*JOB, task="node")
-def fit_node(edges: Edges, label: Label, out: Folder, nodes: Nodes = None, **options: Any) -> None:
-    """Predict a column of the node table. Rows where it is blank are predicted too."""
-    _fit("node", out, nodes=nodes, edges=edges, label=label, **options)
-
-
-@fit_app.command("edge")
-@with_flags(*JOB, task="edge")
-def fit_edge(edges: Edges, label: Label, out: Folder, nodes: Nodes = None, **options: Any) -> None:
-    """Predict a column of the edge table, such as a rating."""
-    _fit("edge", out, nodes=nodes, edges=edges, label=label, **options)
-
-
-@fit_app.command("link")
-@with_flags(*JOB, task="link")
-def fit_link(edges: Edges, out: Folder, nodes: Nodes = None, **options: Any) -> None:
-    """Learn which links are missing. Then use predict with --pairs or --top."""
-    _fit("link", out, nodes=nodes, edges=edges, **options)
-
-
-@fit_app.command("graph")
-@with_flags(*JOB, task="graph")
-def fit_graph(
-    out: Folder,
-    graphs: Graphs = None,
-    label: Label = None,
-    nodes: Annotated[Path | None, _option("FILE", "The nodes of all graphs.")] = None,
-    edges: Annotated[Path | None, _option("FILE", "The edges of all graphs.")] = None,
-    labels: Annotated[
-        Path | None, _option("FILE", "More columns, with a row for each graph in order.")
-    ] = None,
-    **options: Any,
-) -> None:
-    """Predict a property of molecules, or of other whole graphs."""
-    _fit(
-        "graph", out, graphs=graphs, nodes=nodes, edges=edges, labels=labels, label=label, **options
-    )
+for _task in TASKS.values():
+    _add_fit_command(_task)
 
 
 @app.command()
@@ -188,7 +183,7 @@ def embed(
 
 
 @app.command()
-@with_flags(ColumnRoles, task="node")
+@with_flags(ColumnRoles, task=TASKS["node"])
 def prepare(
     edges: Annotated[
         list[str],
@@ -238,7 +233,7 @@ def explain(
 
 
 @app.command()
-@with_flags(ColumnRoles, task="node")
+@with_flags(ColumnRoles, task=TASKS["node"])
 def rank(
     edges: Edges,
     nodes: Nodes = None,
@@ -322,7 +317,7 @@ def demo(
     """Write example tables, and run `fit` on them. Needs no download."""
     from vicinal.cli.demo import DEMOS
 
-    check_choice("task", task, MODELS)
+    check_choice("task", task, DEMOS)
     arguments = ["fit", task, *map(str, DEMOS[task](out)), "--out", str(out / "run")]
     arguments += ["--time-budget", f"{time_budget:g}"]
     print(f"$ vicinal {shlex.join(arguments)}\n", flush=True)

@@ -7,18 +7,21 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from vicinal.defaults import FOR_TASK
-from vicinal.options import MODELS, Options, fields_for, flag
+from vicinal.options import Options, fields_for, flag
+from vicinal.registry import TaskSpec, models_for
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def with_flags(*groups: type[Options], task: str | None = None) -> Callable[[Command], Command]:
+def with_flags(
+    *groups: type[Options], task: TaskSpec | None = None
+) -> Callable[[Command], Command]:
     """Give a command a flag for each field. Its `**options` get None for those left out."""
 
     def decorate(command: Command) -> Command:
         *own, _options = inspect.signature(command).parameters.values()
-        added = [_parameter(each, task) for group in groups for each in fields_for(task, group)]
+        family = task.family if task else None
+        added = [_parameter(each, task) for group in groups for each in fields_for(family, group)]
         command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
         return command
@@ -26,11 +29,15 @@ def with_flags(*groups: type[Options], task: str | None = None) -> Callable[[Com
     return decorate
 
 
-def _parameter(field: Field[Any], task: str | None) -> inspect.Parameter:
+def _parameter(field: Field[Any], task: TaskSpec | None) -> inspect.Parameter:
     text = field.metadata["help"]
     name = flag(field.name)
-    default = FOR_TASK.get(task or "", {}).get(field.name, field.default)
-    if choices := MODELS[task] if task and field.name == "model" else field.metadata["choices"]:
+    default = field.default
+    choices = field.metadata["choices"]
+    if task:
+        default = task.defaults.get(field.name, default)
+        choices = models_for(task.family) if field.name == "model" else choices
+    if choices:
         text += f" One of: {', '.join(choices)}."
     kind: Any = list[str] if get_origin(field.type) is tuple else field.type
     is_switch = kind in (bool, bool | None)

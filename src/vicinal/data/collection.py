@@ -1,13 +1,15 @@
 """Many graphs, packed into a few arrays and tables."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from vicinal.arrays import Array
 from vicinal.data.arcs import merge_arcs
+from vicinal.data.cells import as_text
 from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.notes import Notes
@@ -17,7 +19,7 @@ Ints = NDArray[np.int64]
 
 class Molecules(NamedTuple):
     smiles: pl.Series
-    problems: pl.Series  # why a row could not be read; its graph is then empty
+    problems: pl.Series  # These say why a row could not be read. Its graph is then empty.
     descriptors: Table
 
 
@@ -25,18 +27,18 @@ class Molecules(NamedTuple):
 class Collection:
     """Nodes are numbered graph by graph, and arcs are sorted by destination."""
 
-    table: Table  # a row for each graph
+    table: Table  # It has a row for each graph.
     sizes: Ints
     sources: Ints
     destinations: Ints
     weights: NDArray[np.float64] | None
-    nodes: Table  # attributes
-    edges: Table  # attributes, in the rows that `row_of_arc` gives
+    nodes: Table  # It holds the nodes' attributes.
+    edges: Table  # It holds the edges' attributes, in the rows that `row_of_arc` gives.
     row_of_arc: Ints
-    categorical: tuple[str, ...]  # attributes that are codes, not amounts
-    key: str | None = None  # the column of `table` that names or spells each graph
+    categorical: tuple[str, ...]  # These attributes are codes, not amounts.
+    key: str | None = None  # This column of `table` holds each graph's id or SMILES.
     molecules: Molecules | None = None
-    duplicates: int = 0  # edge rows that were merged
+    duplicates: int = 0  # This many edge rows were merged.
     node_names: pl.Series | None = None
 
     def __len__(self) -> int:
@@ -45,25 +47,44 @@ class Collection:
     def graph_of_node(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def arcs(self, kept: Any) -> "Collection":
-        """With only these."""
-        weights = None if self.weights is None else self.weights[kept]
-        ends = {"sources": self.sources[kept], "destinations": self.destinations[kept]}
-        return replace(self, **ends, weights=weights, row_of_arc=self.row_of_arc[kept])
-
-    def only(self, row: int) -> "Collection":
-        """One graph, which is not a molecule."""
-        nodes = slice(start := int(self.sizes[:row].sum()), start + int(self.sizes[row]))
-        own = self.arcs(slice(*np.searchsorted(self.destinations, [nodes.start, nodes.stop])))
+    def with_arcs(self, kept: Array) -> "Collection":
         return replace(
-            own,
-            table=self.table.with_frame(self.table.frame.slice(row, 1)),
-            sizes=self.sizes[[row]],
-            sources=own.sources - start,
-            destinations=own.destinations - start,
-            nodes=self.nodes.with_frame(self.nodes.frame[nodes]),
+            self,
+            sources=self.sources[kept],
+            destinations=self.destinations[kept],
+            weights=None if self.weights is None else self.weights[kept],
+            row_of_arc=self.row_of_arc[kept],
+        )
+
+    def take(self, rows: Array) -> "Collection":
+        """Keep only these graphs. The rows must be in ascending order."""
+        has_node = np.isin(self.graph_of_node(), rows)
+        nodes = np.flatnonzero(has_node)
+        new_number = has_node.cumsum() - 1
+        kept = self.with_arcs(has_node[self.destinations])
+        edge_rows, row_of_arc = np.unique(kept.row_of_arc, return_inverse=True)
+        molecules = self.molecules and Molecules(
+            self.molecules.smiles[rows],
+            self.molecules.problems[rows],
+            _rows_of(self.molecules.descriptors, rows),
+        )
+        return replace(
+            kept,
+            table=_rows_of(self.table, rows),
+            sizes=self.sizes[rows],
+            sources=new_number[kept.sources],
+            destinations=new_number[kept.destinations],
+            nodes=_rows_of(self.nodes, nodes),
+            edges=_rows_of(self.edges, edge_rows),
+            row_of_arc=row_of_arc,
+            molecules=molecules,
             node_names=None if self.node_names is None else self.node_names[nodes],
         )
+
+    def names(self, rows: Array) -> list[str]:
+        if self.key is None:
+            return [f"row {row}" for row in rows]
+        return as_text(self.table[self.key]).gather(rows).fill_null("").to_list()
 
     def is_readable(self) -> NDArray[np.bool_]:
         if self.molecules is None:
@@ -83,7 +104,7 @@ def collect(
     weights: NDArray[np.float64] | None = None,
     categorical: tuple[str, ...] = (),
 ) -> Collection:
-    """From nodes and edge rows in any order. A merged edge keeps its first row's attributes."""
+    """Pack nodes and edges in any order. A merged edge keeps its first row's attributes."""
     a, b = ends
     if len(crossing := np.flatnonzero(graph_of_node[a] != graph_of_node[b])):
         raise InputError(f"{edges.name}, row {crossing[0] + 1}: the edge joins two graphs.")
@@ -97,7 +118,7 @@ def collect(
         arcs.sources.astype(np.int64),
         arcs.destinations.astype(np.int64),
         arcs.weights,
-        nodes.with_frame(nodes.frame[order]) if nodes.columns else nodes,
+        _rows_of(nodes, order),
         edges,
         first_row[arcs.edge_of_arc],
         categorical,
@@ -107,3 +128,7 @@ def collect(
 
 def no_attributes(name: str) -> Table:
     return Table(pl.DataFrame(), name)
+
+
+def _rows_of(table: Table, rows: Array) -> Table:
+    return table.with_frame(table.frame[rows]) if table.columns else table

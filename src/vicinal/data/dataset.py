@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from vicinal import scratch
+from vicinal.arrays import Array, distinct
 from vicinal.data.cells import as_numbers
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table
@@ -20,40 +20,50 @@ from vicinal.options import ColumnRoles
 class SortedArcs(NamedTuple):
     """Distinct arcs by destination. An edge's number is that of the first row that lists it."""
 
-    offsets: NDArray[np.int64]
-    sources: NDArray[Any]
-    weights: NDArray[np.float64] | None
-    edges: NDArray[Any]
+    offsets: Array
+    sources: Array
+    weights: Array | None
+    edges: Array
 
 
 class StoredArcs(NamedTuple):
     """A relation's arcs, as a prepared folder holds them."""
 
     forward: SortedArcs
-    reverse: SortedArcs | None  # None if `forward` runs both ways
-    edge_of_row: NDArray[Any]
+    reverse: SortedArcs | None  # It is None if `forward` runs both ways.
+    edge_of_row: Array
     duplicates: int
     mirrored: int
 
 
 @dataclass(frozen=True)
 class EdgeSet:
-    """The rows of one relation. Ends are numbered within their own node types."""
+    """The rows of one relation. Their ends are numbered within their own node types."""
 
     table: Table
-    roles: ColumnRoles  # the columns that were used
-    sources: NDArray[np.int64]
-    targets: NDArray[np.int64]
-    weights: NDArray[np.float64] | None
+    roles: ColumnRoles
+    sources: Array
+    targets: Array
+    weights: Array | None
     stored: StoredArcs | None = None
+    times: Array | None = None  # A blank time is NaN.
 
     def __len__(self) -> int:
         return len(self.sources)
 
-    def take(self, rows: NDArray[np.intp]) -> "EdgeSet":
-        table = self.table.with_frame(self.table.frame[rows])
-        weights = None if self.weights is None else self.weights[rows]
-        return EdgeSet(table, self.roles, self.sources[rows], self.targets[rows], weights)
+    @property
+    def other_columns(self) -> list[str]:
+        return self.table.without([self.roles.source, self.roles.target, self.roles.weight])
+
+    def take(self, rows: Array) -> "EdgeSet":
+        return EdgeSet(
+            self.table.with_frame(self.table.frame[rows]),
+            self.roles,
+            self.sources[rows],
+            self.targets[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            times=None if self.times is None else self.times[rows],
+        )
 
 
 class Schema(NamedTuple):
@@ -65,63 +75,109 @@ class Schema(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """An ordinary graph has one node set and one relation."""
+    """A graph's tables. An ordinary graph has one node set and one relation.
+
+    Nodes have a number within their type, and a global one, which runs on through all the types.
+    """
 
     nodes: dict[str, NodeSet]
     edges: dict[Relation, EdgeSet]
+    directed: bool = False
 
     @property
     def sizes(self) -> dict[str, int]:
         return {name: len(each) for name, each in self.nodes.items()}
 
     @property
+    def num_nodes(self) -> int:
+        return sum(self.sizes.values())
+
+    @property
+    def num_edge_rows(self) -> int:
+        return sum(map(len, self.edges.values()))
+
+    @property
     def starts(self) -> dict[str, int]:
-        """Each type's first number, where all nodes are numbered together."""
+        """The global number of each type's first node."""
         return dict(zip(self.nodes, accumulate(self.sizes.values(), initial=0), strict=False))
 
-    def ends(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Of every relation's rows, in that numbering."""
-        starts = self.starts
-        every = self.edges.items()
-        return (
-            np.concatenate([edges.sources + starts[r.source] for r, edges in every]),
-            np.concatenate([edges.targets + starts[r.destination] for r, edges in every]),
-        )
-
-    def degrees(self, name: str) -> NDArray[np.int64]:
-        """The edge rows at each node of a type, or in a prepared folder the distinct edges."""
-        counts = np.zeros(self.sizes[name], np.int64)
-        for relation, edges in self.edges.items():
-            if edges.stored is None:
-                found = [np.bincount(end) for end in (edges.targets, edges.sources)]
-            else:
-                found = [np.diff(each.offsets) for each in edges.stored[:2] if each]
-            for end, each in zip((relation.destination, relation.source), found, strict=False):
-                if end == name:
-                    counts[: len(each)] += each
-        return counts
+    @property
+    def row_sets(self) -> list[NodeSet | EdgeSet]:
+        return [*self.nodes.values(), *self.edges.values()]
 
     @property
     def tables(self) -> list[Table]:
-        return [each.table for each in (*self.nodes.values(), *self.edges.values())]  # type: ignore[attr-defined]
+        return [rows.table for rows in self.row_sets]
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(
+            {name: each.id_column for name, each in self.nodes.items()},
+            {relation: each.roles for relation, each in self.edges.items()},
+        )
+
+    def rows_of(self, node_type: str) -> slice:
+        """Return the global numbers of one type's nodes."""
+        start = self.starts[node_type]
+        return slice(start, start + len(self.nodes[node_type]))
+
+    def ends_of(self, relation: Relation) -> Array:
+        """Return the global numbers of a relation's sources and targets, as [2, rows]."""
+        edges = self.edges[relation]
+        sources = edges.sources + self.starts[relation.source]
+        return np.stack([sources, edges.targets + self.starts[relation.destination]])
+
+    def ends(self) -> Array:
+        """Return `ends_of` every relation, one after another."""
+        return np.hstack([self.ends_of(relation) for relation in self.edges])
+
+    def is_one_way(self, relation: Relation) -> bool:
+        return self.directed or relation.source != relation.destination
+
+    def degrees(self, node_type: str) -> Array:
+        """Count the edge rows at each node, or in a prepared folder the distinct edges."""
+        degrees = np.zeros(self.sizes[node_type], np.int64)
+        for relation, edges in self.edges.items():
+            if edges.stored is None:
+                counts = [np.bincount(edges.targets), np.bincount(edges.sources)]
+            else:
+                directions = edges.stored.forward, edges.stored.reverse
+                counts = [np.diff(arcs.offsets) for arcs in directions if arcs]
+            for end, count in zip((relation.destination, relation.source), counts, strict=False):
+                if end == node_type:
+                    degrees[: len(count)] += count
+        return degrees
+
+    def connected_nodes(self, node_type: str) -> Array:
+        """List the nodes of a type that have an edge."""
+        ends = [np.empty(0, np.int64)]
+        for relation, edges in self.edges.items():
+            if relation.source == node_type:
+                ends.append(edges.sources)
+            if relation.destination == node_type:
+                ends.append(edges.targets)
+        return distinct(np.concatenate(ends))
 
     def is_directed(self, stated: bool | None, notes: Notes) -> bool:
-        """As stated, or else as the files declare, or else not."""
+        """Take the user's word, or else the files'. Without either, edges run both ways."""
         if stated is not None:
             return stated
         tables = [each.table for each in self.edges.values()]
-        if declared := all(map(declared_direction, tables)):
+        is_declared = all(map(_declared_direction, tables))
+        if is_declared:
             notes.say(f"{tables[0].name} declares its edges directed (or give --no-directed).")
-        return declared
+        return is_declared
 
     def with_edges(self, relation: Relation, edges: EdgeSet) -> "Dataset":
         return replace(self, edges=self.edges | {relation: edges})
 
-    def including(self, name: str, keys: pl.Series) -> "Dataset":
-        return replace(self, nodes=self.nodes | {name: self.nodes[name].including(keys)})
+    def including(self, node_type: str, keys: pl.Series) -> "Dataset":
+        """Add a node for each of these keys that names none."""
+        nodes = self.nodes[node_type].including(keys.unique(maintain_order=True))
+        return replace(self, nodes=self.nodes | {node_type: nodes})
 
 
-def read_weights(edges: Table, column: str | None) -> NDArray[np.float64] | None:
+def read_weights(edges: Table, column: str | None) -> Array | None:
     if column is None:
         return None
     if edges.is_mapped:
@@ -129,17 +185,18 @@ def read_weights(edges: Table, column: str | None) -> NDArray[np.float64] | None
     return _weights(edges, column)
 
 
-def _weights(edges: Table, column: str) -> NDArray[np.float64]:
+def _weights(edges: Table, column: str) -> Array:
     remedy = "Correct it, or --ignore the column."
     weights = as_numbers(edges, column, remedy)
     edges.refuse(column, pl.Series(~(weights >= 0)), f"is not a weight of 0 or more. {remedy}")
     return weights
 
 
-def declared_direction(edges: Table) -> bool | None:
-    """What a graph file says, or the Type column that Gephi writes."""
-    if (name := edges.find("type")) and len(edges) and edges[name].dtype == pl.String:
-        kinds = set(edges[name].unique().str.to_lowercase())
+def _declared_direction(edges: Table) -> bool | None:
+    """Return what a graph file says, or what the Type column that Gephi writes says."""
+    column = edges.find("type")
+    if column and len(edges) and edges[column].dtype == pl.String:
+        kinds = set(edges[column].unique().str.to_lowercase())
         if kinds in ({"directed"}, {"undirected"}):
             return kinds == {"directed"}
     return edges.directed

@@ -1,6 +1,6 @@
 """Reads a label column as classes or numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -36,15 +36,18 @@ _MAX_CHECKED = 20
 
 @dataclass(frozen=True)
 class Label:
-    """`values` are class numbers or the numbers themselves, with NaN for blanks."""
+    """One thing to predict. Its values are class numbers or plain numbers, with NaN for blanks."""
 
     column: str
     classes: list[Any] | None
     values: Array
+    item_of: tuple[str, str] | None = None  # For one item of a list: the column, and the item.
 
 
-def labelled_table(tables: Mapping[Key, Table], names: list[str]) -> Key:
-    """Which of several tables holds the labels."""
+def labelled_table(tables: Mapping[Key, Table], names: Sequence[str]) -> Key:
+    """Find which of several tables holds the labels."""
+    if not names:
+        raise InputError("Name the column to predict with --label.")
     having = [key for key, table in tables.items() if table.find(names[0])]
     if len(having) > 1:
         places = " and ".join(tables[key].name for key in having)
@@ -53,12 +56,17 @@ def labelled_table(tables: Mapping[Key, Table], names: list[str]) -> Key:
 
 
 def read_labels(
-    table: Table, names: list[str], roles: list[str | None], stated: str | None, notes: Notes
+    table: Table,
+    names: Sequence[str],
+    id_columns: Sequence[str | None],
+    stated: str | None,
+    notes: Notes,
 ) -> list[Label]:
-    """`roles` are the columns that say what each row is."""
+    """Read the named columns. `id_columns` say what each row is, so they cannot be labels."""
     columns = list(dict.fromkeys(table.require(name, "--label") for name in names))
-    for column in set(columns) & set(roles):
-        raise InputError(f"{column!r} identifies the rows, so it cannot be the --label.")
+    for column in columns:
+        if column in id_columns:
+            raise InputError(f"{column!r} identifies the rows, so it cannot be the --label.")
     return [label for column in columns for label in _labels_in(table, column, stated, notes)]
 
 
@@ -74,11 +82,7 @@ def _labels_in(table: Table, column: str, stated: str | None, notes: Notes) -> l
         )
     notes.say(f"Predicting which of {count(len(items), 'item')} {column!r} lists: {quoted(items)}.")
     return [
-        Label(
-            f"{column}_{item}",
-            [False, True],
-            lists.list.contains(pl.lit(item)).cast(float).to_numpy(),
-        )
+        Label(f"{column}_{item}", [False, True], _lists_item(lists, item), (column, item))
         for item in items
     ]
 
@@ -101,17 +105,10 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
         if stated == "number" or (stated is None and not _looks_like_classes(values)):
             notes.say(f"Predicting {column!r}, a number (or give --label-type class).")
             return Label(column, None, values)
-        cells = (
-            pl.Series(values, nan_to_null=True)
-            if cells.dtype.is_float() or cells.dtype == pl.String
-            else cells
-        )
-        if (
-            cells.dtype.is_float()
-            and (cells == cells.round()).all()
-            and cells.abs().lt(2**53).all()
-        ):
-            cells = cells.cast(pl.Int64)
+        if cells.dtype.is_float() or cells.dtype == pl.String:
+            cells = pl.Series(values, nan_to_null=True)
+            if (cells == cells.round()).all() and cells.abs().lt(2**53).all():
+                cells = cells.cast(pl.Int64)
     elif cells.dtype != pl.Boolean:
         cells = _one_spelling(as_text(cells), f"{table.name}, column {column!r}", notes)
 
@@ -136,22 +133,45 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
     return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
 
 
-def values_of(table: Table, name: str, classes: list[Any] | None, notes: Notes) -> Array:
-    """As `Label.values`, for the classes that a model knows. A missing column is all blank."""
-    if (column := table.find(name)) is None:
+def values_of(table: Table, label: Label, notes: Notes) -> Array:
+    """Read a label's values from another table. A table without its column is all blank."""
+    column = table.find(label.item_of[0] if label.item_of else label.column)
+    if column is None:
         return np.full(len(table), np.nan)
-    if classes is None:
-        return as_numbers(table, column, "Correct it, or leave it blank.")
-    if isinstance(classes[0], str):
-        cells = as_text(table[column]).str.to_lowercase()
-        known = [c.lower() for c in classes]
+    cells = table[column]
+    if label.item_of:
+        lists = as_items(cells)
+        if lists is None:  # No row lists more than one item.
+            return (as_text(cells) == label.item_of[1]).cast(float).to_numpy()
+        return _lists_item(lists, label.item_of[1])
+
+    if label.classes is None:
+        values = try_numbers(cells)[0]
+        values = values.set(values.is_infinite().fill_null(False), None)
+    elif isinstance(label.classes[0], str):
+        values = _class_numbers(as_text(cells).str.to_lowercase(), map(str.lower, label.classes))
     else:
-        cells = try_numbers(table[column])[0]
-        known = list(map(float, classes))
-    codes = cells.replace_strict(known, range(len(known)), default=None, return_dtype=pl.Float64)
-    if unknown := int((codes.is_null() & filled(table[column]).is_not_null()).sum()):
-        notes.warn(f"{table.name}: {count(unknown, 'label')} of an unknown class went unused.")
-    return codes.to_numpy()
+        values = _class_numbers(try_numbers(cells)[0], map(float, label.classes))
+    if unknown := int((values.is_null() & filled(cells).is_not_null()).sum()):
+        kind = "a number" if label.classes is None else "among the classes that the model knows"
+        notes.warn(
+            f"{table.name}: {column!r} is not {kind} in {count(unknown, 'row')}. "
+            "Those labels are neither used nor scored."
+        )
+    return values.to_numpy()
+
+
+def _class_numbers(cells: pl.Series, classes: Iterable[Any]) -> pl.Series:
+    numbers = {value: number for number, value in enumerate(classes)}
+    return cells.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+
+
+def _lists_item(lists: pl.Series, item: str) -> Array:
+    return lists.list.contains(pl.lit(item)).cast(float).to_numpy()
+
+
+def stack_values(labels: list[Label]) -> Array:
+    return np.column_stack([label.values for label in labels])
 
 
 def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
@@ -163,7 +183,7 @@ def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
 
 
 def _looks_like_classes(values: Array) -> bool:
-    """Whole numbers that repeat, and are few or run on from 0 or 1."""
+    """Say whether these are whole numbers that repeat, and are few or run on from 0 or 1."""
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
     if len(distinct) <= 2:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from vicinal.arrays import Array
 from vicinal.data.cells import as_text, narrowed
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
@@ -15,20 +17,32 @@ from vicinal.notes import Notes, count
 class NodeSet:
     """Nodes are numbered by their row. Those that only the edges name come last, with blanks."""
 
-    ids: pl.Series  # as the user gave them
-    keys: pl.Series  # the same as stripped text, which is how ids are matched
+    ids: pl.Series  # They are as the user gave them.
+    keys: pl.Series  # Ids are matched as these stripped strings.
     table: Table
-    id_column: str | None  # None if no table was given
+    id_column: str | None  # It is None if no table was given.
+    times: Array | None = None  # A blank time is NaN.
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def numbers(self, keys: pl.Series) -> pl.Series:
-        """Each key's node, or null."""
+        """Return each key's node number, or null if there is no such node."""
         return keys.cast(pl.Enum(self.keys), strict=False).to_physical().cast(pl.Int64)
 
+    def is_listed(self) -> Array:
+        """Say which nodes have a row of their own, and are not merely named by an edge."""
+        if self.id_column is None:
+            return np.zeros(len(self), bool)
+        return self.table.frame.select(pl.any_horizontal(pl.all().is_not_null()))[:, 0].to_numpy()
+
+    def take(self, rows: Array) -> "NodeSet":
+        table = self.table.with_frame(self.table.frame[rows])
+        times = None if self.times is None else self.times[rows]
+        return NodeSet(self.ids[rows], self.keys[rows], table, self.id_column, times)
+
     def including(self, keys: pl.Series) -> "NodeSet":
-        """With a blank row for each of these distinct keys that has none."""
+        """Add a blank row for each of these distinct keys that has none."""
         absent = keys.filter(self.numbers(keys).is_null())
         if absent.is_empty():
             return self
@@ -39,6 +53,7 @@ class NodeSet:
             pl.concat([self.keys, absent]),
             self.table.with_frame(frame),
             self.id_column,
+            None if self.times is None else np.r_[self.times, np.full(len(absent), np.nan)],
         )
 
 
@@ -49,19 +64,19 @@ def keys_of(table: Table, column: str) -> pl.Series:
 
 
 def as_keys(values: pl.Series) -> pl.Series:
-    """A column of nothing but 1.0, 2.0 and so on is whole numbers that were saved as floats."""
+    """Return ids as text. A column of only 1.0, 2.0 and so on holds whole numbers."""
     text = as_text(values)
     is_floats = text[:1].str.ends_with(".0").all() and text.str.contains(r"^-?\d+\.0$").all()
     return text.str.strip_suffix(".0") if is_floats else text
 
 
 def ids_of(table: Table, column: str) -> pl.Series:
-    """As they were given, so integers if that is how text cells are written."""
+    """Return ids as they were given. Text cells that are all integers become integers."""
     return narrowed(as_text(table[column])) if table.is_text else table[column]
 
 
 def named_nodes(keys: pl.Series, name: str, may_be_numbers: bool) -> NodeSet:
-    """Nodes that have no table."""
+    """Make a set of nodes that have no table."""
     table = Table(pl.DataFrame({"id": keys}), name)
     return NodeSet(narrowed(keys) if may_be_numbers else keys, keys, table, None)
 
@@ -80,7 +95,7 @@ def listed_nodes(table: Table, column: str, notes: Notes) -> NodeSet:
 
 
 def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
-    """Both tables' columns for the nodes of either, in the first's order."""
+    """Join two tables by id. Every node of either is kept, in the order of the first."""
     is_alike = set(first.table.columns) == set(second.table.columns)
     if is_alike and first.numbers(second.keys).is_null().all():
         return _end_to_end(first, second)
@@ -94,7 +109,9 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
             notes.warn(
                 f"{each.table.name} lacks {count(missing, 'node')}, left blank in its columns."
             )
-    columns = pl.DataFrame([second.table[n].alias(n + "_2" * (n in shared)) for n in added])
+    columns = pl.DataFrame(
+        [second.table[name].alias(f"{name}_2" if name in shared else name) for name in added]
+    )
     if set(columns.columns) & set(first.table.columns):
         raise InputError(f"Several node tables have {quoted(shared)}. Rename those columns.")
     rows = second.numbers(both.keys)
@@ -105,7 +122,7 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
 
 
 def _end_to_end(first: NodeSet, second: NodeSet) -> NodeSet:
-    """Two parts of one table."""
+    """Stack two parts of one table."""
     a = first.table
     b = second.table
     keys = pl.concat([first.keys, second.keys])

@@ -1,8 +1,8 @@
-"""Between labels and a network's outputs: loss, predictions and scores."""
+"""Connects labels to a model's outputs, through losses, predictions and scores."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from vicinal.arrays import Array
-from vicinal.data.labels import Label
+from vicinal.data.labels import Label, values_of
 from vicinal.data.metrics import Scores, class_scores, mean_scores, number_scores
+from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.kernels.precision import wide
+from vicinal.notes import Notes
+from vicinal.store.records import TargetRecord
 
 _BLANK_CLASS = -1
 _LEAST_SHARE = 1e-3
@@ -32,15 +35,19 @@ class Target:
     centre: float = 0.0
     scale: float = 1.0
     temperature: float = 1.0
-    threshold: float = 0.5  # above which the second of two classes is predicted
-    radius: float | None = None  # the conformal bound on the error, or on 1 − probability
+    threshold: float = 0.5  # Above this probability, the second of two classes is predicted.
+    radius: float | None = None  # This is the conformal bound on `errors`.
+    item_of: tuple[str, str] | None = None
+
+    def as_label(self, values: Array) -> Label:
+        return Label(self.column, self.classes, values, self.item_of)
 
     @property
     def width(self) -> int:
         return 1 if self.classes is None else len(self.classes)
 
     def estimate(self, outputs: Tensor) -> Array:
-        """[rows, classes] probabilities, or [rows] numbers in the label's units."""
+        """Return [rows, classes] probabilities, or [rows] numbers in the label's units."""
         outputs = outputs.detach().cpu().double()
         if not bool(outputs.isfinite().all()):
             raise InputError(
@@ -51,13 +58,15 @@ class Target:
         return (outputs / self.temperature).softmax(1).numpy()
 
     def decide(self, estimate: Array) -> Array:
-        """Class numbers, or the numbers as they are."""
+        """Turn probabilities into class numbers. Other estimates stay as they are."""
         if self.classes is None:
             return estimate
-        return (estimate[:, 1] > self.threshold) * 1 if self.width == 2 else estimate.argmax(1)
+        if self.width == 2:
+            return (estimate[:, 1] > self.threshold).astype(int)
+        return estimate.argmax(1)
 
     def errors(self, estimate: Array, truth: Array) -> Array:
-        """What `radius` bounds."""
+        """Return each row's absolute error, or 1 less the probability of its true class."""
         if self.classes is None:
             return np.abs(estimate - truth)
         return 1 - estimate[np.arange(len(truth)), truth.astype(int)]
@@ -72,7 +81,7 @@ class Target:
         return scores
 
     def ranges(self, estimate: Array) -> dict[str, Any]:
-        """The conformal interval, or the set of classes, likeliest first."""
+        """Return the conformal interval, or the set of classes with the likeliest first."""
         if self.radius is None:
             return {}
         if self.classes is None:
@@ -88,7 +97,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Targets:
-    """Side by side in one output. `truth` is [rows, targets], as in `Label.values`."""
+    """All the labels, side by side in one output. `truth` has a column of values for each."""
 
     each: list[Target]
 
@@ -99,21 +108,61 @@ class Targets:
             if len(known) == 0:
                 raise InputError(f"No training row has a label in {label.column!r}.")
             if label.classes is not None:
-                return Target(label.column, label.classes)
+                return Target(label.column, label.classes, item_of=label.item_of)
             return Target(label.column, None, float(known.mean()), float(known.std()) or 1.0)
 
         return cls([target(label) for label in labels])
 
-    def to_data(self) -> list[dict[str, Any]]:
-        return [asdict(target) for target in self.each]
+    def state(self) -> list[TargetRecord]:
+        return [
+            {
+                "column": target.column,
+                "classes": target.classes,
+                "centre": target.centre,
+                "scale": target.scale,
+                "temperature": target.temperature,
+                "threshold": target.threshold,
+                "radius": target.radius,
+                "item_of": target.item_of,
+            }
+            for target in self.each
+        ]
 
     @classmethod
-    def from_data(cls, data: list[dict[str, Any]]) -> "Targets":
-        return cls([Target(**fields) for fields in data])
+    def load(cls, records: list[TargetRecord]) -> "Targets":
+        return cls(
+            [
+                Target(
+                    column=record["column"],
+                    classes=record["classes"],
+                    centre=record["centre"],
+                    scale=record["scale"],
+                    temperature=record["temperature"],
+                    threshold=record["threshold"],
+                    radius=record["radius"],
+                    item_of=record.get("item_of"),
+                )
+                for record in records
+            ]
+        )
+
+    def as_labels(self, truth: Array) -> list[Label]:
+        return [target.as_label(y) for target, y in zip(self.each, truth.T, strict=True)]
+
+    def read(self, table: Table, notes: Notes) -> Array:
+        """Read whatever labels a table has for these targets, as `truth`."""
+        labels = (target.as_label(np.empty(0)) for target in self.each)
+        return np.column_stack([values_of(table, label, notes) for label in labels])
 
     @property
     def width(self) -> int:
         return sum(target.width for target in self.each)
+
+    @property
+    def output_ranges(self) -> list[range]:
+        """The outputs that belong to each target."""
+        bounds = accumulate((target.width for target in self.each), initial=0)
+        return [range(first, stop) for first, stop in pairwise(bounds)]
 
     @property
     def is_class(self) -> Tensor:
@@ -123,9 +172,10 @@ class Targets:
         centre, scale = np.array([(each.centre, each.scale) for each in self.each]).T
         return torch.from_numpy((truth - centre) / scale).float()
 
-    def loss(self, outputs: Tensor, standardised: Tensor) -> Tensor:
-        """Cross-entropy or squared error, as a mean over the labels that are known."""
+    def loss(self, outputs: Tensor, truth: Array) -> Tensor:
+        """Return the mean cross-entropy or squared error over the labels that are known."""
         outputs = wide(outputs)
+        standardised = self.standardised(truth).to(outputs.device)
         total = outputs.new_zeros(())
         for width, part, y in self._by_width(outputs, standardised):
             if width == 1:
@@ -137,7 +187,7 @@ class Targets:
         return total / (~standardised.isnan()).sum().clamp(min=1)
 
     def losses(self, outputs: Tensor, standardised: Tensor, temperature: Any = 1.0) -> Tensor:
-        """[..., rows, targets], with 0 for blanks, where `temperature` may be [..., 1, 1, 1]."""
+        """Return [..., rows, targets], with 0 for blanks. `temperature` may be [..., 1, 1, 1]."""
         parts = []
         for width, part, y in self._by_width(outputs, standardised):
             # With classes before rows, the softmax runs along whole vectors.
@@ -151,38 +201,48 @@ class Targets:
         return torch.cat(parts, dim=-1)
 
     def tempered_losses(self, outputs: Tensor, standardised: Tensor) -> Tensor:
-        """[TEMPERATURES, targets]: the sums over the rows."""
+        """Sum the losses over the rows at each temperature, as [TEMPERATURES, targets]."""
         parts = TEMPERATURES.to(outputs).split(max(_CELLS_AT_ONCE // outputs.numel(), 1))
         return torch.cat(
             [self.losses(outputs, standardised, t[:, None, None, None]).sum(1) for t in parts]
         )
 
+    def validation_loss(self, outputs: Tensor, truth: Array, is_tempered: bool) -> float:
+        """Return the loss, at the best temperature for each target if it is tempered."""
+        if not is_tempered:
+            return float(self.loss(outputs, truth))
+        y = self.standardised(truth).to(outputs.device)
+        return float(self.tempered_losses(outputs, y).amin(0).sum() / (~y.isnan()).sum())
+
     def _by_width(self, outputs: Tensor, y: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
-        first = start = 0
+        """Yield the width, outputs and labels of each run of targets that are equally wide."""
+        first_target = 0
+        first_output = 0
         for width, run in groupby(target.width for target in self.each):
             number = len(list(run))
-            is_all = number == len(self.each)
-            part = outputs if is_all else outputs[:, start : start + number * width]
-            yield width, part, y[:, first : first + number]
-            first = first + number
-            start = start + number * width
+            columns = slice(first_output, first_output + number * width)
+            part = outputs if number == len(self.each) else outputs[:, columns]
+            yield width, part, y[:, first_target : first_target + number]
+            first_target += number
+            first_output = columns.stop
 
     def encoded(self, truth: Array) -> Tensor:
-        """[rows, width]: numbers standardised and classes one-hot, with NaN for blanks."""
-        columns = zip(self.each, self.standardised(truth).split(1, dim=1), strict=True)
-        return torch.cat(
-            [y if t.classes is None else 0 * y + (y == torch.arange(t.width)) for t, y in columns],
-            1,
-        )
+        """Standardise numbers and one-hot encode classes, as [rows, width] with NaN for blanks."""
+        parts = []
+        for target, y in zip(self.each, self.standardised(truth).split(1, dim=1), strict=True):
+            if target.classes is not None:
+                y = torch.where(y.isnan(), torch.nan, (y == torch.arange(target.width)).float())
+            parts.append(y)
+        return torch.cat(parts, dim=1)
 
     def outputs_for(self, encoded: Tensor) -> Tensor:
-        """The outputs that stand for estimates of `encoded`."""
+        """Turn estimates of `encoded` labels into outputs: class shares become logits."""
         return torch.where(
             self.is_class.to(encoded.device), encoded.clamp(min=_LEAST_SHARE).log(), encoded
         )
 
     def constant_outputs(self, truth: Array) -> Tensor:
-        """The outputs that give the mean, or the class frequencies, of `truth`."""
+        """Return the outputs that give the mean, or the class frequencies, of `truth`."""
 
         def outputs(target: Target, values: Array) -> Array:
             if target.classes is None:
@@ -191,7 +251,7 @@ class Targets:
                 np.bincount(values[~np.isnan(values)].astype(int), None, target.width) + 0.5
             )
 
-        return torch.from_numpy(np.concatenate(list(map(outputs, self.each, truth.T))))
+        return torch.from_numpy(np.concatenate(list(map(outputs, self.each, truth.T)))).float()
 
     def split(self, outputs: Tensor) -> Iterator[tuple[Target, Tensor]]:
         return zip(self.each, outputs.split([each.width for each in self.each], 1), strict=True)
@@ -200,7 +260,7 @@ class Targets:
         return [target.estimate(part) for target, part in self.split(outputs)]
 
     def columns(self, outputs: Tensor) -> list[pl.Series]:
-        """Predictions, probabilities, then ranges. With several labels, names include theirs."""
+        """List predictions, probabilities and ranges. With several labels, each name says which."""
         predictions = []
         probabilities = []
         ranges = []
@@ -217,7 +277,7 @@ class Targets:
         return predictions + probabilities + ranges
 
     def scores(self, outputs: Tensor, truth: Array) -> Scores:
-        """With several targets: the means, and each one's own under "targets"."""
+        """With several targets, return the mean scores, and each one's own under "targets"."""
         scores = {
             target.column: target.scores(estimate[known], y[known])
             for target, estimate, y in zip(self.each, self.estimates(outputs), truth.T, strict=True)

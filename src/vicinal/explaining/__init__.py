@@ -1,7 +1,6 @@
-"""Why a model predicts what it does: each part of the input is taken away in turn."""
+"""Explains a prediction by taking away each part of the input in turn."""
 
-from vicinal.explaining.networks import explain_edge, explain_link, explain_node
-from vicinal.explaining.occlusion import Reasons
-from vicinal.explaining.whole_graphs import explain_graph
+from vicinal.explaining import tables, whole_graphs  # noqa: F401  (They register themselves.)
+from vicinal.explaining.occlusion import Reasons, explain
 
-__all__ = ["Reasons", "explain_edge", "explain_graph", "explain_link", "explain_node"]
+__all__ = ["Reasons", "explain"]

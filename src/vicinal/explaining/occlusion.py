@@ -1,18 +1,22 @@
-"""An effect is how far a prediction falls without some part of the input."""
+"""The effect of a part of the input is how far a prediction falls without it."""
 
 import heapq
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import singledispatch
+from typing import Any, TypeAlias
 
 import numpy as np
 from torch import Tensor
 
 from vicinal.arrays import Array
-from vicinal.data.targets import Targets
+from vicinal.data.examples import Examples
 from vicinal.errors import InputError, quoted
+from vicinal.estimators import Ensemble
+from vicinal.notes import Notes
+from vicinal.tasks.base import Question
 
-Part = dict[str, Any]
+Part: TypeAlias = dict[str, Any]
 
 
 @dataclass
@@ -27,57 +31,80 @@ class Reasons:
     atoms: list[Part] = field(default_factory=list)
 
 
-class Measure:
-    """The predicted number, or the predicted class's log odds, from one row of outputs."""
+class Prediction:
+    """One example's predicted number, or the log odds of its predicted class."""
 
-    def __init__(self, targets: Targets, label: str | None, outputs: Tensor) -> None:
+    def __init__(self, ensemble: Ensemble, question: Question, label: str | None) -> None:
+        data, self.example, run = question
+        self.ensemble = ensemble.suited_to(data, run.notes)
+        targets = self.ensemble.targets
         names = [each.column for each in targets.each]
         if label is not None and label not in names:
             raise InputError(f"The model predicts {quoted(names)}, not {label!r}.")
-        self._targets = targets
         self._which = names.index(label) if label else 0
         self._target = targets.each[self._which]
+        self._quiet_run = replace(run, notes=Notes(quiet=True))
+        outputs = self.ensemble.predict(data, self.example, run)
         self._estimate = targets.estimates(outputs)[self._which]
         self._decided = self._target.decide(self._estimate)[0]
-        self._whole = self._value(outputs)
+        self._with_everything = self._value(outputs)
 
     def reasons(self, subject: str) -> Reasons:
+        """Begin an explanation, with no parts in it yet."""
         target = self._target
         if target.classes is None:
             return Reasons(subject, target.column, float(self._decided), None)
         probability = float(self._estimate[0, self._decided])
         return Reasons(subject, target.column, target.classes[self._decided], probability)
 
-    def effect(self, outputs: Tensor) -> float:
-        return round(self._whole - self._value(outputs), 5)
+    def fall(self, data: Any, example: Examples | None = None) -> float:
+        """Return how far the prediction falls on this changed data, or for this changed example."""
+        example = self.example if example is None else example
+        outputs = self.ensemble.predict(data, example, self._quiet_run)
+        return round(self._with_everything - self._value(outputs), 5)
 
     def _value(self, outputs: Tensor) -> float:
-        target, part = list(self._targets.split(outputs))[self._which]
+        target, part = list(self.ensemble.targets.split(outputs))[self._which]
         if target.classes is None:
             return float(target.estimate(part)[0])
         logits = part[0].double().numpy() / target.temperature
         return float(logits[self._decided] - np.logaddexp.reduce(np.delete(logits, self._decided)))
 
 
-def effects(count: int, effect: Callable[[Array], float], trials: int) -> dict[int, float]:
-    """Of single parts, largest first. Parts should come with the likeliest first.
+def explain(ensemble: Ensemble, question: Question, label: str | None) -> Reasons:
+    """The question must have one example."""
+    return find_reasons(question.data, Prediction(ensemble, question, label))
 
-    With more parts than trials, the later ones go in groups, and the weightiest are halved.
+
+@singledispatch
+def find_reasons(data: Any, prediction: Prediction) -> Reasons:
+    """Each kind of data registers the way to take it apart."""
+    raise NotImplementedError(type(data))
+
+
+def largest_first(parts: list[Part]) -> list[Part]:
+    return sorted(parts, key=lambda part: -abs(part["effect"]))
+
+
+def effects(count: int, effect: Callable[[Array], float], trials: int) -> dict[int, float]:
+    """Find the effects of single parts, largest first. Parts should come likeliest first.
+
+    With more parts than trials, the later ones are tried in groups. The group with the largest
+    effect is then halved, again and again.
     """
     alone = count if count <= trials else trials // 3
-    groups = [np.array([k]) for k in range(alone)]
-    groups += np.array_split(np.arange(alone, count), trials // 6) if alone < count else []
+    groups = [np.array([part]) for part in range(alone)]
+    if alone < count:
+        groups += np.array_split(np.arange(alone, count), trials // 6)
     found: dict[int, float] = {}
-    open_groups: list[tuple[float, int, Array]] = []
+    to_halve: list[tuple[float, int, Array]] = []
     while groups:
         for group in groups:
-            trials = trials - 1
             size = effect(group)
+            trials -= 1
             if len(group) == 1:
                 found[int(group[0])] = size
             elif size:
-                heapq.heappush(open_groups, (-abs(size), int(group[0]), group))
-        groups = (
-            np.array_split(heapq.heappop(open_groups)[2], 2) if open_groups and trials > 0 else []
-        )
+                heapq.heappush(to_halve, (-abs(size), int(group[0]), group))
+        groups = np.array_split(heapq.heappop(to_halve)[2], 2) if to_halve and trials > 0 else []
     return dict(sorted(found.items(), key=lambda each: (-abs(each[1]), each[0])))

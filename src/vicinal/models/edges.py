@@ -1,4 +1,4 @@
-"""A backbone that hears the known labels of edges, with a head for the unknown ones."""
+"""A backbone that takes the known labels of edges, with a head that predicts the unknown ones."""
 
 from typing import NamedTuple
 
@@ -18,43 +18,45 @@ from vicinal.ops.sparse import SparseMatrix
 _MAX_LABEL_CHANNELS = 4
 
 
-class Heard(NamedTuple):
+class LabelledEdges(NamedTuple):
     """An arc for each known label, from one end of its edge to the other."""
 
     arcs: Adjacency
-    surprise: Tensor  # each label, less what the biases expect
-    labels: Tensor  # how many each destination has
+    residuals: Tensor  # Each is the label, less what the biases expect.
+    degrees: Tensor  # Each destination has this many labels in the whole graph.
 
 
-class Evidence(NamedTuple):
-    """What the known labels say, over nodes of all types."""
+class LabelEvidence(NamedTuple):
+    """What the known labels say about the nodes of all types."""
 
-    heard: list[Heard]  # by sources, then by targets
-    habits: Tensor  # each node's biases and log counts, as a source and as a target
+    directions: list[LabelledEdges]  # The arcs run to the sources, and then to the targets.
+    node_biases: Tensor  # These are each node's biases and log counts, as a source and a target.
 
     @property
     def graph(self) -> Graph:
         relations = {
-            Relation("node", str(k), "node"): each.arcs for k, each in enumerate(self.heard)
+            Relation("node", str(k), "node"): each.arcs for k, each in enumerate(self.directions)
         }
-        return typed_graph({"node": len(self.habits)}, relations)
+        return typed_graph({"node": len(self.node_biases)}, relations)
 
-    def within(self, block: Block, sources: Tensor, device: torch.device) -> "Evidence":
-        """For the destinations of a block of `graph`, given which nodes its sources are."""
+    def within(self, block: Block, sources: Tensor, device: torch.device) -> "LabelEvidence":
+        """Keep what concerns the destinations of a block of `graph`, whose `sources` are given."""
         nodes = sources[: block.num_destinations]
-        pairs = zip(block_arcs(block).values(), self.heard, strict=True)
-        heard = [
-            Heard(arcs, whole.surprise[arcs.ids].to(device), whole.labels[nodes].to(device))
-            for arcs, whole in pairs
+        directions = [
+            LabelledEdges(
+                arcs, whole.residuals[arcs.ids].to(device), whole.degrees[nodes].to(device)
+            )
+            for arcs, whole in zip(block_arcs(block).values(), self.directions, strict=True)
         ]
-        return Evidence(heard, self.habits[nodes].to(device))
+        return LabelEvidence(directions, self.node_biases[nodes].to(device))
 
 
-class EdgeNetwork(nn.Module):
-    """Adds to the biases' guess, and starts by adding nothing.
+class EdgeLabeller(nn.Module):
+    """Learns a correction to what the source's and the target's biases predict.
 
-    A state starts as z_v + W Σ_u [1, surprise_uv] ⊗ z_u / √degree, as in SVD++ (Koren, 2008),
-    so a node that training never saw is placed by its known labels. The backbone adds to that.
+    A node's state starts as z_v + W Σ_u [1, residual_uv] ⊗ z_u / √degree, as in SVD++ (Koren,
+    2008), so a node that training never saw is placed by its known labels. The backbone adds to
+    that state.
     """
 
     def __init__(
@@ -74,19 +76,21 @@ class EdgeNetwork(nn.Module):
         self._symmetric = symmetric
         self._dropout = dropout
         self._input_dropout = input_dropout
-        habits = 2 * (out_channels + 1)
-        channels = min(out_channels, _MAX_LABEL_CHANNELS)
+        bias_channels = 2 * (out_channels + 1)
+        label_channels = min(out_channels, _MAX_LABEL_CHANNELS)
         self.input = Linear(in_channels, width)
-        self.from_habits = Linear(habits, width)
-        self.summary = Linear(out_channels, channels) if channels < out_channels else None
-        self.heard = nn.ModuleList(
-            Linear((1 + channels) * width, width, bias=False) for _ in range(2 - symmetric)
+        self.from_biases = Linear(bias_channels, width)
+        self.summary = None
+        if label_channels < out_channels:
+            self.summary = Linear(out_channels, label_channels)
+        self.from_labels = nn.ModuleList(
+            Linear((1 + label_channels) * width, width, bias=False)
+            for _ in range(1 if symmetric else 2)
         )
-        extras = pair_channels + out_channels + 2 * habits
         self.head = EdgeHead(
             width,
             out_channels,
-            edge_dim=extras,
+            edge_dim=pair_channels + out_channels + 2 * bias_channels,
             symmetric=symmetric,
             hidden_channels=width,
             dropout=dropout,
@@ -95,23 +99,25 @@ class EdgeNetwork(nn.Module):
         for parameter in self.head.f.output.parameters():
             nn.init.zeros_(parameter)
 
-    def start(self, evidence: Evidence, x: Features) -> Tensor:
-        z = self.input(drop(x, self._input_dropout * self.training))
-        h = z[: len(evidence.habits)] + self.from_habits(evidence.habits)
-        for (arcs, surprise, labels), heard in zip(evidence.heard, self.heard, strict=False):
-            surprise = surprise if self.summary is None else self.summary(surprise)
-            signals = torch.cat([surprise.new_ones(len(surprise), 1), surprise], dim=1)
-            scale = gather(labels.clamp(min=1).rsqrt()[:, None], arcs, "destination")
+    def initial_states(self, evidence: LabelEvidence, x: Features) -> Tensor:
+        z = self.input(drop(x, self._input_dropout if self.training else 0))
+        h = z[: len(evidence.node_biases)] + self.from_biases(evidence.node_biases)
+        for edges, from_labels in zip(evidence.directions, self.from_labels, strict=True):
+            arcs, residuals, degrees = edges
+            if self.summary is not None:
+                residuals = self.summary(residuals)
+            signals = torch.cat([residuals.new_ones(len(residuals), 1), residuals], dim=1)
+            scale = gather(degrees.clamp(min=1).rsqrt()[:, None], arcs, "destination")
             weights = SparseMatrix(arcs, arcs.estimating(scale * signals))
-            h = h + heard(weights @ z.repeat(1, signals.shape[1]))
-        return Activation(dropout=self._dropout * self.training)(h)
+            h = h + from_labels(weights @ z.repeat(1, signals.shape[1]))
+        return Activation(dropout=self._dropout if self.training else 0)(h)
 
     def decode(
-        self, states: list[Tensor], habits: list[Tensor], guess: Tensor, features: Tensor
+        self, states: list[Tensor], biases: list[Tensor], expected: Tensor, features: Tensor
     ) -> Tensor:
-        """`states` and `habits` are those of the pairs' sources, and of their targets."""
+        """`states` and `biases` are those of the pairs' sources, and then of their targets."""
         u, v = states
-        a, b = habits
-        habits = [a.minimum(b), a.maximum(b)] if self._symmetric else habits
-        extras = torch.cat([features, guess, *habits], dim=1)
-        return guess + self.product(u * v) + self.head._of_ends(u, v, extras)
+        if self._symmetric:
+            biases = [torch.minimum(*biases), torch.maximum(*biases)]
+        extras = torch.cat([features, expected, *biases], dim=1)
+        return expected + self.product(u * v) + self.head._of_ends(u, v, extras)

@@ -13,16 +13,16 @@ from vicinal.nn import GraphHead, NodeHead
 from vicinal.wl.fields import Fields
 
 
-class Batch(NamedTuple):
+class GraphBatch(NamedTuple):
     x: Tensor
     graph: Graph
     edge_weight: Tensor | None
     edge_attr: Tensor | None
-    extras: Tensor  # a row for each graph
+    extras: Tensor  # These have a row for each graph.
     fields: Fields | None
 
 
-class GraphNetwork(nn.Module):
+class GraphReadout(nn.Module):
     """A perceptron on the backbone's pooled output, beside the graph's own features."""
 
     def __init__(
@@ -46,20 +46,20 @@ class GraphNetwork(nn.Module):
         inputs = width + extra_channels
         self.head = NodeHead(inputs, out_channels, hidden_channels=2 * width, dropout=dropout)
 
-    def embed(self, batch: Batch) -> Tensor:
+    def embed(self, batch: GraphBatch) -> Tensor:
         h = self.backbone.embed(batch.x, batch.graph, batch.edge_weight, edge_attr=batch.edge_attr)
         return self._scale * self.readout(h, batch.graph)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         return self.head(torch.cat([self.embed(batch), batch.extras], dim=1))
 
 
 class PatchySanOnFields(PatchySan):
     """Takes fields that were assembled once, and not for every batch."""
 
-    def embed(self, batch: Batch) -> Tensor:
+    def embed(self, batch: GraphBatch) -> Tensor:
         assert batch.fields is not None
         return self._convolve(batch.x, batch.edge_attr, batch.fields)
 
-    def forward(self, batch: Batch) -> Tensor:  # type: ignore[override]
+    def forward(self, batch: GraphBatch) -> Tensor:  # type: ignore[override]
         return self.head(self.embed(batch))

@@ -12,7 +12,7 @@ from vicinal.ops import edge_dot
 from vicinal.ops.operators import gather
 
 
-class LinkNetwork(nn.Module):
+class LinkDecoder(nn.Module):
     """logit(u → v) = s_u · t_v + f(s_u ⊙ t_v, features of the pair).
 
     s and t are the backbone's output, or if `ordered` two linear maps of it. f is a perceptron, or
@@ -25,14 +25,14 @@ class LinkNetwork(nn.Module):
         super().__init__()
         self.backbone = backbone
         self._is_dot = decoder == "dot"
-        self.roles = nn.ModuleList(Linear(width, width) for _ in range(2 * ordered))
+        self.roles = nn.ModuleList(Linear(width, width) for _ in range(2 if ordered else 0))
         if self._is_dot:
             self.f = NodeHead(features, 1)
         else:
             self.f = NodeHead(width + features, 1, hidden_channels=width)
 
     def ends(self, h: Tensor) -> tuple[Tensor, Tensor]:
-        """s and t for every node."""
+        """Return s and t for every node."""
         h = h / math.sqrt(math.sqrt(h.shape[1]))
         return (self.roles[0](h), self.roles[1](h)) if self.roles else (h, h)
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal.arrays import ranges
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Compressed
 from vicinal.graph.arguments import from_sparse_tensor
@@ -93,7 +94,7 @@ def take_rows(x: Features, rows: Tensor | slice) -> Features:
     first = offsets[:-1][chosen]
     sizes = offsets[1:][chosen] - offsets[:-1][chosen]
     ends = np.r_[0, sizes.cumsum()]
-    entries = torch.from_numpy(np.repeat(first - ends[:-1], sizes) + np.arange(ends[-1])).to(device)
+    entries = torch.from_numpy(ranges(first, sizes)).to(device)
     taken = Csr(torch.from_numpy(ends).to(device), csr.neighbours.index_select(0, entries), None)
     entries = entries if csr.arcs is None else csr.arcs.index_select(0, entries)
     return SparseMatrix(Compressed(taken, x.shape[1]), values[:, 0].index_select(0, entries))

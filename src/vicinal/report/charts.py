@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vicinal.arrays import Array
+from vicinal.registry import Wording
 from vicinal.selection import Findings
 
 WIDTH = 300
@@ -69,13 +70,13 @@ class _Scale:
         return [(self(value), f"{value:.4g}") for value in values]
 
 
-def charts_of(findings: Findings, task: str) -> list[Chart]:
+def charts_of(findings: Findings, wording: Wording) -> list[Chart]:
     fit = _residuals if findings.target.classes is None else _calibration
-    made = _learning(findings, task), fit(findings), _by_degree(findings, task), _map(findings)
+    made = _learning(findings), fit(findings), _by_size(findings, wording), _map(findings)
     return [chart for chart in made if chart]
 
 
-def _learning(findings: Findings, task: str) -> Chart | None:
+def _learning(findings: Findings) -> Chart | None:
     series = [
         Series(style, colour, np.arange(len(losses)) + 1, np.array(losses))
         for colour, history in enumerate(findings.histories.values())
@@ -86,7 +87,7 @@ def _learning(findings: Findings, task: str) -> Chart | None:
         return None
     ceiling = np.quantile(np.concatenate([each.y for each in series]), 0.98)  # past the first spike
     series = [each._replace(y=each.y.clip(max=ceiling)) for each in series]
-    measure = ", as 1 − AUC" * (task == "link")
+    measure = f", as {findings.stopping_measure}" if findings.stopping_measure else ""
     caption = (
         f"Dashed lines are training, and solid ones validation{measure}. The best epoch is kept."
     )
@@ -124,9 +125,9 @@ def _calibration(findings: Findings) -> Chart:
     return Chart("Calibration", caption, "predicted probability", "share that came true", series)
 
 
-def _by_degree(findings: Findings, task: str) -> Chart:
+def _by_size(findings: Findings, wording: Wording) -> Chart:
     target = findings.target
-    degrees = findings.degrees
+    degrees = findings.sizes
     errors = target.decide(findings.estimate) - findings.truth
     errors = np.abs(errors) if target.classes is None else errors != 0
     cuts = np.unique(np.quantile(degrees, np.arange(1, 6) / 6, method="lower"))
@@ -142,12 +143,9 @@ def _by_degree(findings: Findings, task: str) -> Chart:
         Series("line", 0, x, y),
         Series("dots", 0, x, y),
     ]
-    axis = {"node": "edges at the node", "graph": "nodes in the graph"}.get(
-        task, "edges at the quieter end"
-    )
     measure = "mean absolute error" if target.classes is None else "share wrong"
-    title = "Error by size" if task == "graph" else "Error by degree"
-    return Chart(title, "Each band has about as many rows.", axis, measure, series, x_names=names)
+    caption = "Each band has about as many rows."
+    return Chart(wording.size_title, caption, wording.size_axis, measure, series, x_names=names)
 
 
 def _map(findings: Findings) -> Chart | None:

@@ -6,14 +6,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vicinal.notes import warnings_and_rest
+from vicinal.registry import TASKS
 from vicinal.report import charts
 from vicinal.report.summary import (
     ceiling_sentence,
     chosen_sentence,
-    compare,
     flags_of,
     render_figure,
-    title_of,
+    score_table,
+    short_title,
 )
 from vicinal.selection import Findings
 
@@ -28,14 +29,16 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
     )
     templates.globals |= {"zip": zip, "width": charts.WIDTH, "height": charts.HEIGHT}
     templates.filters |= {"figure": render_figure, "drawn": _molecule, "flags": flags_of}
-    templates.filters |= {"ceiling": ceiling_sentence, "title_of": title_of}
+    templates.filters |= {"ceiling": ceiling_sentence, "short_title": short_title}
+    wording = TASKS[metrics["task"]].wording
     warnings, rest = warnings_and_rest(notes)
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
+        heading=wording.heading.format(label=findings.target.column),
         chosen=chosen_sentence(metrics),
-        comparison=compare(metrics),
+        scores=score_table(metrics),
         findings=findings,
-        charts=charts.charts_of(findings, metrics["task"]),
+        charts=charts.charts_of(findings, wording),
         confusion=charts.confusion(findings),
         warnings=warnings,
         notes=rest,

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from vicinal.defaults import FOR_MODEL, FOR_TASK
 from vicinal.notes import count
-from vicinal.options import JOB, fields_for, flag
-from vicinal.selection.verdict import TITLES
+from vicinal.options import GROUPS, fields_for, flag
+from vicinal.registry import AUTO, MODELS, TASKS
+from vicinal.selection.verdict import title_of
 
-# In order of preference for the headline.
+# These scores are shown, in this order.
 _SHOWN = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
@@ -22,64 +22,69 @@ _SHOWN = {
 }
 
 
-class Comparison(NamedTuple):
+class ScoreTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
 
 
-def compare(metrics: dict[str, Any]) -> Comparison:
+def score_table(metrics: dict[str, Any]) -> ScoreTable:
     part = "test" if metrics["test"] else "validation"
     names = [name for name in _SHOWN if name in metrics[part]]
-    names = [n for n in names if n != "average_precision" or f"rare_{n}" not in names]
+    if "rare_average_precision" in names:
+        names.remove("average_precision")
     if not names:
-        return Comparison("There were too few labelled rows to score the model.", [], [])
-    contenders = {metrics["model"]: metrics}
-    contenders |= {title_of(k): v for k, v in metrics["baselines"].items()}
+        return ScoreTable("There were too few labelled rows to score the model.", [], [])
+    models = {metrics["model"]: metrics}
+    models |= {short_title(name): scores for name, scores in metrics["baselines"].items()}
     rows = [
-        [who, *(render_figure(s[part][name]) for name in names)] for who, s in contenders.items()
+        [model, *(render_figure(scores[part][name]) for name in names)]
+        for model, scores in models.items()
     ]
-    title = f"Scores on {count(metrics['rows'][part], f'{part} row')}"
-    if metrics["task"] == "link":
-        title = title.replace(" row", " link") + ", each with a non-link"
+    wording = TASKS[metrics["task"]].wording
+    scored = count(metrics["rows"][part], f"{part} {wording.scored_unit}")
+    title = f"Scores on {scored}{wording.scored_remark}"
     if "folds" in metrics:
         title = f"Mean scores over {len(metrics['folds'])} {part} folds"
-    return Comparison(title, ["", *(_SHOWN[name] for name in names)], rows)
+    return ScoreTable(title, ["", *(_SHOWN[name] for name in names)], rows)
 
 
-def title_of(name: str) -> str:
-    return TITLES.get(name, name).removeprefix("a ")
+def short_title(candidate: str) -> str:
+    return title_of(candidate).removeprefix("a ")
 
 
 def render_summary(metrics: dict[str, Any]) -> str:
-    title, header, rows = compare(metrics)
-    table = [header, *rows] if rows else []
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table
-    ]
-    lines = (
-        [metrics["verdict"]["sentence"], "", title, *lines]
-        if metrics["verdict"]
-        else [title, *lines]
-    )
-    if (ceiling := metrics["wl_ceiling"]) and "with_cycles" in ceiling:
+    lines = [metrics["verdict"]["sentence"], ""] if metrics["verdict"] else []
+    lines += _table_lines(score_table(metrics))
+    ceiling = metrics["wl_ceiling"]
+    if ceiling and "with_cycles" in ceiling:
         lines += ["", ceiling_sentence(ceiling)]
-    if metrics["model"] == "auto":
+    if metrics["model"] == AUTO.name:
         lines += ["", chosen_sentence(metrics)]
         for each in metrics["chosen"]:
-            flags = flags_of(each["settings"], metrics["task"]) if "settings" in each else ""
-            lines += [f"{each['weight']:6.0%}  {each['name']}  {flags}"] * (each["weight"] > 0)
-        lines += ["To train exactly this again, add --repeat with this run's metrics.json."]
+            if each["weight"]:
+                flags = flags_of(each["settings"], metrics["task"])
+                lines.append(f"{each['weight']:6.0%}  {each['name']}  {flags}")
+        lines.append("To train exactly this again, add --repeat with this run's metrics.json.")
     return "\n".join(lines)
+
+
+def _table_lines(table: ScoreTable) -> list[str]:
+    rows = [table.header, *table.rows] if table.rows else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [table.title]
+    for name, *figures in rows:
+        lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
+    return lines
 
 
 def chosen_sentence(metrics: dict[str, Any]) -> str:
     chosen = [each for each in metrics["chosen"] if each["weight"]]
-    if metrics["model"] != "auto" or not metrics["leaderboard"]:
+    if metrics["model"] != AUTO.name or not metrics["leaderboard"]:
         return f"The model is {chosen[0]['name']}."
-    names = " and ".join(TITLES.get(each["name"], each["name"]) for each in chosen)
-    names = f"a blend of {names}" if len(chosen) > 1 else names
+    names = " and ".join(title_of(each["name"]) for each in chosen)
+    if len(chosen) > 1:
+        names = f"a blend of {names}"
     if all(each["is_baseline"] for each in chosen):
         return f"No graph network beat the baselines on validation, so what is saved is {names}."
     choice = names if len(chosen) == 1 else f"a blend of {len(chosen)} models"
@@ -87,17 +92,25 @@ def chosen_sentence(metrics: dict[str, Any]) -> str:
 
 
 def flags_of(settings: dict[str, Any], task: str) -> str:
-    """Those that differ from the model's defaults. A member's own seed would change the split."""
-    defaults = {each.name: each.default for group in JOB for each in fields_for(task, group)}
-    defaults |= FOR_TASK[task] | FOR_MODEL.get(settings["model"], {})
-    defaults |= {"input_dropout": 0.0, "structure": "none"}
-    return " ".join(
-        flag(name if value else f"no_{name}")
-        if isinstance(value, bool)
-        else f"{flag(name)} {value}"
-        for name, value in settings.items()
-        if value not in (None, defaults[name]) and not name.endswith(("_column", "seed"))
-    )
+    """Write the settings that differ from the model's defaults as flags.
+
+    A member's own seed is left out, since as a flag it would change the split.
+    """
+    defaults = {
+        **{each.name: each.default for group in GROUPS for each in fields_for(None, group)},
+        **TASKS[task].defaults,
+        **MODELS[settings["model"]].defaults,
+        "structure": "none",
+    }
+    flags = []
+    for name, value in settings.items():
+        if value in (None, defaults[name]) or name.endswith(("_column", "seed")):
+            continue
+        if isinstance(value, bool):
+            flags.append(flag(name if value else f"no_{name}"))
+        else:
+            flags.append(f"{flag(name)} {value}")
+    return " ".join(flags)
 
 
 def ceiling_sentence(ceiling: dict[str, Any]) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError, check_choice, quoted
 from vicinal.graph import Adjacency, Graph, resolve
 from vicinal.graph.arguments import check_per_arc
 from vicinal.graph.graph import ORDINARY, Relation, node_counts, relations_of
 from vicinal.ops.operators import check_non_negative
-from vicinal.sampling.incoming import Array
 
 Relations = dict[Relation, Adjacency]
 

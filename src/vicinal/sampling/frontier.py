@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from vicinal.arrays import Array
 from vicinal.graph.block import Block, Census, SampledArcs
 from vicinal.graph.graph import Relation
 from vicinal.kernels import Csr
 from vicinal.kernels.cpu.sampling import renumber
-from vicinal.sampling.incoming import Array, Drawn, Incoming, View
+from vicinal.sampling.incoming import Drawn, Incoming, VisibleNodes
 
 
 class Hidden(NamedTuple):
@@ -103,14 +104,14 @@ class Frontier:
         arcs = arcs if name == relation.destination else arcs.reversed
         return arcs.degrees(self._view(relation, name), is_weighted)
 
-    def _view(self, relation: Relation, name: str) -> View:
+    def _view(self, relation: Relation, name: str) -> VisibleNodes:
         """From the end of a relation that has this type."""
         other = relation.source if name == relation.destination else relation.destination
         hidden = self.hidden.arcs(relation)
         is_between = self._is_of(other, hidden[0]) & self._is_of(name, hidden[1])
         barred = hidden[:, is_between] - [[self.starts[other]], [self.starts[name]]]
         limits = None if self.moments is None else self.moments[self._moments_of(name)]
-        return View(self._nodes(name), limits, barred)
+        return VisibleNodes(self._nodes(name), limits, barred)
 
     def _keys_of(self, relation: Relation, drawn: Drawn) -> Array:
         if self.moments is None:

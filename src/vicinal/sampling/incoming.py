@@ -1,21 +1,19 @@
 """One relation's arcs, laid out for drawing."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.kernels.cpu import sampling as kernels
 
-Array: TypeAlias = NDArray[Any]
 
-
-class View(NamedTuple):
+class VisibleNodes(NamedTuple):
     """Some nodes of one type, and what they may see."""
 
     nodes: Array
@@ -56,7 +54,7 @@ class Incoming:
         shape = arcs.num_sources, arcs.num_destinations
         return Incoming(Adjacency(arcs.destinations, arcs.sources, shape), weight, time)
 
-    def draw(self, view: View, fanout: int, by_weight: bool, seed: int) -> Drawn:
+    def draw(self, view: VisibleNodes, fanout: int, by_weight: bool, seed: int) -> Drawn:
         """A `fanout` of -1 takes every arc."""
         offsets, entries, scale = kernels.pick(
             view.nodes,
@@ -72,28 +70,30 @@ class Incoming:
         is_whole = fanout < 0 or scale.max(initial=1) == 1
         return Drawn(offsets, self._neighbours.take(entries), ids, None if is_whole else scale)
 
-    def degrees(self, view: View, is_weighted: bool) -> Tensor:
+    def degrees(self, view: VisibleNodes, is_weighted: bool) -> Tensor:
         """As `Degrees`, of the arcs that the view leaves."""
         if is_weighted and self._weights is None:
             raise InputError("To normalise by weighted degrees, give the sampler edge_weight too.")
         if view.limits is not None and self._times is not None:
             return torch.from_numpy(self._count(view, is_weighted))
         if is_weighted not in self._censuses:
-            everything = View(np.arange(len(self._offsets) - 1), None, view.barred[:, :0])
+            everything = VisibleNodes(np.arange(len(self._offsets) - 1), None, view.barred[:, :0])
             self._censuses[is_weighted] = self._count(everything, is_weighted)
         degrees = self._censuses[is_weighted].take(view.nodes, 0)
         if (is_cut := np.isin(view.nodes, view.barred[1])).any():
-            degrees[is_cut] = self._count(View(view.nodes[is_cut], None, view.barred), is_weighted)
+            degrees[is_cut] = self._count(
+                VisibleNodes(view.nodes[is_cut], None, view.barred), is_weighted
+            )
         return torch.from_numpy(degrees)
 
-    def _count(self, view: View, is_weighted: bool) -> Array:
+    def _count(self, view: VisibleNodes, is_weighted: bool) -> Array:
         weights = self._weights if is_weighted else None
         barred = self._keys(view.barred)
         return kernels.degrees(
             view.nodes, self._spans(view), self._neighbours, weights, barred, self._width
         )
 
-    def _spans(self, view: View) -> Array:
+    def _spans(self, view: VisibleNodes) -> Array:
         if view.limits is None or self._times is None:
             return kernels.spans(self._offsets, view.nodes, None, None)
         return kernels.spans(self._offsets, view.nodes, self._times, view.limits)

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph
 from vicinal.graph.block import Block
 from vicinal.ops.features import as_features, moved, take_rows
 from vicinal.sampling import arguments
 from vicinal.sampling.frontier import Frontier, Hidden
-from vicinal.sampling.incoming import Array, Incoming
+from vicinal.sampling.incoming import Incoming
 from vicinal.sampling.prefetch import prefetched
 
 _MOST_THREADS = 4

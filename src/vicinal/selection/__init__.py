@@ -1,6 +1,6 @@
-"""Chooses among a task's models on validation rows, and then judges the choice on test rows."""
+"""Chooses among a task's models on validation rows, and then scores the choice on test rows."""
 
-from vicinal.selection.outcome import Findings, Outcome
-from vicinal.selection.solving import solve
+from vicinal.selection.findings import Findings
+from vicinal.selection.solving import Outcome, solve
 
 __all__ = ["Findings", "Outcome", "solve"]

@@ -1,104 +1,60 @@
-"""Weights for an ensemble, and calibration, from validation rows alone."""
+"""Chooses the weights of an ensemble, from validation rows alone."""
 
 from collections import Counter
-from dataclasses import replace
+from typing import TypeAlias
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from vicinal.arrays import Array
-from vicinal.data.metrics import RARE
-from vicinal.data.targets import TEMPERATURES, Target, Targets
-from vicinal.tasks.supervision import Supervision
+from vicinal.data.targets import Targets
 
-Weights = dict[str, float]
+Weights: TypeAlias = dict[str, float]
 
 _PICKS = 10
-_NEAR = 1.05  # to the best loss, so that the difference may well be noise
-_FEWEST_RARE_ROWS = 3
-_RANKS_SPENT = 2  # the validation rows chose the model too, so their errors are a little small
+_FIRST_PICKS = 3
+_NEAR = 1.05  # A loss within this factor of the best may differ from it only by noise.
 
 
-def temperatures(supervision: Supervision, outputs: Tensor) -> Tensor:
-    """For each target, the best on validation. A prior keeps it near 1 where rows are few."""
-    rows, targets = supervision.split.validation, supervision.targets
-    if len(rows) == 0:
-        return torch.ones(len(targets.each))
-    losses = targets.tempered_losses(outputs[rows], supervision.standardised[rows])
-    return TEMPERATURES[(losses + TEMPERATURES.log().square()[:, None]).argmin(0)]
+class Blender:
+    """It is given each candidate's calibrated outputs for the validation rows."""
 
+    def __init__(self, targets: Targets, truth: Array, outputs: dict[str, Tensor]) -> None:
+        self._targets = targets
+        self._y = targets.standardised(truth)
+        self._outputs = outputs
 
-def cooling(supervision: Supervision, outputs: Tensor) -> Tensor:
-    """The factor for each output that calibrates it."""
-    widths = torch.tensor([target.width for target in supervision.targets.each])
-    return 1 / temperatures(supervision, outputs).repeat_interleave(widths)
+    def loss(self, name: str) -> float:
+        return float(self._row_losses(self._outputs[name]).mean()) if len(self._y) else 0.0
 
+    def blend(self, names: list[str]) -> Weights:
+        """Select greedily with replacement (Caruana et al., 2004), starting from the best few."""
+        losses = {name: self.loss(name) for name in names}
+        ranked = sorted(losses, key=losses.__getitem__)
+        picks = [
+            name for name in ranked[:_FIRST_PICKS] if losses[name] <= _NEAR * losses[ranked[0]]
+        ]
+        total = self._mixed(dict.fromkeys(picks, 1.0))
 
-def row_losses(supervision: Supervision, outputs: Tensor) -> Tensor:
-    """`outputs` are those of the validation rows."""
-    y = supervision.standardised[supervision.split.validation]
-    return supervision.targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()
+        def loss_with(name: str) -> float:
+            return float(self._row_losses((total + self._outputs[name]) / (len(picks) + 1)).mean())
 
+        while len(picks) < _PICKS:
+            picks.append(min(ranked, key=loss_with))
+            total = total + self._outputs[picks[-1]]
+        return {name: times / _PICKS for name, times in Counter(picks).most_common()}
 
-def blend(supervision: Supervision, outputs: dict[str, Tensor]) -> Weights:
-    """Greedy selection with replacement (Caruana et al., 2004), from the best few.
+    def clearly_beats(self, ours: Weights, theirs: Weights) -> bool:
+        """Say whether one blend gains on another by more than the gain's standard error."""
+        gains = self._row_losses(self._mixed(theirs)) - self._row_losses(self._mixed(ours))
+        return bool(gains.mean() > gains.std(correction=0) / len(gains) ** 0.5)
 
-    `outputs` are calibrated, and those of the validation rows.
-    """
+    def _mixed(self, weights: Weights) -> Tensor:
+        return torch.stack([weight * self._outputs[name] for name, weight in weights.items()]).sum(
+            0
+        )
 
-    def loss(total: Tensor, picks: int) -> float:
-        return float(row_losses(supervision, total / picks).mean())
-
-    alone = {name: loss(each, 1) for name, each in outputs.items()}
-    ranked = sorted(alone, key=alone.__getitem__)
-    picks = [name for name in ranked[:3] if alone[name] <= _NEAR * alone[ranked[0]]]
-    total = mixed(dict.fromkeys(picks, 1.0), outputs)
-    while len(picks) < _PICKS:
-        picks.append(min(ranked, key=lambda name: loss(total + outputs[name], len(picks) + 1)))
-        total = total + outputs[picks[-1]]
-    return {name: times / _PICKS for name, times in Counter(picks).most_common()}
-
-
-def mixed(weights: Weights, outputs: dict[str, Tensor]) -> Tensor:
-    return torch.stack([weight * outputs[name] for name, weight in weights.items()]).sum(0)
-
-
-def clearly_beats(supervision: Supervision, ours: Tensor, theirs: Tensor) -> bool:
-    """By more than the standard error of the validation rows' differences."""
-    gains = row_losses(supervision, theirs) - row_losses(supervision, ours)
-    return bool(gains.mean() > gains.std(correction=0) / len(gains) ** 0.5)
-
-
-def calibrated(supervision: Supervision, outputs: Tensor, coverage: float) -> Targets:
-    """With temperatures, thresholds for rare classes, and split-conformal radii."""
-    rows, each = supervision.split.validation, []
-    heats, parts = (
-        temperatures(supervision, outputs).tolist(),
-        supervision.targets.split(outputs[rows]),
-    )
-    for (target, part), heat, y in zip(parts, heats, supervision.truth[rows].T, strict=True):
-        target, is_known = replace(target, temperature=heat), ~np.isnan(y)
-        estimate, y = target.estimate(part)[is_known], y[is_known]
-        rank, radius = int(np.ceil((len(y) + 1) * coverage - 1e-9)), None
-        if 0 < rank <= len(y):
-            rank = min(rank + _RANKS_SPENT, len(y))
-            # The slack is for the last digits, which differ between machines.
-            radius = float(np.sort(target.errors(estimate, y))[rank - 1]) * (1 + 1e-6)
-            radius = max(radius, 1 - coverage) if target.classes else radius
-        each.append(replace(target, radius=radius, threshold=_threshold(target, estimate, y)))
-    return Targets(each)
-
-
-def _threshold(target: Target, estimate: Array, y: Array) -> float:
-    """If one of two classes is rare, the one that gives it the best F1."""
-    rare = int(2 * y.sum() < len(y))
-    if target.width != 2 or not _FEWEST_RARE_ROWS <= (y == rare).sum() < RARE * len(y):
-        return 0.5
-    levels, level = np.unique(-estimate[:, rare], return_inverse=True)
-    found, called = np.bincount(level, y == rare).cumsum(), np.bincount(level).cumsum()
-    best = (found / (called + found[-1])).argmax()
-    if best == len(levels) - 1:  # it would call every row rare
-        return 0.5
-    cut = float(-levels[best : best + 2].mean())
-    return cut if rare else 1 - cut
+    def _row_losses(self, outputs: Tensor) -> Tensor:
+        """Scale each row's loss so that their mean is the mean over the known labels."""
+        y = self._y
+        return self._targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()

@@ -1,225 +1,190 @@
-"""From a job to its outcome."""
+"""Takes a request to its outcome: a model, its predictions, its scores and the verdict."""
 
-import json
 import math
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import torch
 
-from vicinal.data.metrics import over_folds
+from vicinal.data.metrics import Scores, mean_scores
 from vicinal.errors import InputError
-from vicinal.files import read_text, reading
-from vicinal.models.spec import reach
+from vicinal.features.ceiling import ceiling
+from vicinal.io import launch
+from vicinal.io.mapped import stacked_frames
 from vicinal.notes import count
-from vicinal.options import BASELINES, refuse_unknown
+from vicinal.registry import imported
+from vicinal.selection.candidates import Candidates, share_of_time
 from vicinal.selection.choice import Choice
-from vicinal.selection.outcome import Findings, Mistake, Outcome
-from vicinal.selection.portfolio import default_budget
-from vicinal.selection.race import Race
-from vicinal.selection.verdict import TITLES, Words, headline_metric, judge
-from vicinal.tasks.ceiling import ceiling
-from vicinal.tasks.edge import EdgeProblem
-from vicinal.tasks.graph import graph_problems
-from vicinal.tasks.job import Job
-from vicinal.tasks.link import LinkProblem
-from vicinal.tasks.node import NodeProblem
-from vicinal.training import clock
+from vicinal.selection.findings import Findings, findings_of
+from vicinal.selection.repeating import Plan, fit_plan, planned_fanout, read_plans
+from vicinal.selection.search import SuccessiveHalving, default_budget, fit_named_model
+from vicinal.selection.verdict import verdict_of
+from vicinal.settings import Request
+from vicinal.store.records import ModelRecord
+from vicinal.tasks import Problem
+from vicinal.training import Run, clock
+from vicinal.training.planning import with_batches_for_every_rank
 
-_ONE_SPLIT: dict[str, Any] = {"node": NodeProblem, "edge": EdgeProblem, "link": LinkProblem}
-_TRAINING_SHARE = 0.95  # of the budget
-_BLOWN_UP = 3
-_MISTAKES, _MAPPED = 12, 1000
+_TRAINING_SHARE = 0.95  # The rest of the budget is for predicting and scoring.
+_DIVERGED = 3  # Training has diverged if it ends with this many times its first loss.
 
 
-def solve(job: Job) -> Outcome:
-    plans = _earlier_plans(job) if job.training.repeat else None
-    if plans and not job.training.fanout:  # as that run chose, whatever the memory is now
-        fanout = next(each["settings"] for each in plans[0] if "settings" in each).get("fanout")
-        job = job.variant("", {"model": job.asked}, fanout=fanout) if fanout else job
-    problems: list[Any] = (
-        graph_problems(job) if job.task == "graph" else [_ONE_SPLIT[job.task](job)]
-    )
+class Outcome(NamedTuple):
+    model: ModelRecord
+    predictions: pl.DataFrame
+    metrics: dict[str, Any]
+    findings: Findings
+
+
+def solve(request: Request, run: Run) -> Outcome:
+    started = clock.now()
+    request = with_batches_for_every_rank(request)
+    plans = read_plans(request) if request.settings.repeat else []
+    if plans and not request.settings.fanout and (fanout := planned_fanout(plans)):
+        request = replace(request, given={**request.given, "fanout": fanout})
+    problems: list[Problem] = imported(request.task.build).problems(request, run)
     if plans and len(plans) != len(problems):
-        raise InputError(f"{job.training.repeat} is from a run with other --folds.")
-    budget = job.training.time_budget
-    if budget is None and job.asked == "auto" and not plans:
+        raise InputError(f"{request.settings.repeat} is from a run with other --folds.")
+
+    budget = request.settings.time_budget
+    if budget is None and request.is_auto and not plans:
         budget = default_budget(problems[0].traits)
-        job.notes.say(f"auto has up to {budget:.0f} seconds (--time-budget).")
-    end = job.started + _TRAINING_SHARE * (math.inf if budget is None else budget)
+        run.notes.say(f"auto has up to {budget:.0f} seconds (--time-budget).")
+    budget = math.inf if budget is None else budget
+    deadline = started + _TRAINING_SHARE * budget
     choices: list[Choice] = []
     for fold, problem in enumerate(problems):
-        if choices and job.checkpoint.should_stop():
+        if choices and run.checkpoint.should_stop():
             break
-        now = clock.now()
-        race, weights = Race(job, problem, now + (end - now) / (len(problems) - fold), fold), None
-        if plans:
-            race.repeat([each for each in plans[fold] if "settings" in each])
-            weights = {each["name"]: each["weight"] for each in plans[fold] if each["weight"]}
-        elif job.asked == "auto":
-            race.auto(float(budget or 0) / len(problems))
-        else:
-            race.named()
-        is_whole = not job.checkpoint.stopped_early
-        choices.append(Choice(job, problem, race.contenders, weights if is_whole else None))
-    return _outcome(job, choices[:1] if job.checkpoint.stopped_early else choices)
+        own_run = replace(run, deadline=share_of_time(deadline, 1 / (len(problems) - fold)))
+        candidates = Candidates(problem, own_run, fold)
+        choices.append(_choose(candidates, plans[fold] if plans else None, budget / len(problems)))
+    return _outcome(choices[:1] if run.checkpoint.stopped_early else choices, run)
 
 
-def _earlier_plans(job: Job) -> list[list[dict[str, Any]]]:
-    path = Path(str(job.training.repeat))
-    with reading(str(path)):
-        metrics = json.loads(read_text(path, "utf-8"))
-        if not isinstance(metrics, dict) or metrics.get("task") != job.task:
-            raise InputError(f"{path} is not the metrics.json of a `fit {job.task}`.")
-        plans = [fold["chosen"] for fold in metrics.get("folds", [metrics])]
-        if not all(any("settings" in each for each in plan) for plan in plans):
-            raise InputError(f"{path} lists no model to train.")
-        for each in (each for plan in plans for each in plan):
-            each |= {"name": str(each["name"]), "weight": float(each["weight"])}
-            each["is_baseline"] = bool(each["is_baseline"])
-            if each["name"] != "constant":
-                refuse_unknown(each["settings"], job.task)
-                job.variant("", each["settings"], **each["settings"])
-        return plans
+def _choose(candidates: Candidates, plan: Plan | None, budget: float) -> Choice:
+    if plan:
+        fit_plan(candidates, plan)
+        if not candidates.run.checkpoint.stopped_early:
+            return Choice(candidates, {each.name: each.weight for each in plan if each.weight})
+    elif candidates.problem.request.is_auto:
+        SuccessiveHalving(candidates, budget).search()
+    else:
+        fit_named_model(candidates)
+    return Choice(candidates)
 
 
-def _outcome(job: Job, choices: list[Choice]) -> Outcome:
-    first, history = choices[0], choices[0].lead.fitted.history
-    _describe(job, first)
-    by_fold = [each.scores() for each in choices]
-    scores = by_fold[0] | {"chosen": first.plan()}
-    frames = [each.problem.predictions(each.targets, each.outputs) for each in choices]
-    predictions = frames[0]
-    if len(choices) > 1:
-        job.notes.say("Each row is predicted by the fold that tests it. The first fold is saved.")
-        fold, rows = np.zeros(len(predictions), int), np.arange(len(predictions))
-        for number, each in enumerate(choices):
-            fold[each.problem.supervision.split.test] = number
-        predictions = pl.concat(frames, how="diagonal")[fold * len(rows) + rows]
-        scores |= over_folds(by_fold)
-        for own, each in zip(scores["folds"], choices, strict=True):
-            own["chosen"] = each.plan()
+def _outcome(choices: list[Choice], run: Run) -> Outcome:
+    """With folds, the first is the one that is saved and described."""
+    first = choices[0]
+    request = first.problem.request
+    history = first.lead.history
+    _describe_training(first, run)
     metrics = {
-        "task": job.task,
-        "model": job.asked,
-        "verdict": _verdict(job, choices),
-        **scores,
+        "task": request.task.name,
+        "model": request.model,
+        "verdict": verdict_of(choices),
+        **_scores(choices),
         "leaderboard": first.leaderboard(),
-        "wl_ceiling": _ceiling(first) if job.training.baselines else None,
-        **({"interrupted": True} if job.checkpoint.stopped_early else {}),
+        "wl_ceiling": _ceiling(first) if request.settings.baselines else None,
+        **({"interrupted": True} if run.checkpoint.stopped_early else {}),
         "epochs": len(history.training),
         "best_epoch": history.best_epoch,
-        "settings": (job if job.asked == "auto" else first.lead.job).settings,
+        "settings": request.recorded(request.settings if request.is_auto else first.lead.settings),
     }
-    return Outcome(first.saved(), predictions, metrics, _findings(choices))
+    model: ModelRecord = {
+        "task": request.task.name,
+        "model": request.model,
+        "settings": request.recorded(request.settings),
+        "has_time": request.has_time,
+        "task_state": first.problem.task.state(first.ensemble),
+        "ensemble": first.ensemble.state(),
+    }
+    return Outcome(model, _predictions(choices, run), metrics, findings_of(choices))
 
 
-def _verdict(job: Job, choices: list[Choice]) -> dict[str, Any] | None:
-    """Over folds, on all their test rows together."""
-    options = choices[0].lead.job.architecture
-    is_plain = options.model == "mlp" and not (reach(options) or options.structure == "positions")
-    is_baseline = is_plain or options.model in set(BASELINES) - {"label-propagation"}
-    if is_baseline or not job.training.baselines or not all(c.reference for c in choices):
-        return None
-    truths, ours, theirs = [], [], []
-    for each in choices:
-        supervision, reference = each.problem.supervision, each.combined(each.reference)
-        truths.append(supervision.truth[rows := supervision.split.test])
-        ours.append(each.targets.estimates(each.outputs[rows]))
-        theirs.append(each.calibrated(reference).estimates(reference[rows]))
-    names = list(dict.fromkeys(name for each in choices for name in each.reference))
-    baseline = TITLES.get(names[0], names[0]) if len(names) == 1 else "the baselines together"
-    supervision = choices[0].problem.supervision
-    metric = headline_metric(supervision.targets.each, supervision.truth[supervision.split.train])
-    # Only the baselines for nodes know nothing of the graph.
-    subject = "the graph" if job.task == "node" else "the graph model"
-    a, b = (list(map(np.concatenate, zip(*each, strict=True))) for each in (ours, theirs))
-    words = Words(subject, baseline, [target.column for target in supervision.targets.each])
-    if job.task == "link":
-        metric, words = "roc_auc", words._replace(rows="pairs")
-    return judge(metric, np.concatenate(truths), a, b, words)
+def _scores(choices: list[Choice]) -> Scores:
+    """With folds, return the mean of each score, and each fold's own under "folds"."""
+    by_fold = [each.scores() for each in choices]
+    folds = [own | {"chosen": each.plan()} for own, each in zip(by_fold, choices, strict=True)]
+    if len(folds) == 1:
+        return folds[0]
+    return folds[0] | mean_scores(by_fold) | {"rows": folds[0]["rows"], "folds": folds}
+
+
+@torch.no_grad()
+def _predictions(choices: list[Choice], run: Run) -> pl.DataFrame:
+    """With folds, each row is predicted by the fold that tests it."""
+    rows = len(choices[0].problem.rows)
+    fold_of_row = np.zeros(rows, int)
+    for fold, choice in enumerate(choices):
+        fold_of_row[choice.problem.split.test] = fold
+    if len(choices) == 1:
+        return _predict_rows(choices[0], slice(None), run)
+    run.notes.say("Each row is predicted by the fold that tests it. The first fold is saved.")
+    parts = [
+        _predict_rows(choice, np.flatnonzero(fold_of_row == fold), run)
+        for fold, choice in enumerate(choices)
+    ]
+    predictions = pl.concat(parts, how="diagonal")
+    if not launch.is_main_process():
+        return predictions
+    return predictions[fold_of_row.argsort(kind="stable").argsort()]
+
+
+def _predict_rows(choice: Choice, rows: np.ndarray | slice, run: Run) -> pl.DataFrame:
+    problem = choice.problem
+    data = problem.scoring_data
+    examples = problem.rows.take(rows)
+    outputs = choice.ensemble.predict(data, examples, run)
+    split = problem.split.column(len(problem.rows))[rows]
+    frames = problem.task.frames(data, examples, choice.targets, outputs, split)
+    # Other processes do their share of the work, but have no use for the rows.
+    return stacked_frames(part if launch.is_main_process() else part.clear() for part in frames)
 
 
 def _ceiling(choice: Choice) -> dict[str, Any] | None:
-    problem, options = choice.problem, choice.lead.job.architecture
-    if options.model in BASELINES:
+    problem = choice.problem
+    spec = choice.lead.settings.spec
+    if not spec.is_network and (spec.is_reference or choice.lead.estimator.uses_labels):
         return None
-    rounds = options.rounds if options.model == "wl" else reach(options)
-    return ceiling(problem.wl_classes, rounds, problem.supervision.first_label(), problem.names)
-
-
-def _findings(choices: list[Choice]) -> Findings:
-    first, problem = choices[0], choices[0].problem
-    split, target, y = (
-        problem.supervision.split,
-        first.targets.each[0],
-        problem.supervision.truth[:, 0],
-    )
-    part = next(
-        (n for n in ("test", "validation") if (~np.isnan(y[getattr(split, n)])).any()), "train"
-    )
-    held = [
-        np.random.default_rng(0).permutation(getattr(c.problem.supervision.split, part))
-        for c in choices
-    ]
-    held = [rows[~np.isnan(y[rows])] for rows in held]
-    estimate = np.concatenate(
-        [c.targets.estimates(c.outputs[rows])[0] for c, rows in zip(choices, held, strict=True)]
-    )
-    rows, decided = np.concatenate(held), target.decide(estimate)
-    worst = np.argsort(-target.errors(estimate, y[rows]), kind="stable")
-    worst = worst[decided[worst] != y[rows][worst]][:_MISTAKES]
-
-    def shown(value: float) -> Any:
-        return float(value) if target.classes is None else target.classes[int(value)]
-
-    mistakes = [
-        Mistake(
-            name,
-            shown(y[rows[k]]),
-            shown(decided[k]),
-            None if target.classes is None else float(estimate[k, decided[k]]),
-            None if problem.smiles is None else problem.smiles[int(rows[k])],
-        )
-        for k, name in zip(worst, problem.names(rows[worst]), strict=True)
-    ]
-    embed = first.lead.fitted.embed
-    with torch.no_grad():
-        embedding = None if embed is None else embed(rows[:_MAPPED]).cpu().numpy()
-    histories = {
-        name: each.fitted.history
-        for name, each in first.contenders.items()
-        if each.fitted.history.training and (name in first.weights or each is first.lead)
-    }
-    return Findings(
-        part, target, y[rows], estimate, problem.degrees[rows], mistakes, embedding, histories
+    data = problem.scoring_data
+    return ceiling(
+        partial(problem.task.wl_classes, data),
+        choice.lead.estimator.wl_rounds,
+        problem.targets.each[0].as_label(problem.rows.truth[:, 0]),
+        lambda rows: problem.task.names(data, problem.rows.take(rows)),
     )
 
 
-def _describe(job: Job, choice: Choice) -> None:
-    notes, lead = job.notes, choice.lead
-    history, losses = lead.fitted.history, lead.fitted.history.training
-    if losses and job.asked != "auto":
+def _describe_training(choice: Choice, run: Run) -> None:
+    notes = run.notes
+    request = choice.problem.request
+    lead = choice.lead
+    history = lead.history
+    losses = history.training
+    if losses and not request.is_auto:
         epochs = count(len(losses), "epoch")
         notes.say(f"Trained {lead.name} for {epochs}, and kept epoch {history.best_epoch}.")
-        if history.validation and history.best_epoch == lead.job.training.epochs > 1:
+        if history.validation and history.best_epoch == lead.settings.epochs > 1:
             notes.say("Validation was still improving. More --epochs may help.")
-    if len(losses) > 1 and min(losses[1:][-5:]) > _BLOWN_UP * losses[0]:
+    if len(losses) > 1 and min(losses[1:][-5:]) > _DIVERGED * losses[0]:
         notes.warn("Training diverged: its loss ended far above its start. Lower --lr.")
-    if job.checkpoint.stopped_early:
+    if run.checkpoint.stopped_early:
         notes.warn("Interrupted, so this is the best model so far.")
-    elif any(each.fitted.history.out_of_time for each in choice.contenders.values()):
-        tell = notes.say if job.asked == "auto" else notes.warn
+    elif any(each.history.out_of_time for each in choice.candidates.values()):
+        tell = notes.say if request.is_auto else notes.warn
         tell("The time budget cut training short, so a rerun may differ (see --repeat).")
-    if lead.job.architecture.model == "fixed-point" and (steps := lead.job.architecture.unroll):
-        notes.say(f"The state is that after {steps} steps, converged or not.")
+    for remark in lead.estimator.remarks():
+        notes.say(remark)
     for target in choice.targets.each:
         if target.threshold != 0.5 and target.classes:
             notes.say(
                 f"A class of {target.column!r} is rare, so {target.classes[1]!r} is predicted "
                 f"above a probability of {target.threshold:.3g}."
             )
-        if target.radius is None and job.training.coverage and job.task != "link":
+        if target.radius is None and request.settings.coverage:
             notes.say(f"{target.column!r} has too few validation rows for --coverage.")

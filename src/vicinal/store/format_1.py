@@ -35,15 +35,17 @@ def migrate_model(manifest: Json, tensors: Tensors) -> ModelRecord:
         _member(member, _within(tensors, f"{number}/"), manifest)
         for number, member in enumerate(manifest["members"])
     ]
+    if tensors["offset"].any():
+        members.append(_constant_member(tensors["offset"]))
     has_collection = "reading" in manifest
     return {
         "task": manifest["task"],
         "model": manifest["model"],
         "settings": manifest["settings"],
+        "has_time": False,  # Format 1 used times only to split the rows.
         "task_state": _graph_task(manifest) if has_collection else _tables_task(manifest, tensors),
         "ensemble": {
             "members": members,
-            "offset": tensors["offset"],
             "targets": manifest["targets"],
             "lead_targets": manifest.get("lead_targets"),
         },
@@ -87,6 +89,17 @@ def _member(member: Json, tensors: Tensors, manifest: Json) -> MemberRecord:
         "factors": factors,
         "options": member["architecture"],
         "state": _estimator(member, tensors, manifest),
+    }
+
+
+def _constant_member(offset: Tensor) -> MemberRecord:
+    """Format 1 held a blend's constant guess as an offset, with its weight multiplied in."""
+    return {
+        "name": "constant",
+        "weight": 1.0,
+        "factors": torch.ones_like(offset),
+        "options": {"model": "constant"},
+        "state": {"outputs": offset},
     }
 
 
@@ -185,7 +198,7 @@ def _tables_task(manifest: Json, tensors: Tensors) -> TablesTaskRecord:
             for each in lead["relations"]
         ],
         "example_columns": _columns(manifest.get("pair_columns", [])),
-        "clock": None,  # Format 1 used times only to split the rows.
+        "clock": None,
         "labels": (_edge_labels if has_edge_labels else _node_labels)(manifest, tensors),
     }
 

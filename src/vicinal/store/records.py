@@ -109,7 +109,6 @@ class Shape(TypedDict):
     extra_channels: NotRequired[int]
     history_channels: NotRequired[int]
     id_count: NotRequired[int]
-    ends: NotRequired[int]
     symmetric: NotRequired[bool]
     ordered: NotRequired[bool]
     samples: NotRequired[int | None]
@@ -163,6 +162,10 @@ class BiasesRecord(TypedDict):
 
 class HeuristicRecord(TypedDict):
     line: Tensor
+
+
+class ConstantRecord(TypedDict):
+    outputs: Tensor
 
 
 # Tasks
@@ -240,7 +243,6 @@ class MemberRecord(TypedDict):
 
 class EnsembleRecord(TypedDict):
     members: list[MemberRecord]
-    offset: Tensor
     targets: list[TargetRecord]
     lead_targets: list[TargetRecord] | None
 
@@ -249,6 +251,7 @@ class ModelRecord(TypedDict):
     task: str
     model: str
     settings: OptionValues
+    has_time: bool
     task_state: State
     ensemble: EnsembleRecord
 

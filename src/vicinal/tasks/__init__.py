@@ -1,1 +1,6 @@
-"""What is predicted: targets, splits, losses, metrics and baselines."""
+"""What is predicted. A task makes the examples, and decides what a model may see of the data."""
+
+from vicinal.tasks.base import Query, Task
+from vicinal.tasks.problem import Problem, Traits
+
+__all__ = ["Problem", "Query", "Task", "Traits"]

@@ -1,223 +1,342 @@
-"""Learning a property of whole graphs, such as molecules."""
+"""Predicts a property of whole graphs, such as molecules."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from vicinal import scratch
 from vicinal.arrays import Array
-from vicinal.data.cells import as_text
+from vicinal.data.clock import Clock
 from vicinal.data.collection import Collection
-from vicinal.data.labels import Label, read_labels, warn_of_leaks
-from vicinal.data.splits import Candidates, split_rows
+from vicinal.data.examples import Examples
+from vicinal.data.labels import Label, read_labels, stack_values, warn_of_leaks
+from vicinal.data.nodes import ids_of
+from vicinal.data.splits import (
+    Split,
+    SplitCandidates,
+    check_split_options,
+    describe_periods,
+    split_rows,
+)
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
-from vicinal.io import ranks
+from vicinal.estimators import Ensemble
+from vicinal.features.ceiling import graph_classes
+from vicinal.features.encoded import EncodedGraphs, TrainingRows
 from vicinal.io.collections.reading import read_collections
-from vicinal.io.reading import read_table
-from vicinal.notes import count
-from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
-from vicinal.tasks.ceiling import graph_classes
-from vicinal.tasks.graph_model import (
-    apply_to_all,
-    build_graph_network,
-    forest_inputs,
-    graph_columns,
-    in_batches,
-    ready_for,
-)
-from vicinal.tasks.job import Job
-from vicinal.tasks.kernel_machine import fit_kernel_machine
-from vicinal.tasks.problem import Fitted, Problem, Traits
-from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.trees import grow_forest
-from vicinal.training import numpy_random, seeded
-from vicinal.training.replicas import shares_of
+from vicinal.notes import Notes, count
+from vicinal.registry.specs import FEATURES
+from vicinal.settings import Request, Settings
+from vicinal.store.checking import checked
+from vicinal.store.records import GraphTaskRecord, State
+from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
+from vicinal.tasks.problem import Problem, Traits
+from vicinal.tasks.reading import graph_columns, read_graphs
+from vicinal.training import Run
 
-
-@dataclass
-class ShuffledBatches:
-    graphs: PackedGraphs
-    supervision: Supervision
-    batch_size: int
-    tempered: bool = False
-
-    def __post_init__(self) -> None:
-        parts = in_batches(self.graphs, self.supervision.split.validation)
-        self._validation = list(map(self.graphs.batch, parts))
-
-    def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        order = numpy_random().permutation(self.supervision.split.train)
-        # Equal parts, since a last batch of a few graphs would upset batch normalisation.
-        for rows in np.array_split(order, max(len(order) // self.batch_size, 1)):
-            shares = shares_of(rows)
-            outputs = network(self.graphs.batch(shares[ranks.rank()]))
-            yield self.supervision.shared_loss(outputs, shares)
-
-    def validation_loss(self, network: nn.Module) -> float | None:
-        if len(self.supervision.split.validation) == 0:
-            return None
-        outputs = torch.cat(
-            list(scratch.map_parts(lambda batch: network(batch).cpu(), self._validation))
-        )
-        return self.supervision.validation_loss(outputs, self.tempered)
+_MOLECULES_AT_ONCE = 2000
+_KERNEL_CELLS_PER_SECOND = 1e6
+_MOST_GRAPHS_FOR_KERNEL = 8000
 
 
 class _Chemistry(NamedTuple):
-    identities: Array
-    scaffolds: Array | None
-    fingerprints: Array | None
+    identities: Array | None = None
+    scaffolds: Array | None = None
+    fingerprints: Array | None = None
 
 
-def graph_problems(job: Job) -> list["GraphProblem"]:
-    """One for each fold."""
-    graphs, reading = read_graphs(job)
-    labels = labels_of(job, graphs)
-    candidates = Candidates.labelled(graphs.table, labels)
-    chemistry = None if graphs.molecules is None else _chemistry(job, graphs.molecules.smiles)
-    if chemistry:
-        candidates = candidates._replace(twins=chemistry.identities, scaffolds=chemistry.scaffolds)
-    splits = split_rows(candidates, job.splitting, job.training.seed, job.notes)
-    features = [graphs.table.require(name, "--feature") for name in job.meaning.feature]
-    warn_of_leaks(graphs.table, features, labels, splits[0].train, job.notes)
-    shared = job, graphs, reading, chemistry.fingerprints if chemistry else None
-    return [GraphProblem(Supervision.of(labels, split), *shared) for split in splits]
+@dataclass(frozen=True)
+class GraphTask(Task):
+    example_option = "row"
+    first_rung_epochs = 12
+
+    directed: bool
+    graph_columns: list[str]
+    smiles_column: str | None
+    graph_id_column: str | None
+
+    @classmethod
+    def problems(cls, request: Request, run: Run) -> list[Problem]:
+        notes = run.notes
+        check_split_options(request.split)
+        graphs = read_graphs(request, notes)
+        table = graphs.table
+        features = _check_features(graphs, request, notes)
+        time_column = request.split.time_column
+        # With times, the labels are read again from the past alone, and the notes come from that.
+        labels = read_graph_labels(graphs, request, Notes(quiet=True) if time_column else notes)
+        chemistry = _chemistry(graphs, request, notes)
+        times = None
+        if time_column:
+            table.require(time_column, "--time-column")
+            clock = Clock.fit(time_column, {"graphs": table})
+            times = clock.read("graphs", table)
+        candidates = SplitCandidates.labelled(table, labels)._replace(
+            identities=chemistry.identities, scaffolds=chemistry.scaffolds, times=times
+        )
+        splits = split_rows(candidates, request.split, request.settings.seed, notes)
+        whole = EncodedGraphs(graphs, None, features, chemistry.fingerprints)
+        task = cls(
+            directed=bool(request.data.directed),
+            graph_columns=graph_columns(request),
+            smiles_column=graphs.key if graphs.molecules else None,
+            graph_id_column=None if graphs.molecules else graphs.key,
+        )
+        if times is None:
+            return [task._problem(whole, labels, split, None, request, notes) for split in splits]
+        (split,) = splits
+        describe_periods(split, times, clock, notes)
+        past_rows = np.flatnonzero(times <= split.last_fitted_time(times))
+        notes.say(f"{table.name}: hid {count(len(table) - len(past_rows), 'row')} from fitting.")
+        return [task._problem(whole, labels, split, past_rows, request, notes)]
+
+    def _problem(
+        self,
+        whole: EncodedGraphs,
+        labels: list[Label],
+        split: Split,
+        past_rows: Array | None,
+        request: Request,
+        notes: Notes,
+    ) -> Problem:
+        """With times, fitting sees only `past_rows`. No graph's prediction depends on another."""
+        past = whole
+        past_split = split
+        if past_rows is not None:
+            fingerprints = None if whole.fingerprints is None else whole.fingerprints[past_rows]
+            past = replace(whole, graphs=whole.graphs.take(past_rows), fingerprints=fingerprints)
+            past_split = split.among(past_rows)
+            labels = read_graph_labels(past.graphs, request, notes)
+        graphs = past.graphs
+        if graphs.sizes[past_split.train].sum() < 2:
+            raise InputError("There are too few labelled graphs to train on.")
+        warn_of_leaks(graphs.table, list(past.graph_features), labels, past_split.train, notes)
+        targets = Targets.fit(labels, past_split.train)
+        ignored = list(request.data.ignore)
+        training = TrainingRows({"graph": past_split.train}, ignored, request.data.categorical)
+        data = replace(past, training=training)
+        rows = past_examples = _every_graph(graphs, stack_values(labels))
+        if past_rows is not None:
+            rows = _every_graph(whole.graphs, targets.read(whole.graphs.table, notes))
+        node_columns, edge_columns = (
+            table.without(map(table.find, ignored)) for table in (graphs.nodes, graphs.edges)
+        )
+        arcs = len(graphs.sources)
+        return Problem(
+            task=self,
+            request=request,
+            targets=targets,
+            traits=Traits(
+                nodes=int(graphs.sizes.sum()),
+                arcs=arcs,
+                has_features=bool(node_columns),
+                has_edge_features=bool(edge_columns and arcs),
+            ),
+            data=data,
+            train=past_examples.take(past_split.train),
+            validation=past_examples.take(past_split.validation),
+            scoring_data=data if past_rows is None else whole,
+            test=rows.take(split.test),
+            rows=rows,
+            split=split,
+        )
+
+    def candidates(self, problem: Problem, budget: float) -> Recipes:
+        main = "gine" if problem.traits.has_edge_features else "gin"
+        recipes: Recipes = {
+            main: {"model": main},
+            f"mean {main}": {
+                "model": main,
+                "pool": "mean",
+                "layers": 3,
+                "jumping_knowledge": "cat",
+            },
+            "gatv2": {"model": "gatv2", "layers": 3, "hidden": 96},
+            "max sage": {"model": "sage", "aggr": "max", "layers": 5},
+        }
+        graphs = len(problem.train)
+        kernel_seconds = graphs**2 * len(problem.targets.each) / _KERNEL_CELLS_PER_SECOND
+        if kernel_seconds <= 0.1 * budget and graphs <= _MOST_GRAPHS_FOR_KERNEL:
+            recipes["wl"] = {"model": "wl"}
+        return recipes
+
+    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
+        return {"forest": {"model": "forest"}, "constant": {"model": "constant"}}
+
+    def wl_classes(
+        self, data: EncodedGraphs, rounds: int | None, with_cycles: bool
+    ) -> Array | None:
+        return graph_classes(data, rounds, with_cycles) if data.training else None
+
+    def names(self, data: EncodedGraphs, examples: Examples) -> list[str]:
+        return data.graphs.names(examples.seeds[0])
+
+    def sizes(self, data: EncodedGraphs, examples: Examples) -> Array:
+        return data.graphs.sizes[examples.seeds[0]]
+
+    def smiles(self, data: EncodedGraphs, examples: Examples) -> list[str] | None:
+        molecules = data.graphs.molecules
+        return molecules.smiles.gather(examples.seeds[0]).to_list() if molecules else None
+
+    def columns(
+        self,
+        data: EncodedGraphs,
+        examples: Examples,
+        targets: Targets,
+        outputs: Tensor,
+        split: list[pl.Series],
+    ) -> list[pl.Series]:
+        return _row_columns(data.graphs, examples.seeds[0], targets.columns(outputs), split)
+
+    def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
+        """Molecules are read a few thousand at a time, so that memory stays bounded."""
+        sources = query.sources
+        run = query.run
+        unread = 0
+        for graphs in read_collections(
+            sources.graphs,
+            sources.nodes,
+            sources.edges,
+            query.roles,
+            run.notes,
+            directed=self.directed,
+            of_graphs=self.graph_columns,
+            known={"smiles": self.smiles_column, "graph_id": self.graph_id_column},
+            rows=_MOLECULES_AT_ONCE,
+        ):
+            yield Question(EncodedGraphs(graphs), _every_graph(graphs), run)
+            gc.collect(1)  # A graph and its caches refer to each other, so they would pile up.
+            run = replace(run, notes=Notes(quiet=True))
+            unread += int((~graphs.is_readable()).sum())
+        if unread:
+            query.run.notes.warn(f"{count(unread, 'row')} could not be read; 'problem' says why.")
+
+    def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
+        if not isinstance(which, Integral):
+            raise InputError("--row takes a whole number, counting from 0.")
+        before = 0
+        for data, examples, _ in self.read(query, ensemble):
+            row = int(which) - before
+            if 0 <= row < len(examples):
+                graph = data.graphs.take(np.array([row]))
+                if graph.molecules and (problem := graph.molecules.problems[0]):
+                    raise InputError(f"Row {which} cannot be read: {problem}.")
+                graph = replace(graph, table=replace(graph.table, rows_before=int(which)))
+                return Question(EncodedGraphs(graph), _every_graph(graph), query.run)
+            before += len(examples)
+        raise InputError(
+            f"There is no row {which}: rows count from 0, and there are {count(before, 'graph')}."
+        )
+
+    def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+        for data, examples, run in self.read(query, ensemble):
+            vectors = embedding_columns(ensemble.lead.embed(data, run))
+            yield pl.DataFrame(_row_columns(data.graphs, examples.seeds[0], vectors, []))
+
+    def state(self, ensemble: Ensemble) -> GraphTaskRecord:
+        return {
+            "directed": self.directed,
+            "graph_columns": self.graph_columns,
+            "smiles_column": self.smiles_column,
+            "graph_id_column": self.graph_id_column,
+        }
+
+    @classmethod
+    def load(cls, state: State) -> Self:
+        record = checked(GraphTaskRecord, state)
+        return cls(
+            directed=record["directed"],
+            graph_columns=record["graph_columns"],
+            smiles_column=record["smiles_column"],
+            graph_id_column=record["graph_id_column"],
+        )
 
 
-def read_graphs(job: Job) -> tuple[Collection, dict[str, Any]]:
-    """The graphs, and what `predict` must be told to read others in the same way."""
-    (nodes, edges, source, beside), layout, notes = job.sources, job.roles, job.notes
-    of_graphs = [name for name in job.set_aside if name not in job.meaning.ignore]
-    reading: dict[str, Any] = {"directed": job.directed}
-    reading["of_graphs"] = [*of_graphs, *job.meaning.feature]
-    (graphs,) = read_collections(source, nodes, edges, layout, notes, **reading)
+def graph_label_names(graphs: Collection, request: Request) -> list[str]:
+    """Return the labels that the user named, or else the one that a TU data set comes with."""
+    return list(request.label or filter(None, [graphs.table.find("label", "attribute")]))
+
+
+def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> list[Label]:
+    """A molecule that cannot be read has no label."""
     table = graphs.table
-    if beside is not None:
-        more = read_table(beside, "labels", layout.encoding, notes)
-        if len(more) != len(table):
-            raise InputError(
-                f"{more.name} has {len(more):,} rows, for {count(len(table), 'graph')}."
-            )
-        frame = table.frame.with_columns(more[name] for name in more.without([graphs.key]))
-        graphs = replace(graphs, table=table.with_frame(frame))
-    known = [graphs.table, graphs.nodes, graphs.edges]
-    known += [graphs.molecules.descriptors] if graphs.molecules else []
-    job.check_columns(known)
-    size = count(int(graphs.sizes.sum()), "node")
-    notes.say(f"{table.name} has {count(len(graphs), 'graph')}, with {size} in all.")
-    key = "smiles" if graphs.molecules else "graph_id"
-    return graphs, reading | {"known": {key: graphs.key}}
-
-
-def labels_of(job: Job, graphs: Collection) -> list[Label]:
-    table, is_readable = graphs.table, graphs.is_readable()
-    job.label = job.label or list(filter(None, [table.find("label", "attribute")]))
-    if not job.label:
+    names = graph_label_names(graphs, request)
+    if not names:
         raise InputError(f"Name the column to predict with --label: {quoted(table.columns)}.")
-    if graphs.molecules and len(unread := np.flatnonzero(~is_readable)):
+    is_readable = graphs.is_readable()
+    unread = np.flatnonzero(~is_readable)
+    if graphs.molecules and len(unread):
         first = f"row {unread[0]}, from 0: {graphs.molecules.problems[int(unread[0])]}"
         if len(unread) == len(graphs):
             raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
-        job.notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
-    labels = read_labels(table, job.label, [graphs.key], job.meaning.label_type, job.notes)
+        notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
+    labels = read_labels(table, names, [graphs.key], request.data.label_type, notes)
     return [replace(each, values=np.where(is_readable, each.values, np.nan)) for each in labels]
 
 
-def _chemistry(job: Job, smiles: pl.Series) -> _Chemistry:
+def _every_graph(graphs: Collection, y: Array | None = None) -> Examples:
+    return Examples(np.arange(len(graphs))[None], y)
+
+
+def _check_features(graphs: Collection, request: Request, notes: Notes) -> tuple[str, ...]:
+    """Return the --feature columns, and say which columns the named model cannot use."""
+    table = graphs.table
+    settings = request.settings
+    features = tuple(table.require(name, "--feature") for name in request.data.feature)
+    if set(features) & set(map(table.find, graph_label_names(graphs, request))):
+        raise InputError("A --label cannot also be a --feature.")
+    if features and not settings.spec.takes_graph_features:
+        raise InputError(f"{settings.model} cannot use --feature columns.")
+    edges = graphs.edges
+    unused = edges.without(map(edges.find, request.data.ignore))
+    if unused and FEATURES not in settings.edge_inputs:
+        notes.say(f"{edges.name}: {settings.model} has no use for {quoted(unused)}.")
+    return features
+
+
+def _chemistry(graphs: Collection, request: Request, notes: Notes) -> _Chemistry:
+    """Parse each molecule once, for all that the split and the baseline need of it."""
+    if graphs.molecules is None:
+        return _Chemistry()
     from vicinal.io.collections import molecules
 
-    identities, scaffolds, fingerprints = [], [], []
-    for molecule in map(molecules.from_smiles, smiles):
+    identities = []
+    scaffolds = []
+    fingerprints = []
+    for molecule in map(molecules.from_smiles, graphs.molecules.smiles):
         identities.append(molecules.to_smiles(molecule))
-        if job.splitting.split == "scaffold":
+        if request.split.split == "scaffold":
             scaffolds.append(molecules.scaffold(molecule))
-        if job.training.baselines:
+        if request.settings.baselines:
             fingerprints.append(molecules.fingerprint(molecule))
 
     def numbered(texts: list[str | None]) -> Array:
         return pl.Series(texts, dtype=pl.String).rank("dense").fill_null(0).to_numpy()
 
-    if repeats := sum(map(bool, identities)) - len(set(filter(None, identities))):
-        job.notes.say(f"Repeats of a molecule, in {count(repeats, 'row')}, stay with it.")
+    readable = list(filter(None, identities))
+    repeats = len(readable) - len(set(readable))
+    if repeats and not request.split.time_column:
+        notes.say(f"Repeats of a molecule, in {count(repeats, 'row')}, stay with it.")
     return _Chemistry(
         numbered(identities), numbered(scaffolds), np.array(fingerprints) if fingerprints else None
     )
 
 
-def graph_names(graphs: Collection, rows: Array) -> list[str]:
-    if graphs.key is None:
-        return [f"row {row}" for row in rows]
-    return as_text(graphs.table[graphs.key]).gather(rows).fill_null("").to_list()
-
-
-class GraphProblem(Problem):
-    def __init__(
-        self,
-        supervision: Supervision,
-        job: Job,
-        graphs: Collection,
-        reading: dict[str, Any],
-        fingerprints: Array | None,
-    ) -> None:
-        if graphs.sizes[supervision.split.train].sum() < 2:
-            raise InputError("There are too few labelled graphs to train on.")
-        self.supervision, self._job, self._graphs = supervision, job, graphs
-        self.manifest, self.tensors, self._fingerprints = {"reading": reading}, {}, fingerprints
-        self.baselines, self.degrees = {"forest": "forest", "constant": "constant"}, graphs.sizes
-        self.smiles = graphs.molecules.smiles if graphs.molecules else None
-        ignored = job.meaning.ignore
-        on_nodes, on_edges = (t.without(map(t.find, ignored)) for t in (graphs.nodes, graphs.edges))
-        arcs = len(graphs.sources)
-        self.traits = Traits(int(graphs.sizes.sum()), arcs, bool(on_nodes), bool(on_edges and arcs))
-
-    def fit(self, job: Job) -> Fitted:
-        graphs, supervision, options = self._graphs, self.supervision, job.architecture
-        encoder = CollectionEncoder.fit(graphs, supervision.split.train, job)
-        packed = encoder.encode(graphs, options, job.device, job.notes)
-        if options.model == "forest":
-            fitted = grow_forest(
-                forest_inputs(graphs, packed, self._fingerprints), supervision, job
-            )
-        elif options.model == "wl":
-            machine = fit_kernel_machine(packed, supervision, options.rounds)
-            job.architecture = replace(options, rounds=int(machine.rounds))
-            fitted = Fitted({}, machine._asdict(), machine.outputs(packed))
-        else:
-            fitted = self._train(packed, job)
-        fitted.manifest["encoder"] = encoder.to_data()
-        return fitted
-
-    def _train(self, packed: PackedGraphs, job: Job) -> Fitted:
-        supervision, settings = self.supervision, job.training
-        channels: dict[str, Any] = {
-            "in_channels": packed.x.shape[1],
-            "edge_channels": None if packed.edge_attr is None else packed.edge_attr.shape[1],
-            "extra_channels": packed.extras.shape[1],
-            "out_channels": supervision.targets.width,
-            "mean_size": float(packed.sizes[supervision.split.train].mean()),
-        }
-        with seeded(settings.seed):
-            network = build_graph_network(job.architecture, **channels)
-            packed = ready_for(network, packed, job.architecture)
-            batches = ShuffledBatches(packed, supervision, settings.batch_size, settings.tempered)
-            history = job.train(network, batches)
-        saved, outputs = (
-            ({"channels": channels}, network.state_dict()),
-            apply_to_all(network, packed),
-        )
-        return Fitted(*saved, outputs, history, lambda rows: network.embed(packed.batch(rows)))
-
-    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        split = self.supervision.split.column(len(self._graphs))
-        return pl.DataFrame(graph_columns(self._graphs, targets.columns(outputs), split))
-
-    def names(self, rows: Array) -> list[str]:
-        return graph_names(self._graphs, rows)
-
-    def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
-        return graph_classes(self._graphs, self._job, rounds, cycles)
+def _row_columns(
+    graphs: Collection, rows: Array, values: list[pl.Series], split: list[pl.Series]
+) -> list[pl.Series]:
+    """A row that could not be read has its reason in place of `values`."""
+    is_unread = pl.Series(~graphs.is_readable()[rows])
+    numbers = pl.Series("row", rows + graphs.table.rows_before)
+    columns = [numbers, *(each.set(is_unread, None) for each in values), *split]
+    if graphs.molecules is not None:
+        smiles = graphs.molecules.smiles.gather(rows).alias("smiles")
+        return [*columns, graphs.molecules.problems.gather(rows), smiles]
+    if graphs.key is not None:
+        return [*columns, ids_of(graphs.table, graphs.key).gather(rows).alias("graph")]
+    return columns

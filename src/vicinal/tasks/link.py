@@ -1,208 +1,214 @@
-"""Learning which links are missing."""
+"""Predicts which pairs of nodes are linked."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
-import torch
 from torch import Tensor
 
-from vicinal.arrays import Array
+from vicinal.arrays import Array, distinct
+from vicinal.data import timeline
+from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
+from vicinal.data.examples import Examples, Subject
 from vicinal.data.labels import Label
 from vicinal.data.metrics import Scores, link_scores
-from vicinal.data.pairs import PairSpace, distinct, pair_degrees, pair_names, training_nodes
-from vicinal.data.splits import Candidates, Split, split_rows, training_times
+from vicinal.data.nodes import keys_of
+from vicinal.data.splits import Split, SplitCandidates
 from vicinal.data.targets import Targets
-from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError, quoted
-from vicinal.graph.graph import Relation
-from vicinal.notes import count
-from vicinal.tasks.inputs import (
-    GraphEncoder,
-    Scene,
-    columns_to_data,
-    read_for,
-    settle_input_dropout,
-    traits_of,
-)
-from vicinal.tasks.job import Job, as_one, in_parts
-from vicinal.tasks.link_model import (
-    AUTOENCODERS,
-    Heuristic,
-    Scorer,
-    as_outputs,
-    build_link_network,
-    link_columns,
-)
-from vicinal.tasks.link_training import MAX_HIDDEN, HideAndSeek, SampledLinks, Trial
-from vicinal.tasks.problem import Fitted, Problem
-from vicinal.tasks.supervision import Supervision
-from vicinal.training import History, Objective, seeded
-
-_MAX_EXACT_PAIRS = 100_000_000
+from vicinal.estimators import Ensemble
+from vicinal.estimators.link_network import MOST_LINKS_PER_EPOCH
+from vicinal.features.encoded import EncodedTables
+from vicinal.io.graphs.roles import edge_ends, with_first_row_restored
+from vicinal.io.reading import read_table
+from vicinal.notes import Notes, count
+from vicinal.options import ColumnRoles, Recipe
+from vicinal.settings import Request, Settings
+from vicinal.tasks import with_time
+from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.non_links import held_out_with_time, held_out_without_time
+from vicinal.tasks.pair_task import PairTask, relation_of, renamed
+from vicinal.tasks.problem import Problem
+from vicinal.tasks.recommending import best_links
+from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, SplitTable
 
 
-class _Trials(Supervision):
-    def scores(self, calibrated: Targets, outputs: Tensor) -> dict[str, Scores]:
-        logits, is_link = outputs[:, 1].numpy(), self.truth[:, 0] == 1
-        return {
-            name: link_scores(logits[rows[is_link[rows]]], logits[rows[~is_link[rows]]])
-            for name, rows in self.split.held_out.items()
-        }
-
-    @property
-    def sizes(self) -> dict[str, int]:
-        return {name: int(self.truth[rows].sum()) for name, rows in self.split._asdict().items()}
-
-
-class LinkProblem(Problem):
-    """Its rows are those of the edges, then each held-out part's links and non-links."""
-
-    def __init__(self, job: Job) -> None:
-        if job.label:
+class LinkTask(PairTask):
+    @classmethod
+    def subject_of(cls, dataset: Dataset, request: Request) -> Subject:
+        if request.label:
             raise InputError(
                 "Links have no --label. To predict a column of the edges, use fit edge."
             )
-        tables = read_for(job)
-        self._relation = relation = _chosen_relation(tables, job.meaning.relation)
-        self._edges = edges = tables.edges[relation]
-        self._space = space = PairSpace.of(tables, relation, job.directed)
-        job.settle(FOR_TYPES if space.ordered or len(tables.edges) > 1 else {})
-        if space.one_type and space.ordered and job.asked in AUTOENCODERS:
-            job.notes.warn(f"{job.asked} gives both directions the same score.")
-        self._split, self._trials = split_links(job, tables, relation, space)
+        name = request.data.relation
+        fitting = [each for each in dataset.edges if name in (None, each.name, table_key(each))]
+        if not fitting or (name and len(fitting) > 1):
+            raise InputError(f"--relation must be one of {quoted(map(table_key, dataset.edges))}.")
+        return Subject.of_edges(fitting[0])
 
-        parts = [space.numbers(edges.sources, edges.targets), *chain(*self._trials.values())]
-        self._pairs, bounds = np.concatenate(parts), np.cumsum(list(map(len, parts)))
-        train = self._split.train[np.unique(parts[0][self._split.train], return_index=True)[1]]
-        rows = Split(train, np.arange(bounds[0], bounds[2]), np.arange(bounds[2], bounds[4]))
-        truth = np.repeat([1.0, 1, 0, 1, 0], list(map(len, parts)))
-        self.supervision = _Trials.of([Label("link", ["no link", "link"], truth)], rows)
+    @classmethod
+    def read_labels(
+        cls, dataset: Dataset, subject: Subject, request: Request, notes: Notes
+    ) -> list[Label]:
+        return [Label("link", ["no link", "link"], np.ones(len(subject.rows_in(dataset))))]
 
-        kept = edges.take(self._split.train)
-        table = replace(kept.table, name=f"{kept.table.name} (training rows)")
-        seen = tables.with_edges(relation, replace(kept, table=table))
-        per_epoch = min(len(train), MAX_HIDDEN)
-        self._scene = Scene.fit(seen, training_nodes(seen), job).settled(job, per_epoch)
-        self.manifest, self.tensors = (
-            {"relation": list(relation)} | columns_to_data(self._scene),
-            {},
-        )
-        self.traits = traits_of(self._scene, job)
-        self.degrees = pair_degrees(seen, relation, *space.ends(self._pairs))
-        local = "adamic_adar" if space.one_type else "paths_of_three"
-        self.baselines = {local: "adamic-adar", "popularity": "popularity"}
+    @classmethod
+    def read_truth(
+        cls, dataset: Dataset, subject: Subject, targets: Targets, notes: Notes
+    ) -> Array:
+        return np.ones((len(subject.rows_in(dataset)), 1))
 
-    def fit(self, job: Job) -> Fitted:
-        scene = self._scene
-        encoder = GraphEncoder.fit(scene, training_nodes(scene.tables), job)
-        scorer = Scorer.of(scene, encoder, self._relation, job.architecture, job.device, job.notes)
-        settle_input_dropout(job, scorer.inputs)
-        channels: dict[str, Any] = {
-            "in_channels": scorer.inputs.x.shape[1],
-            "edge_channels": scorer.inputs.edge_channels,
-            "ordered": self._space.ordered,
-            "samples": _samples(job, scorer),
+    @classmethod
+    def splits(
+        cls, dataset: Dataset, subject: Subject, labels: list[Label], request: Request, notes: Notes
+    ) -> list[Split]:
+        table = subject.table_in(dataset)
+        is_loop = subject.pair_space(dataset).is_loop(subject.seeds_in(dataset))
+        if is_loop.all():
+            raise InputError(f"{table.name} has no edge between two different nodes.")
+        candidates = SplitCandidates(table, ~is_loop, strata=np.zeros(len(table), int))
+        splits = cls.split_pairs(dataset, subject, candidates, request, notes)
+        if is_loop.any():
+            notes.say(f"{count(int(is_loop.sum()), 'self-loop')} stay in the graph, unscored.")
+        if request.has_time:
+            return splits
+        loops = np.flatnonzero(is_loop)
+        return [split._replace(train=np.union1d(split.train, loops)) for split in splits]
+
+    @classmethod
+    def visible(
+        cls, table: SplitTable, subject: Subject, seed: int, notes: Notes
+    ) -> tuple[Dataset, None]:
+        """Without times, no held-out link is in the graph, in its own relation or any other."""
+        if table.rows.time is not None:
+            return table.dataset, None
+        relation = relation_of(subject)
+        dataset = cls.without_held_out_mirrors(table, subject, notes)
+        dataset = dataset.with_edges(relation, dataset.edges[relation].take(table.split.train))
+        return renamed(dataset, relation, "training rows"), None
+
+    @classmethod
+    def examples(
+        cls, past: SplitTable, whole: SplitTable, subject: Subject, seed: int, notes: Notes
+    ) -> tuple[Examples, Examples, Examples]:
+        """Each held-out link is matched by a non-link. Training draws its own in each epoch."""
+        train = replace(past.rows.take(past.split.train), x=None)
+        if train.time is not None:
+            return train, *held_out_with_time(past, whole, subject, seed)
+        space = subject.pair_space(whole.dataset)
+        links = space.pairs(distinct(space.numbers(train.seeds)))
+        train = Examples(links, np.ones((links.shape[1], 1)))
+        return train, *held_out_without_time(whole, subject, seed, notes)
+
+    @classmethod
+    def defaults(cls, dataset: Dataset, subject: Subject, has_time: bool) -> Recipe:
+        if has_time:
+            return with_time.DEFAULTS
+        has_roles = subject.pair_space(dataset).is_ordered or len(dataset.edges) > 1
+        return DEFAULTS_FOR_TYPES if has_roles else {}
+
+    @classmethod
+    def rows_per_epoch(cls, train: Examples) -> int:
+        return min(len(train), MOST_LINKS_PER_EPOCH)
+
+    def candidates(self, problem: Problem, budget: float) -> Recipes:
+        if problem.request.has_time:
+            return {
+                "shallow sage": {"model": "sage", "layers": 1},
+                "history alone": {"model": "mlp"},
+                "gcn with ids": {"model": "gcn", "layers": 1, "id_embeddings": "all"},
+                "sage": {"model": "sage"},
+            }
+        recipes: Recipes = {
+            "gcn": {"model": "gcn"},
+            "sage": {"model": "sage"},
+            "shallow gcn": {"model": "gcn", "layers": 1, "hidden": 128, "dropout": 0.5},
+            "gat": {"model": "gat"},
         }
-        with seeded(job.training.seed):
-            network = build_link_network(job.architecture, **channels)
-            if isinstance(network, Heuristic):
-                history = History(is_finished=True)
-                _fit_line(network, scorer, self._trials["validation"])
-            else:
-                history = job.train(network, self._objective(scorer, job))
-        with torch.no_grad():
-            s, t = scorer.ends(network)
-            outputs = as_outputs(scorer.logits(network, (s, t), self._pairs))
-        saved = {"channels": channels} | encoder.to_data(), network.state_dict()
+        if problem.traits.has_features:
+            return recipes | {"gcn with ids": {"model": "gcn", "id_embeddings": "all"}}
+        return recipes | {"gcn without ids": {"model": "gcn", "id_embeddings": "none"}}
 
-        def embed(rows: Array) -> Tensor:
-            a, b = self._space.ends(self._pairs[rows])
-            return s[a] * t[b]
+    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
+        is_one_type = self.relation.source == self.relation.destination
+        local = "adamic_adar" if is_one_type else "paths_of_three"
+        return {local: {"model": "adamic-adar"}, "popularity": {"model": "popularity"}}
 
-        return Fitted(*saved, outputs, history, embed)
+    def scores(self, targets: Targets, outputs: Tensor, examples: Examples) -> Scores:
+        return link_scores(examples.truth[:, 0] == 1, (outputs[:, 1] - outputs[:, 0]).numpy())
 
-    def _objective(self, scorer: Scorer, job: Job) -> Objective:
-        links, validation = self._pairs[self._split.train], self._trials["validation"]
-        if not scorer.inputs.in_parts:
-            return HideAndSeek(scorer, links, validation)
-        times = training_times(self._edges.table, job.splitting, self._split.train)
-        return SampledLinks(scorer, links, times, validation, job)
+    def count(self, examples: Examples) -> int:
+        return int(examples.truth.sum())
 
-    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        (a, b), keys = (
-            (self._edges.sources, self._edges.targets),
-            (self._scene.tables, self._relation),
-        )
-        split = self._split.column(len(a))
+    def verdict_metric(self, problem: Problem) -> str:
+        return "roc_auc"
 
-        def columns(k: slice) -> list[pl.Series]:
-            return [*link_columns(*keys, a[k], b[k], targets, outputs[k]), split[k]]
+    def columns(
+        self,
+        data: EncodedTables,
+        examples: Examples,
+        targets: Targets,
+        outputs: Tensor,
+        split: list[pl.Series],
+    ) -> list[pl.Series]:
+        probability = pl.Series("probability", targets.estimates(outputs)[0][:, 1])
+        prediction = (probability > 0.5).cast(pl.Int64).alias("prediction")
+        return [*self.id_columns(data, examples), prediction, probability, *split]
 
-        return as_one(in_parts(columns, outputs[: len(a)]))
+    def check_query(self, query: Query) -> None:
+        top = query.top
+        if top is not None and (
+            query.pairs is not None or not isinstance(top, Integral) or top < 1
+        ):
+            raise InputError("--top takes a whole number of at least 1, and no --pairs.")
 
-    def names(self, rows: Array) -> list[str]:
-        return pair_names(self._scene.tables, self._relation, *self._space.ends(self._pairs[rows]))
+    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+        """Ask about the given pairs, or else about the edges themselves."""
+        subject = self.encoder.subject
+        notes = query.run.notes
+        seeds = subject.seeds_in(dataset)
+        times = subject.rows_in(dataset).times
+        if query.pairs is not None:
+            dataset, seeds, times = self._with_pairs(dataset, query)
+        if self.encoder.clock:
+            dataset = with_time.with_undated_pairs_last(dataset, subject)
+            times = np.full(seeds.shape[1], np.nan) if times is None else times
+            times = np.nan_to_num(times, nan=timeline.present(dataset))
+        data = self.encoder.encode(dataset, None, notes)
+        return Question(data, Examples(seeds, time=times), query.run)
 
+    def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+        if query.top is None:
+            yield from super().predict(query, ensemble)
+            return
+        ((data, _, run),) = self.read(query, ensemble)
+        for examples, outputs, ranks in best_links(ensemble, data, int(query.top), run):
+            columns = self.columns(data, examples, ensemble.targets, outputs, [])
+            yield pl.DataFrame([*columns, pl.Series("rank", ranks)])
 
-def _fit_line(heuristic: Heuristic, scorer: Scorer, trial: Trial) -> None:
-    """Logistic regression by Newton's method, drawn towards a slope of 1 and kept rising."""
-    score = scorer.heuristic(heuristic.name, np.concatenate(trial))
-    unit = np.quantile(score[score > 0], 0.1) if score.any() else 1.0
-    x, y = np.c_[np.log1p(score / unit), np.ones(len(score))], np.arange(len(score)) < len(trial[0])
-    line = np.zeros(2)
-    for _ in range(20):
-        p = 1 / (1 + np.exp(-x @ line))
-        line += np.linalg.solve(x.T * (p * (1 - p)) @ x + np.eye(2), x.T @ (y - p) + [1, 0] - line)
-    heuristic.line = torch.tensor([unit, max(line[0], 0.01), line[1]], dtype=torch.float64)
+    def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
+        ((data, _, run),) = self.read(query, ensemble)
+        time = np.array([timeline.present(data.dataset)]) if data.clock else None
+        return Question(data, Examples(self.find_pair(data, which), time=time), run)
 
-
-def _chosen_relation(tables: Dataset, name: str | None) -> Relation:
-    fitting = [each for each in tables.edges if name in (None, each.name, ":".join(each))]
-    if not fitting or (name and len(fitting) > 1):
-        raise InputError(f"--relation must be one of {quoted(map(':'.join, tables.edges))}.")
-    return fitting[0]
-
-
-def split_links(
-    job: Job, tables: Dataset, relation: Relation, space: PairSpace
-) -> tuple[Split, dict[str, Trial]]:
-    """The rows, and each held-out part's distinct links with as many true non-links."""
-    edges, seed = tables.edges[relation], job.training.seed
-    pairs, twins = (f(edges.sources, edges.targets) for f in (space.numbers, space.twins))
-    is_loop = space.is_loop(pairs)
-    if is_loop.all():
-        raise InputError(f"{edges.table.name} has no edge between two different nodes.")
-    candidates = Candidates(edges.table, ~is_loop, np.zeros(len(edges), int), twins)
-    (split,) = split_rows(candidates, job.splitting, seed, job.notes)
-    split = split.apart(twins, job.notes)
-    if is_loop.any():
-        job.notes.say(f"{count(int(is_loop.sum()), 'self-loop')} stay in the graph, unscored.")
-        split = split._replace(train=np.union1d(split.train, np.flatnonzero(is_loop)))
-
-    validation, test = (distinct(pairs[rows]) for rows in split.held_out.values())
-    wanted, random = len(validation) + len(test), np.random.default_rng([seed, 1])
-    others = space.non_links(max(wanted, 1), distinct(pairs), random)
-    if len(others) < max(bool(len(validation)) + bool(len(test)), 1):
-        raise InputError(
-            f"{edges.table.name}: all pairs of nodes, or all but one, are linked, so there are "
-            "no non-links to tell the links from."
-        )
-    cut = len(validation)
-    if len(others) < wanted:
-        job.notes.warn(f"There are only {count(len(others), 'non-link')} to score against.")
-        cut = max(len(others) * len(validation) // wanted, bool(len(validation)))
-    return split, {"validation": (validation, others[:cut]), "test": (test, others[cut:wanted])}
-
-
-def _samples(job: Job, scorer: Scorer) -> int | None:
-    arcs, sampled = scorer.inputs.merged, job.architecture.sampled
-    is_large = arcs.num_sources**2 > _MAX_EXACT_PAIRS
-    return (
-        4 * (arcs.num_arcs + arcs.num_sources)
-        if sampled or (sampled is None and is_large)
-        else None
-    )
+    def _with_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Array, Array | None]:
+        """Read the pairs and any times that they have, and add the nodes that only they name."""
+        notes = query.run.notes
+        types = self.relation.source, self.relation.destination
+        pairs = read_table(query.pairs, "pairs", query.roles.encoding, notes)
+        known_ids = [dataset.nodes[name].keys for name in types]
+        pairs = with_first_row_restored(pairs, known_ids, ColumnRoles(), notes)
+        columns = edge_ends(pairs, ColumnRoles(), dataset.edges[self.relation].roles, types)
+        ends = [(name, keys_of(pairs, column)) for name, column in zip(types, columns, strict=True)]
+        before = dataset.num_nodes
+        for name, keys in ends:
+            dataset = dataset.including(name, keys)
+        if added := dataset.num_nodes - before:
+            notes.warn(f"{pairs.name} names {count(added, 'node')} with no row and no edge.")
+        seeds = np.stack([dataset.nodes[name].numbers(keys).to_numpy() for name, keys in ends])
+        clock = self.encoder.clock
+        return dataset, seeds, clock.read(table_key(self.relation), pairs) if clock else None

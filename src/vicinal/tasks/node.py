@@ -1,171 +1,183 @@
-"""Learning a column of a node table."""
+"""Predicts a column of a node table."""
 
-from functools import cached_property, partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-import torch
-from scipy import sparse
 from torch import Tensor
 
 from vicinal.arrays import Array
-from vicinal.data.labels import labelled_table, read_labels, warn_of_leaks
-from vicinal.data.splits import Candidates, split_rows
+from vicinal.data import timeline
+from vicinal.data.dataset import Dataset
+from vicinal.data.examples import FOLDS, NO_FOLD, Examples, KnownLabels, Subject
+from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
+from vicinal.data.splits import Split
 from vicinal.data.targets import Targets
-from vicinal.defaults import FOR_TYPES
 from vicinal.errors import InputError
-from vicinal.models.spec import build_backbone
-from vicinal.spectral.fourier import FourierBasis
-from vicinal.tasks.boosting import boost
-from vicinal.tasks.ceiling import node_classes
-from vicinal.tasks.inputs import (
-    GraphEncoder,
-    Scene,
-    columns_to_data,
-    read_for,
-    settle_input_dropout,
-    traits_of,
+from vicinal.estimators import Ensemble
+from vicinal.features.ceiling import node_classes
+from vicinal.features.encoded import EncodedTables
+from vicinal.notes import Notes
+from vicinal.options import Recipe
+from vicinal.settings import Request, Settings
+from vicinal.tasks import node_recipes, with_time
+from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.problem import Problem
+from vicinal.tasks.stored_labels import StoredLabels
+from vicinal.tasks.table_task import (
+    DEFAULTS_FOR_TYPES,
+    SplitTable,
+    TableTask,
+    earlier_labels,
+    in_folds,
 )
-from vicinal.tasks.job import Job, as_one, in_parts
-from vicinal.tasks.known_labels import KnownLabels, propagate_labels
-from vicinal.tasks.node_training import SampledNodes, WholeGraph
-from vicinal.tasks.problem import Fitted, Problem
-from vicinal.tasks.supervision import Supervision
-from vicinal.tasks.wiring import GraphInputs, floats
-from vicinal.training import seeded
-
-_RESTARTS = 0.1, 0.03, 0.3, 0.7  # the first serves if there is no validation
+from vicinal.training import Run
+from vicinal.training.planning import is_huge
 
 
-class NodeProblem(Problem):
-    def __init__(self, job: Job) -> None:
-        job.require_label()
-        tables, notes, self._job = read_for(job), job.notes, job
-        if job.asked == "spectral" and job.directed:
-            raise InputError(
-                "An eigenbasis needs an undirected graph. Give --no-directed, or use cheb."
-            )
-        listed = {name: each.table for name, each in tables.nodes.items() if each.id_column}
+class NodeTask(TableTask):
+    example_option = "node"
+    first_rung_epochs = 80
+
+    @classmethod
+    def subject_of(cls, dataset: Dataset, request: Request) -> Subject:
+        listed = {name: nodes.table for name, nodes in dataset.nodes.items() if nodes.id_column}
         if not listed:
             raise InputError(
                 "Predicting nodes needs --nodes, a table with their ids and the label."
             )
-        job.settle(FOR_TYPES if len(tables.nodes) + len(tables.edges) > 2 else {})
-        self._type = node_type = labelled_table(listed, job.label)
-        self._nodes = nodes = tables.nodes[node_type]
-        labels = read_labels(
-            nodes.table, job.label, [nodes.id_column], job.meaning.label_type, notes
-        )
-        (split,) = split_rows(
-            Candidates.labelled(nodes.table, labels), job.splitting, job.training.seed, notes
-        )
-        self.supervision = Supervision.of(labels, split)
+        return Subject((labelled_table(listed, request.label),))
 
-        self._rows = {name: np.arange(n) for name, n in tables.sizes.items()} | {
-            node_type: split.train
-        }
-        self._scene = scene = Scene.fit(tables, self._rows, job).settled(job, len(split.train))
-        warn_of_leaks(nodes.table, scene.columns[node_type].columns, labels, split.train, notes)
-        self.manifest, self.tensors = {"node_type": node_type} | columns_to_data(scene), {}
-        self.degrees = tables.degrees(node_type)
-        self.traits = traits_of(scene, job)
-        if job.asked == "auto" and not self.traits.is_huge:
-            self.traits = self.traits._replace(homophily=self._homophily())
-        self.baselines = (
-            {"no_graph": "mlp", "trees": "trees"} if scene.columns[node_type].encoders else {}
-        )
-        if self.traits.is_huge:
+    @classmethod
+    def read_labels(
+        cls, dataset: Dataset, subject: Subject, request: Request, notes: Notes
+    ) -> list[Label]:
+        nodes = dataset.nodes[subject.seed_types[0]]
+        label_type = request.data.label_type
+        return read_labels(nodes.table, request.label, [nodes.id_column], label_type, notes)
+
+    @classmethod
+    def visible(
+        cls, table: SplitTable, subject: Subject, seed: int, notes: Notes
+    ) -> tuple[Dataset, KnownLabels]:
+        """The whole graph is visible. Held-out labels are not, unless they are in the past."""
+        if table.rows.time is not None:
+            return table.dataset, earlier_labels(table, subject)
+        train = table.rows.take(table.split.train)
+        return table.dataset, in_folds(train, train.seeds[0], seed)
+
+    @classmethod
+    def training_nodes(cls, visible: Dataset, subject: Subject, split: Split) -> dict[str, Array]:
+        every = {name: np.arange(size) for name, size in visible.sizes.items()}
+        return every | {subject.seed_types[0]: split.train}
+
+    @classmethod
+    def defaults(cls, dataset: Dataset, subject: Subject, has_time: bool) -> Recipe:
+        if has_time:
+            return {**with_time.DEFAULTS, "label_inputs": True}
+        return DEFAULTS_FOR_TYPES if len(dataset.nodes) + len(dataset.edges) > 2 else {}
+
+    def check_for_leaks(self, problem: Problem, past: SplitTable, notes: Notes) -> None:
+        subject = self.encoder.subject
+        columns = self.encoder.node_columns[subject.seed_types[0]].columns
+        labels = problem.targets.as_labels(past.rows.truth)
+        warn_of_leaks(subject.table_in(past.dataset), columns, labels, past.split.train, notes)
+        if problem.traits.is_huge:
             notes.say("Label propagation and the WL ceiling would hold every arc, so are left out.")
-        else:
-            self.baselines["label_propagation"] = "label-propagation"
-        self.baselines["constant"] = "constant"
 
-    @cached_property
-    def _known(self) -> KnownLabels:
-        supervision, rows = self.supervision, self.supervision.split.train
-        encoded = supervision.targets.encoded(supervision.truth[rows])
-        return KnownLabels.of(self._scene.tables, self._type, rows, encoded)
+    def candidates(self, problem: Problem, budget: float) -> Recipes:
+        return node_recipes.candidates(problem)
 
-    def fit(self, job: Job) -> Fitted:
-        scene, options = self._scene, job.architecture
-        encoder = GraphEncoder.fit(scene, self._rows, job)
-        if options.model == "trees":
-            if not scene.columns[self._type].encoders:
-                raise InputError("trees needs columns on the nodes to learn from.")
-            fitted = boost(scene.features[self._type], self.supervision, job)
-        elif options.model == "label-propagation":
-            fitted = self._propagate(encoder.wire(scene.tables, options, job.device, job.notes))
-        else:
-            labels = self._known.channels(scene.tables) if options.label_inputs else None
-            fitted = self._train(encoder.encode(scene, options, job.device, job.notes, labels), job)
-        fitted.manifest |= encoder.to_data()
-        if options.label_inputs or options.model == "label-propagation":
-            known = self._known
-            fitted.manifest["known"], fitted.tensors["known"] = known.to_data(), known.encoded
-        return fitted
+    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
+        return node_recipes.baselines(problem, named)
 
-    def _train(self, inputs: GraphInputs, job: Job) -> Fitted:
-        settle_input_dropout(job, inputs)
-        options, basis, rows = job.architecture, None, inputs.rows_of(self._type)
-        channels: dict[str, Any] = {
-            "in_channels": inputs.x.shape[1],
-            "out_channels": self.supervision.targets.width,
-            "edge_channels": inputs.edge_channels,
-        }
-        if options.model == "spectral":
-            if options.label_inputs:
-                raise InputError("spectral cannot take --label-inputs.")
-            arcs, weight, _ = inputs.arguments
-            basis = FourierBasis(arcs, weight, k=options.frequencies, normalization="sym")
-        objective = (SampledNodes if inputs.in_parts else WholeGraph)(
-            inputs, rows.start, self.supervision, job
-        )
-        with seeded(job.training.seed):
-            network = build_backbone(options, **channels, basis=basis)
-            history = job.train(network, objective)
-        with torch.no_grad():
-            outputs = objective.outputs(network).cpu()
-        saved = {"channels": channels}, network.state_dict()
-        return Fitted(*saved, outputs, history, partial(objective.embed, network))
+    def variants(self, problem: Problem, run: Run) -> Recipes:
+        request = problem.request
+        settings = request.settings
+        has_inputs = problem.traits.has_features or settings.structure or settings.has_time
+        if has_inputs or not settings.spec.is_network:
+            return super().variants(problem, run)
+        run.notes.say("Where nodes have no features, structural ones are used.")
+        kinds = ["degrees"] if problem.traits.is_huge else ["degrees", "positions"]
+        return {f"{request.model} on {kind}": {"structure": kind} for kind in kinds}
 
-    def _propagate(self, inputs: GraphInputs) -> Fitted:
-        supervision, rows = self.supervision, self.supervision.split.validation
-        labels = floats(self._known.channels(self._scene.tables), inputs.merged.device)
-        runs = []
-        for restart in _RESTARTS if len(rows) else _RESTARTS[:1]:
-            outputs = propagate_labels(labels, inputs, restart, supervision.targets)
-            outputs = outputs[inputs.rows_of(self._type)].cpu()
-            loss = supervision.validation_loss(outputs[rows], True) if len(rows) else 0
-            runs.append((loss, restart, outputs))
-        _, restart, outputs = min(runs, key=lambda run: run[0])
-        return Fitted({"restart": restart}, {}, outputs)
+    def with_cycles(self, recipes: Recipes) -> Recipes:
+        residual = {name: recipe for name, recipe in recipes.items() if name.startswith("residual")}
+        with_cycles = super().with_cycles(residual or recipes)
+        return {name: {**recipe, "label_inputs": False} for name, recipe in with_cycles.items()}
 
-    def _homophily(self) -> float:
-        """How training labels correlate one step apart, or two if few are adjacent."""
-        tables = self._scene.tables
-        channels, (u, v) = self._known.channels(tables).astype(float), tables.ends()
-        is_known, a = (
-            channels[:, -1],
-            sparse.csr_array((u != v, (u, v)), shape=(len(channels),) * 2),
-        )
-        a, y = (a + a.T).astype(float), channels[:, :-1]
-        y = (y - y[is_known > 0].mean(0)) * is_known[:, None]
-        heard, squares = a @ is_known, (y**2).sum(1)
-        agreement, pairs = (y * (a @ y)).sum(), is_known @ heard
-        if pairs < 200:
-            agreement += ((a @ y) ** 2).sum() - (a @ squares).sum()
-            pairs += heard @ (heard - 1)
-        return float(agreement / max(pairs * squares[is_known > 0].mean(), 1e-9))
-
-    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        ids, split = self._nodes.ids.alias("id"), self.supervision.split.column(len(self._nodes))
-        return as_one(in_parts(lambda k: [ids[k], *targets.columns(outputs[k]), split[k]], outputs))
-
-    def names(self, rows: Array) -> list[str]:
-        return self._nodes.keys.gather(rows).to_list()
-
-    def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
-        if self.traits.is_huge:
+    def wl_classes(
+        self, data: EncodedTables, rounds: int | None, with_cycles: bool
+    ) -> Array | None:
+        if data.clock or is_huge(data.dataset):  # With times, each node sees another graph.
             return None
-        return node_classes(self._scene, self._type, self._job, rounds, cycles)
+        return node_classes(data, rounds, with_cycles)
+
+    def names(self, data: EncodedTables, examples: Examples) -> list[str]:
+        return data.dataset.nodes[self._node_type].keys.gather(examples.seeds[0]).to_list()
+
+    def sizes(self, data: EncodedTables, examples: Examples) -> Array:
+        return data.dataset.degrees(self._node_type)[examples.seeds[0]]
+
+    def columns(
+        self,
+        data: EncodedTables,
+        examples: Examples,
+        targets: Targets,
+        outputs: Tensor,
+        split: list[pl.Series],
+    ) -> list[pl.Series]:
+        ids = data.dataset.nodes[self._node_type].ids.gather(examples.seeds[0])
+        return [ids.alias("id"), *targets.columns(outputs), *split]
+
+    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+        notes = query.run.notes
+        examples = self.encoder.examples(dataset, None, notes)
+        if self.labels is None:
+            return Question(self.encoder.encode(dataset, None, notes), examples, query.run)
+        is_training_graph = self.labels.belong_to(dataset)
+        known = self._known_labels(self.labels, dataset, is_training_graph, targets, notes)
+        data = self.encoder.encode(dataset, known, notes)
+        data = replace(data, has_lost_labels=not is_training_graph and len(known) == 0)
+        return Question(data, examples, query.run)
+
+    def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
+        ((data, examples, run),) = self.read(query, ensemble)
+        return Question(data, examples.take(self.find_seeds(data, [which])[0]), run)
+
+    @property
+    def _node_type(self) -> str:
+        return self.encoder.subject.seed_types[0]
+
+    def _known_labels(
+        self,
+        stored: StoredLabels,
+        dataset: Dataset,
+        is_training_graph: bool,
+        targets: Targets,
+        notes: Notes,
+    ) -> KnownLabels:
+        """Take every label in the table, and the stored ones where the table has none."""
+        subject = self.encoder.subject
+        nodes = dataset.nodes[self._node_type]
+        (rows,) = stored.seeds_in(dataset, subject)
+        is_found = (rows >= 0) & is_training_graph
+        times = timeline.node_times(dataset, self._node_type)
+        if stored.times is not None:
+            is_found &= times[rows] == stored.times
+        truth = np.full((len(nodes), len(targets.each)), np.nan)
+        truth[rows[is_found]] = stored.truth[is_found]
+        if not stored.is_from_format_1:
+            given = self.read_truth(dataset, subject, targets, notes)
+            truth = np.where(np.isnan(given), truth, given)
+        if stored.times is not None:
+            truth[times == timeline.ALWAYS] = np.nan
+
+        labelled = np.flatnonzero(~np.isnan(truth).all(1))
+        folds = np.full(len(nodes), NO_FOLD)
+        new = np.setdiff1d(labelled, rows[is_found])
+        # Going by the order of the ids, and not of the rows, suits the table in any order.
+        folds[new[nodes.keys.gather(new).arg_sort().to_numpy()]] = np.arange(len(new)) % FOLDS
+        folds[rows[is_found]] = stored.folds[is_found]
+        return KnownLabels(labelled[None], truth[labelled], folds=folds[labelled])

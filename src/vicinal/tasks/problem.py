@@ -1,33 +1,19 @@
-"""What a task offers to whatever chooses among its models."""
+"""One split of a task's rows, ready for models to be fitted and scored."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import polars as pl
-from torch import Tensor
-
-from vicinal.arrays import Array
+from vicinal.data.examples import Examples
+from vicinal.data.splits import Split
 from vicinal.data.targets import Targets
-from vicinal.tasks.job import Job
-from vicinal.tasks.supervision import Supervision
-from vicinal.training import History
+from vicinal.settings import Request
 
-
-@dataclass
-class Fitted:
-    """One model as it is saved, with its outputs for every row."""
-
-    manifest: dict[str, Any]
-    tensors: dict[str, Tensor]
-    outputs: Tensor
-    history: History = field(default_factory=lambda: History(is_finished=True))
-    embed: Callable[[Array], Tensor] | None = None  # a vector for each of some rows
+if TYPE_CHECKING:
+    from vicinal.tasks.base import Task
 
 
 class Traits(NamedTuple):
-    """What the data is like, from no label but the training rows'."""
+    """What the data is like. This decides which recipes auto tries."""
 
     nodes: int
     arcs: int
@@ -35,39 +21,29 @@ class Traits(NamedTuple):
     has_edge_features: bool
     is_sparse: bool = False
     is_directed: bool = False
-    homophily: float = 0.0  # 0 at chance, and 1 if near nodes always agree
     is_sampled: bool = False
-    is_huge: bool = False  # sampled, and with no room for what would hold every arc
+    is_huge: bool = False  # It is sampled, and has no room for what would hold every arc.
 
     @property
     def work(self) -> int:
-        """Roughly in proportion to the time of an epoch."""
+        """A number that is roughly in proportion to the time of an epoch."""
         return 15 * self.nodes + self.arcs
 
 
-class Problem(ABC):
-    """One split of a task's rows."""
-
-    supervision: Supervision
+@dataclass(frozen=True)
+class Problem:
+    task: "Task"
+    request: Request  # It has the defaults that this data calls for.
+    targets: Targets
     traits: Traits
-    baselines: dict[str, str]  # each one's name in the metrics, and its model
-    manifest: dict[str, Any]  # what all its models share
-    tensors: dict[str, Tensor]
-    degrees: Array  # for each row; of a pair the lower, and of a whole graph its size
-    smiles: pl.Series | None = None
 
-    @abstractmethod
-    def fit(self, job: Job) -> Fitted:
-        """Train the job's model, or go on training it."""
+    # Fitting and choosing see only these. With times, they end with the validation period.
+    data: Any
+    train: Examples
+    validation: Examples
 
-    @abstractmethod
-    def predictions(self, targets: Targets, outputs: Tensor) -> pl.DataFrame:
-        """A row for each row of the input."""
-
-    @abstractmethod
-    def names(self, rows: Array) -> list[str]:
-        """As the user knows them."""
-
-    def wl_classes(self, rounds: int | None, cycles: bool) -> Array | None:
-        """Equal for rows that message passing cannot tell apart. None if that is not known."""
-        return None
+    # These are used once the model has been chosen.
+    scoring_data: Any
+    test: Examples
+    rows: Examples  # There is one for each row of the user's table.
+    split: Split  # It divides `rows`.

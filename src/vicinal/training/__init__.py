@@ -1,7 +1,18 @@
-"""The one training loop."""
+"""The one training loop, its loaders and checkpoints, and the sharing of work among ranks."""
 
 from vicinal.training.checkpoint import Checkpoint, History
 from vicinal.training.loop import Objective, train
-from vicinal.training.runtime import choose_device, numpy_random, seeded
+from vicinal.training.run import Run
+from vicinal.training.runtime import agreed, choose_device, numpy_random, seeded
 
-__all__ = ["Checkpoint", "History", "Objective", "choose_device", "numpy_random", "seeded", "train"]
+__all__ = [
+    "Checkpoint",
+    "History",
+    "Objective",
+    "Run",
+    "agreed",
+    "choose_device",
+    "numpy_random",
+    "seeded",
+    "train",
+]

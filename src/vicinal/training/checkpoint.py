@@ -1,11 +1,11 @@
-"""Where a job has got to, kept so that it can stop at Ctrl-C, and go on after that or a crash."""
+"""Keeps a job's progress, so that it can stop at Ctrl-C, and go on after that or a crash."""
 
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from vicinal import scratch
 from vicinal.errors import InputError
 from vicinal.files import replacing
 from vicinal.io import ranks
-from vicinal.modelfile import DAMAGE, SavedModel, damaged, read_model, write_model
 from vicinal.options import Training
+from vicinal.store.archive import read_checkpoint, write_checkpoint
+from vicinal.store.records import ProgressRecord
 
 SECONDS_BETWEEN_SAVES = 5.0
 _MOST_TIME_SAVING = 0.02
@@ -24,9 +25,11 @@ _MOST_TIME_SAVING = 0.02
 
 @dataclass
 class History:
+    """The losses of each epoch, and why training stopped."""
+
     training: list[float] = field(default_factory=list)
     validation: list[float] = field(default_factory=list)
-    best_epoch: int = 0  # counting from 1
+    best_epoch: int = 0  # Epochs count from 1.
     out_of_time: bool = False
     is_finished: bool = False
 
@@ -37,58 +40,84 @@ class History:
 
 
 @dataclass
-class Run:
-    """The training of one network."""
+class Progress:
+    """How far the training of one network has got."""
 
     history: History = field(default_factory=History)
-    best: dict[str, Tensor] = field(default_factory=dict)
-    live: dict[str, Tensor] = field(default_factory=dict)  # all that the next epoch depends on
+    best: dict[str, Tensor] = field(default_factory=dict)  # These are the best epoch's weights.
+    live: dict[str, Tensor] = field(default_factory=dict)  # The next epoch depends on these alone.
+
+    def state(self, name: str) -> ProgressRecord:
+        history = self.history
+        return {
+            "name": name,
+            "history": {
+                "training": history.training,
+                "validation": history.validation,
+                "best_epoch": history.best_epoch,
+                "out_of_time": history.out_of_time,
+                "is_finished": history.is_finished,
+            },
+            "best": self.best,
+            "live": self.live,
+        }
+
+    @classmethod
+    def load(cls, record: ProgressRecord) -> "Progress":
+        stored = record["history"]
+        history = History(
+            training=stored["training"],
+            validation=stored["validation"],
+            best_epoch=stored["best_epoch"],
+            out_of_time=stored["out_of_time"],
+            is_finished=stored["is_finished"],
+        )
+        return cls(history, record["best"], record["live"])
 
 
 class Checkpoint:
-    """A job's networks, by name."""
+    """The progress of a job's networks, by name.
+
+    Only rank 0 reads and writes the file, so the hosts need share no disk.
+    """
 
     def __init__(self, path: Path | None = None, signature: Callable[[], str] = str) -> None:
-        """`signature` differs for any other data or options. With no `path`, nothing is kept."""
+        """`signature` differs for any other data or options. With no `path`, no file is kept."""
         self.path = path
+        self.stopped_early = False
         self._signature = cache(signature)
-        self.stopped_early = self._stop_wanted = False
-        self._runs: dict[str, Run] = {}
-        self._begun = False
-        self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._networks: dict[str, Progress] = {}
+        self._has_begun = False
+        self._is_stop_wanted = False
+        self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def exists(self) -> bool:
-        """Only rank 0 reads and writes the file, so hosts need share no disk."""
         return ranks.agreed(self.path is not None and self.path.exists())
 
     def load(self) -> None:
         assert self.path is not None
-        (manifest, tensors), *_ = scratch.map_parts(
-            lambda path: read_model(path, "checkpoint"), [self.path]
-        )
-        if manifest.get("signature") != self._signature():
+        (record,) = scratch.map_parts(read_checkpoint, [self.path])
+        if record["signature"] != self._signature():
             raise InputError(
                 f"{self.path} is from other data or options. Repeat them, or drop --resume."
             )
-        try:
-            self._runs = {name: Run(History(**each)) for name, each in manifest["runs"].items()}
-            for path, tensor in tensors.items():
-                name, part, key = path.split("/", 2)
-                getattr(self._runs[name], part)[key] = tensor
-        except DAMAGE as error:
-            raise damaged(self.path) from error
+        self._networks = {each["name"]: Progress.load(each) for each in record["networks"]}
 
-    def run(self, name: str) -> Run:
-        self._begun = True
-        return self._runs.setdefault(name, Run())
+    def progress(self, name: str) -> Progress:
+        self._has_begun = True
+        return self._networks.setdefault(name, Progress())
+
+    def restart(self, name: str) -> Progress:
+        del self._networks[name]
+        return self.progress(name)
 
     def save_if_due(self) -> None:
-        if ranks.rank() == 0 and time.monotonic() >= self._due:
+        if time.monotonic() >= self._next_save:
             self._save()
 
     def should_stop(self) -> bool:
-        """Whether to skip the work that comes next."""
-        if not self.stopped_early and any(ranks.gathered(self._stop_wanted)):
+        """Say whether to skip the work that comes next, because of Ctrl-C."""
+        if not self.stopped_early and any(ranks.gathered(self._is_stop_wanted)):
             self.stopped_early = True
             self._save()
         return self.stopped_early
@@ -101,30 +130,23 @@ class Checkpoint:
         if self.path is None or ranks.rank():
             return
         started = time.monotonic()
-        histories = {name: asdict(run.history) for name, run in self._runs.items()}
-        manifest = {"signature": self._signature(), "runs": histories}
-        tensors = {
-            f"{name}/{part}/{key}": tensor
-            for name, run in self._runs.items()
-            for part in ("best", "live")
-            for key, tensor in getattr(run, part).items()
-        }
+        networks = [progress.state(name) for name, progress in self._networks.items()]
         with replacing(self.path) as file:
-            write_model(SavedModel(manifest, tensors), file, "checkpoint")
+            write_checkpoint({"signature": self._signature(), "networks": networks}, file)
         now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN_SAVES, (now - started) / _MOST_TIME_SAVING)
+        self._next_save = now + max(SECONDS_BETWEEN_SAVES, (now - started) / _MOST_TIME_SAVING)
 
     @contextmanager
-    def minding_ctrl_c(self) -> Iterator[None]:
-        """Once training has begun, the first Ctrl-C stops at the end of an epoch."""
+    def catching_ctrl_c(self) -> Iterator[None]:
+        """Once training has begun, make the first Ctrl-C stop it at the end of an epoch."""
 
         def on_interrupt(*_: object) -> None:
-            if self._stop_wanted or not self._begun:
+            if self._is_stop_wanted or not self._has_begun:
                 raise KeyboardInterrupt
-            self._stop_wanted = True
+            self._is_stop_wanted = True
 
-        is_ours = threading.current_thread() is threading.main_thread()
-        if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
             yield
             return
         signal.signal(signal.SIGINT, on_interrupt)

@@ -1,4 +1,4 @@
-"""Rank 0's time, so that every rank decides alike."""
+"""Tells rank 0's time, so that every rank decides alike."""
 
 import time
 
@@ -11,7 +11,7 @@ def now() -> float:
 
 
 def working_time() -> float:
-    """It stands still while kernels compile."""
+    """Read a clock that stands still while kernels compile."""
     return ranks.agreed(clock.working_time())
 
 

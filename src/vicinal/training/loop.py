@@ -14,86 +14,98 @@ from vicinal.errors import InputError
 from vicinal.io import ranks
 from vicinal.options import Training
 from vicinal.training.adam import Adam
-from vicinal.training.checkpoint import Checkpoint, History
-from vicinal.training.clock import working_time
+from vicinal.training.checkpoint import History, Progress
+from vicinal.training.clock import now, working_time
 from vicinal.training.replicas import average_statistics, averaging_gradients
+from vicinal.training.run import Run
 
-_STEPS_PER_LOOK = 64  # at the clock, since an epoch may be longer than the budget
+_STEPS_PER_TIME_CHECK = 64  # An epoch may be longer than the whole budget.
 
 
 class Objective(Protocol):
-    def training_losses(self, network: nn.Module) -> Iterable[Tensor]:
-        """One epoch: a loss for each step."""
+    """It must draw its random numbers from PyTorch, or a resumed run would differ."""
 
-    def validation_loss(self, network: nn.Module) -> float | None:
-        """Lower is better. None if there is nothing to validate on."""
+    def training_losses(self, network: Any) -> Iterable[Tensor]:
+        """Yield a loss for each step of one epoch."""
+
+    def validation_loss(self, network: Any) -> float | None:
+        """Return a number for which lower is better, or None if there are no validation rows."""
 
 
-def train(
-    network: nn.Module,
-    objective: Objective,
-    settings: Training,
-    name: str,
-    checkpoint: Checkpoint | None = None,
-    pause: float = math.inf,
-) -> History:
-    """Training goes on from where a `pause`, the budget or Ctrl-C left the checkpoint's `name`.
-
-    The objective must draw its random numbers from PyTorch, or a resumed run would differ.
-    """
-    checkpoint = checkpoint or Checkpoint()
-    budget = settings.time_budget
-    deadline = working_time() + (math.inf if budget is None else budget)
-    run = checkpoint.run(name)
+def train(network: nn.Module, objective: Objective, settings: Training, run: Run) -> History:
+    """Go on from wherever a pause, the deadline or Ctrl-C left the run's checkpoint."""
+    deadline = working_time() + max(run.deadline - now(), 0)
+    progress = _progress_of(network.to(run.device), run)
+    history = progress.history
     optimiser = Adam(network.parameters(), settings.lr, settings.weight_decay)
-    history = run.history
-    judged = copy.deepcopy(network) if settings.averaging else network
-    parts: dict[str, Any] = {"network": network, "judged": judged, "adam": optimiser}
+    averaged = copy.deepcopy(network) if settings.averaging else network
+    # Checkpoints hold these names.
+    parts: dict[str, Any] = {"network": network, "judged": averaged, "adam": optimiser}
     live = {f"{k}.{key}": t for k, part in parts.items() for key, t in part.state_dict().items()}
-    if run.live:
-        _restore(live, run.live)
+    if progress.live:
+        _restore(live, progress.live)
     shared = averaging_gradients(network)
 
-    with _progress_bar(name, settings.epochs, len(history.training)) as advance:
-        while not history.is_finished and len(history.training) < pause:
+    with _progress_bar(run.name, settings.epochs, len(history.training)) as advance:
+        while not history.is_finished and len(history.training) < run.pause_after:
             started = working_time()
             losses = _losses(network.train(), objective, settings.precision)
             history.training.append(_epoch(network, losses, optimiser, shared, deadline))
             epoch = len(history.training)
             with torch.no_grad():
-                _blend(judged, network, settings.averaging * (1 - 1 / epoch))
-                loss = ranks.agreed(objective.validation_loss(judged.eval()))
+                _update_average(averaged, network, settings.averaging * (1 - 1 / epoch))
+                loss = ranks.agreed(objective.validation_loss(averaged.eval()))
             if not math.isfinite(history.training[-1] + (loss or 0)):
-                raise InputError(f"Training {name} diverged in epoch {epoch}. Try a lower --lr.")
+                raise InputError(
+                    f"Training {run.name} diverged in epoch {epoch}. Try a lower --lr."
+                )
             if loss is None or loss < min(history.validation, default=math.inf):
                 history.best_epoch = epoch
-                run.best = {key: value.clone() for key, value in judged.state_dict().items()}
-            history.validation += [] if loss is None else [loss]
+                progress.best = {key: each.clone() for key, each in averaged.state_dict().items()}
+            if loss is not None:
+                history.validation.append(loss)
             advance(f"loss {history.training[-1]:.3f}")
 
-            next_end = 2 * working_time() - started
-            history.end_epoch(epoch, settings, next_end >= deadline)
-            run.live = {} if history.is_finished else live | {"random": torch.get_rng_state()}
-            checkpoint.save_if_due()
-            if not history.is_finished and (checkpoint.should_stop() or history.out_of_time):
+            end_of_next_epoch = 2 * working_time() - started
+            history.end_epoch(epoch, settings, is_late=end_of_next_epoch >= deadline)
+            progress.live = {} if history.is_finished else live | {"random": torch.get_rng_state()}
+            run.checkpoint.save_if_due()
+            if not history.is_finished and (run.checkpoint.should_stop() or history.out_of_time):
                 break
-    run.live = {key: tensor.clone() for key, tensor in run.live.items()}
-    network.eval().load_state_dict(run.best)
+    progress.live = {key: tensor.clone() for key, tensor in progress.live.items()}
+    network.eval().load_state_dict(progress.best)
     return history
 
 
+def _progress_of(network: nn.Module, run: Run) -> Progress:
+    """An earlier release may have built another network for the same job."""
+    progress = run.checkpoint.progress(run.name)
+    if progress.best and _shapes(progress.best) != _shapes(network.state_dict()):
+        run.notes.warn(f"The checkpoint holds another network for {run.name}, so it starts afresh.")
+        return run.checkpoint.restart(run.name)
+    return progress
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
+
+
 def _restore(live: dict[str, Tensor], saved: dict[str, Tensor]) -> None:
-    if any(key not in saved or saved[key].shape != tensor.shape for key, tensor in live.items()):
+    if not _shapes(live).items() <= _shapes(saved).items():
         raise InputError("The checkpoint does not fit this network. Drop --resume.")
     for key, tensor in live.items():
         tensor.copy_(saved[key])
     torch.set_rng_state(saved["random"])
 
 
-def _blend(mean: nn.Module, network: nn.Module, kept: float) -> None:
-    if mean is not network:
-        for old, new in zip(mean.state_dict().values(), network.state_dict().values(), strict=True):
-            old.lerp_(new, 1 - kept) if old.is_floating_point() else old.copy_(new)
+def _update_average(averaged: nn.Module, network: nn.Module, kept: float) -> None:
+    if averaged is network:
+        return
+    for old, new in zip(averaged.state_dict().values(), network.state_dict().values(), strict=True):
+        if old.is_floating_point():
+            old.lerp_(new, 1 - kept)
+        else:
+            old.copy_(new)
 
 
 def _losses(network: nn.Module, objective: Objective, precision: str) -> Iterator[Tensor]:
@@ -125,7 +137,7 @@ def _epoch(
             shared(loss).backward()
             optimiser.step()
             losses.append(loss.detach())
-            if len(losses) % _STEPS_PER_LOOK == 0 and working_time() > deadline:
+            if len(losses) % _STEPS_PER_TIME_CHECK == 0 and working_time() > deadline:
                 break
     average_statistics(network)
     return sum(ranks.gathered(float(torch.stack(losses).mean()))) / ranks.count()

@@ -8,12 +8,6 @@ from torch import Tensor, nn
 from vicinal.io import ranks
 
 
-def shares_of(batch):  # type: ignore[no-untyped-def]  # noqa
-    if len(batch) < 2 * ranks.count():
-        return [batch] * ranks.count()
-    return [batch[each :: ranks.count()] for each in range(ranks.count())]
-
-
 class _Trained(nn.Module):
     """Tasks call a network in ways of their own, so what passes through the wrapper is the loss."""
 
@@ -28,14 +22,16 @@ class _Trained(nn.Module):
 
 
 def averaging_gradients(network: nn.Module) -> Callable[[Tensor], Tensor]:
-    """Wraps a loss, so that its backward pass leaves the mean of the ranks' gradients."""
+    """Return a wrapper for a loss, so that its backward pass averages the ranks' gradients."""
     if ranks.count() == 1:
         return lambda loss: loss
     return nn.parallel.DistributedDataParallel(_Trained(network), find_unused_parameters=True)
 
 
 def average_statistics(network: nn.Module) -> None:
-    """Batch normalisation's, which each rank has taken from its own share."""
-    for name, buffer in network.named_buffers() if ranks.count() > 1 else []:
+    """Average batch normalisation's statistics, which each rank took from its own share."""
+    if ranks.count() == 1:
+        return
+    for name, buffer in network.named_buffers():
         if name.endswith(("running_mean", "running_var")):
             buffer.copy_(torch.stack(ranks.gathered(buffer.cpu())).mean(0))

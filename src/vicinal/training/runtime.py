@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from vicinal.errors import InputError
 from vicinal.io import ranks
+
+Value = TypeVar("Value")
+
+
+def agreed(value: Value) -> Value:
+    """Settle a decision that rounding could make differently in each process of a job."""
+    return ranks.agreed(value)
 
 
 def choose_device(name: str) -> torch.device:
@@ -16,7 +24,8 @@ def choose_device(name: str) -> torch.device:
     if name == "cuda" and ranks.count() > 1:
         name = f"cuda:{ranks.local_rank()}"
     try:
-        (probe := torch.zeros(1, device=name)).cpu()
+        probe = torch.zeros(1, device=name)
+        probe.cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"PyTorch cannot use --device {name!r} here. Try cpu or auto.") from error
     if probe.is_cuda and ranks.count() > 1:
@@ -25,13 +34,13 @@ def choose_device(name: str) -> torch.device:
 
 
 def numpy_random() -> np.random.Generator:
-    """One that follows PyTorch's, so that a single state holds all of training's randomness."""
+    """Seed a generator from PyTorch's, so that one state holds all of training's randomness."""
     return np.random.default_rng(ranks.agreed(int(torch.randint(2**62, ()))))
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Repeatable inside, and the caller's own random numbers go on as before."""
+    """Make the block repeatable, and leave the caller's own random numbers as they were."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield

@@ -35,11 +35,11 @@ def _spans(
     for k in range(start, stop):
         first, last = offsets[rows[k]], offsets[rows[k] + 1]
         bounds[k, 0] = first
-        bounds[k, 1] = last if times is None else _after(times, first, last, limits[k])
+        bounds[k, 1] = last if times is None else position_after(times, first, last, limits[k])
 
 
 @helper
-def _after(ordered: Array, low: int, high: int, value: float) -> int:
+def position_after(ordered: Array, low: int, high: int, value: float) -> int:
     """The first position from `low` to `high` that holds more than `value`."""
     while low < high:
         middle = (low + high) >> 1
@@ -50,7 +50,7 @@ def _after(ordered: Array, low: int, high: int, value: float) -> int:
 @helper
 def _bars_any(barred: Array, low: int, high: int) -> bool:
     """Whether the sorted `barred` holds a number from `low` to `high`."""
-    position = _after(barred, 0, len(barred), high)
+    position = position_after(barred, 0, len(barred), high)
     return position > 0 and barred[position - 1] >= low
 
 

@@ -1,0 +1,114 @@
+"""Reads the time column of every table that has it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array
+from vicinal.data.cells import as_numbers
+from vicinal.data.dataset import Dataset
+from vicinal.data.dates import as_moments, date_order
+from vicinal.data.nodes import NodeSet
+from vicinal.data.table import Table
+from vicinal.errors import InputError
+from vicinal.graph.graph import Relation
+from vicinal.notes import Notes, count
+from vicinal.store.records import ClockRecord
+
+_REMEDY = "--time-column takes numbers or dates."
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times are numbers as they were given, or for dates, microseconds since 1970."""
+
+    column: str
+    # How each table that had the column in training writes dates, or None if it holds numbers.
+    # A small table may not show by itself whether the day or the month comes first.
+    date_orders: dict[str, Any]
+    span: float = 1.0  # This is the length of the training period, by which ages are measured.
+
+    @classmethod
+    def fit(cls, column: str, tables: dict[str, Table]) -> "Clock":
+        orders = {}
+        for name, table in tables.items():
+            found = table.find(column)
+            if found and table[found].null_count() < len(table):
+                orders[name] = date_order(table, found)
+        with_dates = [tables[name].name for name, order in orders.items() if order]
+        with_numbers = [tables[name].name for name, order in orders.items() if not order]
+        if with_dates and with_numbers:
+            raise InputError(
+                f"{column!r} holds dates in {with_dates[0]}, but not in {with_numbers[0]}. "
+                "Write the times of all tables in the same way."
+            )
+        return cls(column, orders)
+
+    @property
+    def has_dates(self) -> bool:
+        return any(self.date_orders.values())
+
+    def read(self, name: str, table: Table) -> Array | None:
+        """Return each row's time, with NaN for blanks, or None if the table has no such column."""
+        column = table.find(self.column)
+        if column is None:
+            return None
+        if not self.has_dates:
+            if table[column].dtype in (pl.Date, pl.Datetime):
+                raise InputError(f"{table.name}: {column!r} holds dates, but training had numbers.")
+            return as_numbers(table, column, _REMEDY)
+        order = self.date_orders.get(name) or date_order(table, column) or "ymd"
+        return as_moments(table, column, order).dt.epoch("us").cast(pl.Float64).to_numpy()
+
+    def with_times(self, dataset: Dataset) -> Dataset:
+        nodes = {
+            name: replace(each, times=self.read(name, each.table) if each.id_column else None)
+            for name, each in dataset.nodes.items()
+        }
+        edges = {
+            relation: replace(each, times=self.read(table_key(relation), each.table))
+            for relation, each in dataset.edges.items()
+        }
+        return replace(dataset, nodes=nodes, edges=edges)
+
+    def warn_of_undated_rows(self, dataset: Dataset, asked: Table, notes: Notes) -> None:
+        """Name what the time rule cannot cover. `asked` is the table that is predicted."""
+        for rows in dataset.row_sets:
+            has_row = rows.is_listed() if isinstance(rows, NodeSet) else np.ones(len(rows), bool)
+            if not has_row.any():
+                continue
+            name = rows.table.name
+            effect = "are taken to have always been there, so they could leak later facts"
+            if rows.table is asked:
+                effect = "are predicted as of the latest time, and their labels are not used"
+            if rows.times is None:
+                notes.warn(f"{name} has no time column {self.column!r}. Its rows {effect}.")
+            elif blanks := int((np.isnan(rows.times) & has_row).sum()):
+                notes.warn(f"{name} has {count(blanks, 'row')} with no time. Such rows {effect}.")
+
+    def show(self, time: float) -> str:
+        if not self.has_dates:
+            return f"{time:.15g}"
+        moment = datetime(1970, 1, 1) + timedelta(microseconds=time)
+        return moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+
+    def state(self) -> ClockRecord:
+        orders = list(self.date_orders.items())
+        return {"column": self.column, "span": self.span, "date_orders": orders}
+
+    @classmethod
+    def load(cls, record: ClockRecord) -> "Clock":
+        return cls(record["column"], dict(record["date_orders"]), record["span"])
+
+
+def table_key(relation: Relation) -> str:
+    return ":".join(relation)
+
+
+def tables_by_key(dataset: Dataset) -> dict[str, Table]:
+    """Name each table that the user gave, in the way that `Clock` does."""
+    of_nodes = {name: each.table for name, each in dataset.nodes.items() if each.id_column}
+    return of_nodes | {table_key(relation): each.table for relation, each in dataset.edges.items()}

@@ -1,0 +1,97 @@
+"""The graph autoencoders of Kipf and Welling (2016), which reconstruct the training graph."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from vicinal.data.examples import Examples
+from vicinal.estimators.link_network import auc_shortfall, link_outputs
+from vicinal.estimators.network import Network
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_inputs import GraphInputs
+from vicinal.graph import Adjacency
+from vicinal.models import GAE, VGAE
+from vicinal.ops import edge_dot
+from vicinal.settings import Settings
+from vicinal.store.records import Shape
+from vicinal.training import History, Objective, Run
+
+_MAX_EXACT_PAIRS = 100_000_000
+
+
+class Autoencoder(Network):
+    module_class: ClassVar[type[GAE]] = GAE
+    stopping_measure = "1 − AUC"
+    is_dot_product = True
+
+    def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
+        space = data.subject.pair_space(data.dataset)
+        if space.is_one_type and space.is_ordered:
+            run.notes.warn(f"{self.settings.model} gives both directions the same score.")
+        return super().fit(data, train, validation, run)
+
+    def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
+        return self.encode_graph(data, run)
+
+    def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
+        arcs = inputs.merged
+        is_sampled = self.settings.sampled
+        if is_sampled is None:
+            is_sampled = arcs.num_sources**2 > _MAX_EXACT_PAIRS
+        samples = 4 * (arcs.num_arcs + arcs.num_sources) if is_sampled else None
+        return {"in_channels": inputs.in_channels, "edge_channels": None, "samples": samples}
+
+    def build(self, settings: Settings) -> nn.Module:
+        return self.module_class(
+            self.shape["in_channels"],
+            settings.hidden,
+            settings.latent,
+            dropout=settings.dropout,
+            loss=settings.loss,
+            samples=self.shape["samples"],
+        )
+
+    def objective(
+        self, data: EncodedTables, examples: Examples, validation: Examples, run: Run
+    ) -> Objective:
+        return _Reconstruction(data, self.inputs(data, run), validation)
+
+    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        return link_outputs(_logits(self.embed(data, run), data, examples)).cpu()
+
+    def embed(self, data: EncodedTables, run: Run) -> Tensor:
+        return self.inputs(data, run).apply(self.ready(run))
+
+    def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].prod(0)
+
+    def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
+        return self.embed(data, run).expand(2, -1, -1)
+
+
+class VariationalAutoencoder(Autoencoder):
+    module_class = VGAE
+
+
+@dataclass(frozen=True)
+class _Reconstruction:
+    data: EncodedTables
+    inputs: GraphInputs
+    validation: Examples
+
+    def training_losses(self, network: GAE) -> Iterator[Tensor]:
+        yield self.inputs.apply(network.loss)
+
+    def validation_loss(self, network: GAE) -> float | None:
+        if len(self.validation) == 0:
+            return None
+        logits = _logits(self.inputs.apply(network), self.data, self.validation)
+        return auc_shortfall(logits, self.validation)
+
+
+def _logits(z: Tensor, data: EncodedTables, examples: Examples) -> Tensor:
+    sources, targets = torch.from_numpy(data.global_seeds(examples)).to(z.device)
+    return edge_dot(z, z, Adjacency(sources, targets, (len(z), len(z))))

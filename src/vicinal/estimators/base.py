@@ -1,0 +1,93 @@
+"""What every model must do."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from torch import Tensor
+
+from vicinal.data.examples import Examples
+from vicinal.data.targets import Targets
+from vicinal.errors import InputError
+from vicinal.registry import imported
+from vicinal.settings import Settings
+from vicinal.store.records import State
+from vicinal.training import History, Run
+
+
+class Estimator(ABC):
+    """One class fits, predicts, saves and loads.
+
+    `data` is `EncodedTables`, or `EncodedGraphs` in the family of graph tasks. It holds only what
+    the task lets a model see.
+    """
+
+    # The report says this of its validation curve, if that is not the training loss.
+    stopping_measure = ""
+    # Whether it scores a pair by the dot product of `pair_vectors` and nothing else.
+    is_dot_product = False
+    # This turns the data into its inputs, if it needs an encoder of its own.
+    encoder: Any = None
+
+    def __init__(self, settings: Settings, targets: Targets) -> None:
+        self.settings = settings
+        self.targets = targets
+
+    @abstractmethod
+    def fit(self, data: Any, train: Examples, validation: Examples, run: Run) -> History:
+        """Learn from `train`, and choose on `validation`, which may be empty.
+
+        If the history is not finished, a search may call this again to go on.
+        """
+
+    @abstractmethod
+    def predict(self, data: Any, examples: Examples, run: Run) -> Tensor:
+        """Return [examples, targets.width] on the CPU: logits, or standardised numbers."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """Return what was learnt, as dictionaries and lists of JSON values and tensors."""
+
+    @abstractmethod
+    def load(self, state: State) -> None:
+        """Take up a `state` in place of fitting."""
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether it takes known labels as inputs, which the model file must then hold."""
+        return False
+
+    @property
+    def edge_columns(self) -> list[str]:
+        """The columns of edge tables that it reads."""
+        return []
+
+    @property
+    def wl_rounds(self) -> int | None:
+        """The rounds of WL refinement that bound what it can tell apart. None is all of them."""
+        return self.settings.wl_rounds
+
+    def embed(self, data: Any, run: Run) -> Tensor:
+        """Return a vector for each node by its global number, or for each whole graph."""
+        raise InputError(f"A {self.settings.model} model has no embeddings. Fit a network.")
+
+    def embed_examples(self, data: Any, examples: Examples, run: Run) -> Tensor | None:
+        """Return a vector for each example, for the report's map, if it has any."""
+        return None
+
+    def pair_vectors(self, data: Any, run: Run) -> Tensor | None:
+        """Return [2, nodes, width]: vectors as sources and as targets, to shortlist links by."""
+        return None
+
+    def remarks(self) -> list[str]:
+        """List anything that the user should know about this fitted model."""
+        return []
+
+
+def build_estimator(settings: Settings, targets: Targets) -> Estimator:
+    spec = settings.spec
+    family = settings.family
+    if settings.has_time and family in spec.estimators_with_time:
+        return imported(spec.estimators_with_time[family])(settings, targets)
+    if settings.has_time and spec.uses_graph:
+        raise InputError(f"{spec.name} would see later edges, so it cannot take --time-column.")
+    return imported(spec.estimators[family])(settings, targets)

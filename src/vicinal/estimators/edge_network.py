@@ -1,0 +1,265 @@
+"""A network that predicts the labels of edges from the labels of others, never from their own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.examples import FOLDS, Examples
+from vicinal.data.pairs import mirror_relations
+from vicinal.estimators.backbones import build_backbone
+from vicinal.estimators.biases import Biases, best_shrinkage, fit_biases, is_symmetric
+from vicinal.estimators.network import Network
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_inputs import GraphInputs, PairHider
+from vicinal.features.matrices import as_floats
+from vicinal.features.relations import mean_by_edge
+from vicinal.models.edges import EdgeLabeller, LabelEvidence
+from vicinal.models.layerwise import Sweep, by_rows
+from vicinal.ops.features import device_of
+from vicinal.registry.specs import FEATURES
+from vicinal.sampling import NeighbourSampler
+from vicinal.sampling.sampler import draw
+from vicinal.settings import Settings
+from vicinal.store.records import NetworkRecord, Shape, State
+from vicinal.training import History, Objective, Run, numpy_random
+from vicinal.training.loaders import Batch, loader_for
+
+_PAIRS_AT_ONCE = 1 << 16
+_MOST_HIDDEN = 1 << 16
+_LEAST_SHARE_HIDDEN = 0.02  # Hiding labels costs a pass over all of them, so enough must go.
+
+
+def labels_per_epoch(labels: int) -> int:
+    most = max(_MOST_HIDDEN, int(_LEAST_SHARE_HIDDEN * labels))
+    return int(np.clip(labels // FOLDS, 1, most))
+
+
+class VisibleGraph(NamedTuple):
+    """What the network may see while some labels are hidden."""
+
+    inputs: GraphInputs
+    biases: Biases
+    evidence: LabelEvidence
+
+
+class EdgeNetwork(Network):
+    @property
+    def uses_labels(self) -> bool:
+        return True
+
+    def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
+        self._shrinkage = best_shrinkage(data, validation, self.targets)
+        return super().fit(data, train, validation, run)
+
+    def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
+        """A backbone that takes edge features gets the known labels as such."""
+        inputs = self.encode_graph(data, run)
+        if FEATURES not in self.settings.edge_inputs:
+            return inputs
+        labels = self.targets.encoded(data.labels.truth).nan_to_num().numpy()
+        relations = dict(inputs.relations)
+        for name, edges in relations.items():
+            if edges.origin == data.subject.relation:
+                attr = mean_by_edge(labels, edges.edge_of_row)[edges.edge_of_arc]
+                relations[name] = replace(edges, attr=as_floats(attr, device_of(inputs.x)))
+        return replace(inputs, relations=relations)
+
+    def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
+        assert examples.x is not None
+        return {
+            "in_channels": inputs.in_channels,
+            "edge_channels": inputs.edge_channels,
+            "pair_channels": examples.x.shape[1],
+            "symmetric": is_symmetric(data),
+        }
+
+    def build(self, settings: Settings) -> nn.Module:
+        width = settings.hidden
+        inner = replace(settings, input_dropout=0.0, input_linear=False)
+        return EdgeLabeller(
+            build_backbone(inner, width, width, self.shape["edge_channels"]),
+            self.shape["in_channels"],
+            width,
+            self.targets.width,
+            self.shape["pair_channels"],
+            symmetric=self.shape["symmetric"],
+            dropout=settings.dropout,
+            input_dropout=settings.input_dropout or 0.0,
+        )
+
+    def objective(
+        self, data: EncodedTables, examples: Examples, validation: Examples, run: Run
+    ) -> Objective:
+        return EdgeObjective(self, data, examples, validation, run)
+
+    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        outputs = torch.empty(len(examples), self.targets.width)
+        for rows, is_hidden in data.by_fold(examples):
+            visible = self.visible(data, is_hidden, run)
+            outputs[rows] = self._predict_with(visible, data, examples.take(rows), run)
+        return outputs
+
+    def embed(self, data: EncodedTables, run: Run) -> Tensor:
+        return self._states(self.visible(data, np.zeros(len(data.labels), bool), run), run)
+
+    def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].sum(0)
+
+    def visible(self, data: EncodedTables, is_hidden: Array, run: Run) -> VisibleGraph:
+        """Hide some of the known labels, and every arc between their pairs."""
+        inputs = self.inputs(data, run)
+        if is_hidden.any():
+            hider, pair_of_label = data.derive((self, "hider"), lambda: _hider(inputs, data))
+            inputs = hider.without(np.bincount(pair_of_label, is_hidden) > 0)
+        biases = fit_biases(data, is_hidden, self.targets, self._shrinkage, device_of(inputs.x))
+        return VisibleGraph(inputs, biases, biases.evidence(is_symmetric(data)))
+
+    def decode(
+        self,
+        module: EdgeLabeller,
+        visible: VisibleGraph,
+        pairs: Array,
+        states: list[Tensor],
+        x: Array | None,
+    ) -> Tensor:
+        """`states` are those of the pairs' sources, and of their targets."""
+        assert x is not None
+        device = module.input.weight.device
+        node_biases = visible.evidence.node_biases
+        ends = torch.from_numpy(pairs).to(node_biases.device)
+        return module.decode(
+            [each.to(device) for each in states],
+            [node_biases.index_select(0, end).to(device) for end in ends],
+            self.targets.outputs_for(visible.biases.expected(ends)).to(device),
+            as_floats(x, device),
+        )
+
+    def state(self) -> NetworkRecord:
+        return {**super().state(), "shrinkage": self._shrinkage}
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        self._shrinkage = state["shrinkage"]
+
+    def _predict_with(
+        self, visible: VisibleGraph, data: EncodedTables, examples: Examples, run: Run
+    ) -> Tensor:
+        h = self._states(visible, run)
+
+        def part(start: int) -> Tensor:
+            own = examples.take(slice(start, start + _PAIRS_AT_ONCE))
+            pairs = data.global_seeds(own)
+            states = [h.index_select(0, end) for end in torch.from_numpy(pairs).to(h.device)]
+            return self.decode(self.module, visible, pairs, states, own.x).cpu()
+
+        return torch.cat(list(scratch.map_parts(part, range(0, len(examples), _PAIRS_AT_ONCE))))
+
+    def _states(self, visible: VisibleGraph, run: Run) -> Tensor:
+        module = self.ready(run)
+        inputs, _, evidence = visible
+        if not inputs.is_in_parts:
+            h = module.initial_states(evidence, inputs.x)
+            return h + inputs.outputs(module.backbone, h)
+        h = Sweep(evidence.graph, None, run.device).hop(
+            lambda x, block, nodes: module.initial_states(
+                evidence.within(block, nodes, run.device), x
+            ),
+            inputs.x,
+        )
+        return by_rows(torch.add, h, inputs.outputs(module.backbone, h), device=torch.device("cpu"))
+
+
+def _hider(inputs: GraphInputs, data: EncodedTables) -> tuple[PairHider, Array]:
+    """Return a hider of the known labels' pairs, and which of those pairs each label has."""
+    assert data.subject.relation is not None
+    origins = [data.subject.relation]
+    if data.labels.hides_mirrors:
+        origins += mirror_relations(data.dataset, data.subject.relation)
+    pairs, pair_of_label = np.unique(data.identities(data.labels), return_inverse=True)
+    return PairHider(inputs, pairs, origins), pair_of_label
+
+
+class EdgeObjective:
+    """Each epoch hides some of the training labels, and learns them from the rest."""
+
+    def __init__(
+        self,
+        estimator: EdgeNetwork,
+        data: EncodedTables,
+        train: Examples,
+        validation: Examples,
+        run: Run,
+    ) -> None:
+        """The training examples must be the data's known labels, in the same order."""
+        self._estimator = estimator
+        self._data = data
+        self._train = train
+        self._run = run
+        pairs, self._pair_of_label = np.unique(data.identities(train), return_inverse=True)
+        self._num_pairs = len(pairs)
+        self._with_every_label = _Pass(estimator, data, np.zeros(len(train), bool), run)
+        rows = self._with_every_label.loader.validation_rows(len(validation))
+        self._validation = validation.take(rows)
+
+    def training_losses(self, network: EdgeLabeller) -> Iterator[Tensor]:
+        order = numpy_random().permutation(self._num_pairs)
+        is_hidden = (order < labels_per_epoch(self._num_pairs))[self._pair_of_label]
+        learnt = self._train.take(is_hidden)
+        this_epoch = _Pass(self._estimator, self._data, is_hidden, self._run)
+        for batch in this_epoch.loader.batches(self._data.global_seeds(learnt)):
+            outputs = this_epoch.outputs(network, batch, learnt)
+            loss = self._estimator.targets.loss(outputs, learnt.truth[batch.share.rows])
+            yield batch.share.weighted(loss, learnt.truth)
+
+    def validation_loss(self, network: EdgeLabeller) -> float | None:
+        examples = self._validation
+        if len(examples) == 0:
+            return None
+        outputs = self._with_every_label.loader.evaluate(
+            self._data.global_seeds(examples),
+            lambda batch: self._with_every_label.outputs(network, batch, examples),
+        )
+        is_tempered = self._estimator.settings.tempered
+        return self._estimator.targets.validation_loss(outputs, examples.truth, is_tempered)
+
+
+class _Pass:
+    """Computes outputs for batches, while one set of labels is hidden."""
+
+    def __init__(
+        self, estimator: EdgeNetwork, data: EncodedTables, is_hidden: Array, run: Run
+    ) -> None:
+        self._estimator = estimator
+        self._data = data
+        self._device = run.device
+        self._visible = estimator.visible(data, is_hidden, run)
+        inputs, _, evidence = self._visible
+        self.loader = loader_for(inputs, estimator.settings, run.device)
+        if inputs.is_in_parts:
+            # A sample's initial states come from one more hop, along the known labels.
+            fanout = estimator.settings.fanout_by_layer[-1:]
+            self._label_sampler = NeighbourSampler(evidence.graph, fanout, features=inputs.x)
+
+    def outputs(self, network: EdgeLabeller, batch: Batch, examples: Examples) -> Tensor:
+        h = self._initial_states(network, batch)
+        h = batch.at_outputs(h) + batch.apply(network.backbone, h)
+        own = examples.take(batch.share.rows)
+        states = [h.index_select(0, end) for end in batch.index]
+        pairs = self._data.global_seeds(own)
+        return self._estimator.decode(network, self._visible, pairs, states, own.x)
+
+    def _initial_states(self, network: EdgeLabeller, batch: Batch) -> Tensor:
+        evidence = self._visible.evidence
+        if batch.sample is None:
+            return network.initial_states(evidence, batch.x)
+        nodes = batch.sample.nodes.numpy()[None]
+        hop = draw(self._label_sampler, nodes, batch.random_seed + 1).to(self._device)
+        return network.initial_states(
+            evidence.within(hop.blocks[0], hop.nodes, self._device), hop.x
+        )

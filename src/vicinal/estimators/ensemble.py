@@ -1,0 +1,116 @@
+"""A saved model is a weighted sum of its members' outputs, with its calibration."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.examples import Examples
+from vicinal.data.targets import Targets
+from vicinal.estimators.base import Estimator, build_estimator
+from vicinal.features.encoded import Encoded
+from vicinal.kernels.memory import as_tensor
+from vicinal.notes import Notes
+from vicinal.options import Architecture, Training, option_names, take
+from vicinal.registry import MODELS
+from vicinal.settings import Settings
+from vicinal.store.checking import NewerFormatError
+from vicinal.store.records import EnsembleRecord, MemberRecord
+from vicinal.training import Run
+
+
+class Member(NamedTuple):
+    name: str
+    estimator: Estimator
+    weight: float
+    factors: Tensor  # For each output, this is the weight over the member's own temperature.
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The first member is the lead, which gives embeddings. Its weight may be 0.
+
+    If any member can do without known labels, the lead is one that can.
+    """
+
+    members: list[Member]
+    targets: Targets
+    lead_targets: Targets | None = None  # This calibrates the lead when it predicts alone.
+
+    @property
+    def lead(self) -> Estimator:
+        return self.members[0].estimator
+
+    @property
+    def uses_labels(self) -> bool:
+        return any(member.estimator.uses_labels for member in self.members)
+
+    @property
+    def edge_columns(self) -> list[str]:
+        return [name for member in self.members for name in member.estimator.edge_columns]
+
+    def predict(self, data: Encoded, examples: Examples, run: Run) -> Tensor:
+        used = [member for member in self.members if member.weight]
+        outputs = [member.estimator.predict(data, examples, run) for member in used]
+        return weighted_sum(outputs, [member.factors for member in used])
+
+    def suited_to(self, data: Encoded, notes: Notes) -> "Ensemble":
+        """Return the lead alone where the labels that the others rely on are of no use."""
+        if not data.is_another_graph or self.lead_targets is None:
+            return self
+        outcome = f"{self.lead.settings.model} predicts alone"
+        if self.lead.uses_labels:
+            outcome = "predictions will be poor"
+        notes.warn(f"This is not the training graph, so its labels are of no use, and {outcome}.")
+        alone = self.members[0]._replace(weight=1.0, factors=torch.ones(self.targets.width))
+        return replace(self, members=[alone], targets=self.lead_targets)
+
+    def state(self) -> EnsembleRecord:
+        return {
+            "members": [_member_state(member) for member in self.members],
+            "targets": self.targets.state(),
+            "lead_targets": self.lead_targets.state() if self.lead_targets else None,
+        }
+
+    @classmethod
+    def load(cls, record: EnsembleRecord, family: str, has_time: bool) -> "Ensemble":
+        targets = Targets.load(record["targets"])
+        members = [_load_member(each, targets, family, has_time) for each in record["members"]]
+        if not any(member.weight for member in members):
+            raise ValueError("No member has any weight.")
+        lead_targets = Targets.load(record["lead_targets"]) if record["lead_targets"] else None
+        return cls(members, targets, lead_targets)
+
+
+def weighted_sum(outputs: list[Tensor], factors: list[Tensor]) -> Tensor:
+    def total(rows: slice) -> Array:
+        terms = [each[rows] * factor for each, factor in zip(outputs, factors, strict=True)]
+        return torch.stack(terms).sum(0).numpy(force=True)
+
+    return as_tensor(scratch.stacked(map(total, scratch.slices(*outputs[0].shape))))
+
+
+def _member_state(member: Member) -> MemberRecord:
+    settings = member.estimator.settings
+    return {
+        "name": member.name,
+        "weight": member.weight,
+        "factors": member.factors,
+        "options": {name: getattr(settings, name) for name in ("model", *settings.spec.options)},
+        "state": member.estimator.state(),
+    }
+
+
+def _load_member(record: MemberRecord, targets: Targets, family: str, has_time: bool) -> Member:
+    options = record["options"]
+    if unknown := options.keys() - option_names(Architecture, Training):
+        raise NewerFormatError(f"the option {min(unknown)!r}")
+    if options["model"] not in MODELS:
+        raise NewerFormatError(f"the model {options['model']!r}")
+    settings = take(Settings, options, family=family, has_time=has_time)
+    estimator = build_estimator(settings, targets)
+    estimator.load(record["state"])
+    return Member(record["name"], estimator, record["weight"], record["factors"])

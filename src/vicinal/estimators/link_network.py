@@ -1,0 +1,190 @@
+"""A network that scores pairs of nodes. It learns by finding links that were hidden from it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from vicinal import scratch
+from vicinal.arrays import Array, distinct
+from vicinal.data.examples import Examples
+from vicinal.data.metrics import Ranking
+from vicinal.estimators.backbones import build_backbone
+from vicinal.estimators.network import Network
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_inputs import GraphInputs, PairHider
+from vicinal.features.matrices import as_floats
+from vicinal.features.paths import NUM_PAIR_FEATURES, Paths, pair_features
+from vicinal.graph import Adjacency
+from vicinal.models.layerwise import by_rows
+from vicinal.models.links import LinkDecoder
+from vicinal.settings import Settings
+from vicinal.store.records import Shape
+from vicinal.training import Objective, Run, numpy_random
+from vicinal.training.loaders import Batch, loader_for
+
+MOST_LINKS_PER_EPOCH = 1 << 15
+_SHARE_HIDDEN = 0.1  # At most this share of the links is hidden from any one step.
+_NON_LINKS_PER_LINK = 3
+_PAIRS_AT_ONCE = 1 << 16
+
+
+def link_outputs(logits: Tensor) -> Tensor:
+    """Turn each pair's logit into the outputs of two classes: no link, and link."""
+    return torch.stack([torch.zeros_like(logits), logits], dim=1)
+
+
+def auc_shortfall(logits: Tensor, examples: Examples) -> float:
+    """Return 1 − ROC AUC, by which the epochs of a link model are chosen."""
+    return 1 - Ranking(examples.truth[:, 0] == 1, logits.numpy(force=True)).scores()["roc_auc"]
+
+
+class LinkNetwork(Network):
+    stopping_measure = "1 − AUC"
+    # These are the module and data of the last pass over the whole graph, and its vectors.
+    _last_pass: tuple[nn.Module, EncodedTables, Tensor] | None = None
+
+    def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
+        return self.encode_graph(data, run)
+
+    def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
+        return {
+            "in_channels": inputs.in_channels,
+            "edge_channels": inputs.edge_channels,
+            "ordered": data.subject.pair_space(data.dataset).is_ordered,
+        }
+
+    def build(self, settings: Settings) -> nn.Module:
+        shape = self.shape
+        width = settings.hidden
+        backbone = build_backbone(settings, shape["in_channels"], width, shape["edge_channels"])
+        features = NUM_PAIR_FEATURES if settings.pair_features else 0
+        return LinkDecoder(backbone, width, features, settings.decoder, shape["ordered"])
+
+    def objective(
+        self, data: EncodedTables, examples: Examples, validation: Examples, run: Run
+    ) -> Objective:
+        return LinkObjective(self, data, examples, validation, run)
+
+    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        s, t = self.pair_vectors(data, run)
+        # Paths are counted once for each source in a part, so its pairs should be together.
+        order = np.argsort(examples.seeds[0], kind="stable")
+
+        def part(start: int) -> Tensor:
+            own = examples.take(order[start : start + _PAIRS_AT_ONCE])
+            sources, targets = torch.from_numpy(data.global_seeds(own)).to(s.device)
+            pairs = Adjacency(sources, targets, (len(t), len(s)))
+            features = as_floats(self.describe_pairs(data, own), s.device)
+            return self.module.decode(s, t, pairs, features).cpu()
+
+        logits = torch.empty(len(examples))
+        starts = range(0, max(len(examples), 1), _PAIRS_AT_ONCE)
+        logits[order] = torch.cat(list(scratch.map_parts(part, starts)))
+        return link_outputs(logits)
+
+    def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
+        if self._last_pass is None or self._last_pass[:2] != (self.module, data):
+            self._last_pass = self.module, data, self._compute_pair_vectors(data, run)
+        return self._last_pass[2]
+
+    def embed(self, data: EncodedTables, run: Run) -> Tensor:
+        return self.inputs(data, run).outputs(self.ready(run).backbone)
+
+    def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        s, t = self.pair_vectors(data, run)
+        sources, targets = data.global_seeds(examples)
+        return s[sources] * t[targets]
+
+    def describe_pairs(
+        self, data: EncodedTables, examples: Examples, paths: Paths | None = None
+    ) -> Array:
+        if not self.settings.pair_features:
+            return np.empty((len(examples), 0))
+        return pair_features(data, paths or Paths.of(data), examples)
+
+    def _compute_pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
+        module = self.ready(run)
+        h = self.embed(data, run)
+        if not self.inputs(data, run).is_in_parts:
+            return torch.stack(module.ends(h))
+        side_by_side = by_rows(lambda part: torch.cat(module.ends(part), 1), h, device=run.device)
+        return side_by_side.to(run.device).unflatten(1, (2, -1)).transpose(0, 1).contiguous()
+
+
+class LinkObjective:
+    """Each step hides some links, in every relation, and learns to tell them from non-links."""
+
+    def __init__(
+        self,
+        estimator: LinkNetwork,
+        data: EncodedTables,
+        links: Examples,
+        validation: Examples,
+        run: Run,
+    ) -> None:
+        self._estimator = estimator
+        self._data = data
+        self._run = run
+        self._space = data.subject.pair_space(data.dataset)
+        self._links = distinct(self._space.numbers(links.seeds))
+        pairs = Examples(self._space.pairs(self._links))
+        # Links that run both ways between two nodes are hidden together.
+        self._identities, self._identity_of_link = np.unique(
+            data.identities(pairs), return_inverse=True
+        )
+        self._hideable = distinct(self._identity_of_link[~self._space.is_loop(pairs.seeds)])
+
+        inputs = estimator.inputs(data, run)
+        self._loader = loader_for(inputs, estimator.settings, run.device)
+        self._hider = None
+        if not inputs.is_in_parts:
+            self._hider = PairHider(inputs, self._identities, list(data.dataset.edges))
+        self._validation = validation.take(self._loader.validation_rows(len(validation)))
+        self._validation_features = estimator.describe_pairs(data, self._validation)
+
+    def training_losses(self, network: LinkDecoder) -> Iterator[Tensor]:
+        random = numpy_random()
+        per_step = int(np.clip(round(_SHARE_HIDDEN * len(self._hideable)), 1, MOST_LINKS_PER_EPOCH))
+        per_epoch = per_step if self._hider else min(len(self._hideable), MOST_LINKS_PER_EPOCH)
+        is_hidden = np.zeros(len(self._identities), bool)
+        is_hidden[random.choice(self._hideable, per_epoch, replace=False)] = True
+        links = self._links[is_hidden[self._identity_of_link]]
+        shape = len(links), _NON_LINKS_PER_LINK
+        non_links = self._space.non_links(_NON_LINKS_PER_LINK * len(links), self._links, random)
+        numbers = np.c_[links, np.resize(non_links, shape)]
+        examples = Examples(self._space.pairs(numbers.ravel()))
+        seeds = self._data.global_seeds(examples).reshape(2, *numbers.shape)
+
+        if self._hider:  # The whole graph is taken in one step, without any of the epoch's links.
+            inputs = self._hider.without(is_hidden)
+            paths = Paths(inputs.merged.edge_index().numpy(force=True), inputs.dataset.num_nodes)
+            batches = loader_for(inputs, self._estimator.settings, self._run.device).batches(seeds)
+        else:
+            paths = None
+            batches = self._loader.batches(seeds, per_step, hidden_pairs=seeds[:, :, 0])
+        features = self._estimator.describe_pairs(self._data, examples, paths)
+        features = features.reshape(*numbers.shape, features.shape[1])
+        for batch in batches:
+            logits = _logits(network, batch, features)
+            loss = (softplus(-logits[:, 0]).mean() + softplus(logits[:, 1:]).mean()) / 2
+            yield batch.share.weighted(loss)
+
+    def validation_loss(self, network: LinkDecoder) -> float | None:
+        if len(self._validation) == 0:
+            return None
+        logits = self._loader.evaluate(
+            self._data.global_seeds(self._validation),
+            lambda batch: _logits(network, batch, self._validation_features),
+        )
+        return auc_shortfall(logits, self._validation)
+
+
+def _logits(network: LinkDecoder, batch: Batch, features: Array) -> Tensor:
+    s, t = network.ends(batch.apply(network.backbone))
+    sources, targets = batch.index
+    pairs = Adjacency(sources.flatten(), targets.flatten(), (len(t), len(s)))
+    own_features = as_floats(features[batch.share.rows], s.device).flatten(0, -2)
+    return network.decode(s, t, pairs, own_features).view(sources.shape)

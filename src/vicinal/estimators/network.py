@@ -1,0 +1,96 @@
+"""How any neural network is fitted, saved and loaded."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+
+from vicinal.data.examples import Examples
+from vicinal.estimators.base import Estimator
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_encoder import GraphEncoder
+from vicinal.features.graph_inputs import GraphInputs
+from vicinal.ops.sparse import SparseMatrix
+from vicinal.settings import Settings
+from vicinal.store.checking import checked
+from vicinal.store.records import NetworkRecord, Shape, State
+from vicinal.training import History, Objective, Run, loop, seeded
+from vicinal.training.planning import is_taken_in_parts
+
+
+class Network(Estimator):
+    """A subclass says what its inputs are, how it is built, and what it learns from."""
+
+    encoder_class: ClassVar[Any] = GraphEncoder
+    shape: Shape
+    module: Any
+
+    @abstractmethod
+    def encode(self, data: Any, run: Run) -> Any:
+        """Turn the data into this network's inputs."""
+
+    @abstractmethod
+    def measure(self, data: Any, inputs: Any, examples: Examples) -> Shape:
+        """Return the sizes that `build` needs, given the training examples."""
+
+    @abstractmethod
+    def build(self, settings: Settings) -> nn.Module:
+        """Make the module from `self.shape`."""
+
+    @abstractmethod
+    def objective(self, data: Any, examples: Examples, validation: Examples, run: Run) -> Objective:
+        """Say what is learnt from these training examples in each epoch."""
+
+    def fit(self, data: Any, train: Examples, validation: Examples, run: Run) -> History:
+        if self.encoder is None:
+            self.encoder = self.encoder_class.fit(data, self.settings, run.notes)
+        inputs = self.inputs(data, run)
+        self.shape = self.measure(data, inputs, train)
+        with seeded(self.settings.seed):
+            module = self.build(self._with_input_dropout(inputs))
+            objective = self.objective(data, train, validation, run)
+            history = loop.train(module, objective, self.settings, run)
+        self.module = module  # It is kept only now, so that a failure leaves the earlier one.
+        return history
+
+    def inputs(self, data: Any, run: Run) -> Any:
+        return data.derive(self, lambda: self.encode(data, run))
+
+    def ready(self, run: Run) -> Any:
+        """Return the fitted module, on the run's device."""
+        return self.module.to(run.device)
+
+    def encode_graph(self, data: EncodedTables, run: Run, last_channels: Any = None) -> GraphInputs:
+        """Encode one graph: on the device, or on the CPU if it is to be taken in parts."""
+        is_in_parts = is_taken_in_parts(self.settings, data, run.device)
+        device = torch.device("cpu") if is_in_parts else run.device
+        inputs = self.encoder.encode(data, self.settings, device, run.notes, last_channels)
+        return replace(inputs, is_in_parts=is_in_parts)
+
+    @property
+    def edge_columns(self) -> list[str]:
+        return self.encoder.edge_columns
+
+    def remarks(self) -> list[str]:
+        if self.settings.unroll and "unroll" in self.settings.spec.options:
+            return [f"The state is that after {self.settings.unroll} steps, converged or not."]
+        return []
+
+    def state(self) -> NetworkRecord:
+        weights = dict(self.module.state_dict())
+        return {"encoder": self.encoder.state(), "shape": self.shape, "weights": weights}
+
+    def load(self, state: State) -> None:
+        record = checked(NetworkRecord, state)
+        self.encoder = self.encoder_class.load(record["encoder"])
+        self.shape = record["shape"]
+        self.module = self.build(self.settings).eval()
+        self.module.load_state_dict(record["weights"])
+
+    def _with_input_dropout(self, inputs: Any) -> Settings:
+        settings = self.settings
+        if settings.input_dropout is None and isinstance(inputs.x, SparseMatrix):
+            return replace(settings, input_dropout=settings.dropout)
+        return settings

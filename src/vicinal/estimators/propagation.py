@@ -1,0 +1,127 @@
+"""Label propagation: each node takes the mean of the known labels that reach it."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.examples import Examples
+from vicinal.estimators.base import Estimator
+from vicinal.estimators.diffusion import diffused, diffused_on
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_encoder import GraphEncoder
+from vicinal.features.label_inputs import label_channels, marked_labels, without_labels
+from vicinal.features.matrices import as_floats
+from vicinal.features.temporal_inputs import TemporalInputs
+from vicinal.graph.graph import only_adjacency
+from vicinal.store.checking import checked
+from vicinal.store.records import PropagationRecord, State
+from vicinal.training import History, Run
+
+_RESTARTS = 0.1, 0.03, 0.3, 0.7  # The first serves if there are no validation rows.
+_STEPS = 30
+_ROOTS_AT_ONCE = 1024
+_PRIOR_WEIGHT = 1e-4
+
+
+class _Propagation(Estimator):
+    @abstractmethod
+    def propagate(
+        self, data: EncodedTables, examples: Examples, restart: float, run: Run
+    ) -> Tensor:
+        """Predict with this chance of restarting at each step."""
+
+    @property
+    def uses_labels(self) -> bool:
+        return True
+
+    def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
+        self.encoder = GraphEncoder.fit(data, self.settings, run.notes)
+
+        def loss(restart: float) -> float:
+            outputs = self.propagate(data, validation, restart, run)
+            return self.targets.validation_loss(outputs, validation.truth, is_tempered=True)
+
+        self._restart = min(_RESTARTS, key=loss) if len(validation) else _RESTARTS[0]
+        return History(is_finished=True)
+
+    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        return self.propagate(data, examples, self._restart, run)
+
+    def state(self) -> PropagationRecord:
+        return {"encoder": self.encoder.state(), "restart": self._restart}
+
+    def load(self, state: State) -> None:
+        record = checked(PropagationRecord, state)
+        self.encoder = GraphEncoder.load(record["encoder"])
+        self._restart = record["restart"]
+
+    def _mean_outputs(self, totals: Tensor) -> Tensor:
+        """The last channel holds the weight of all the labels that arrived."""
+        return self.targets.outputs_for(totals[:, :-1] / totals[:, -1:].clamp(min=1e-12)).cpu()
+
+
+class LabelPropagation(_Propagation):
+    """A node that no label reaches takes the mean of all labels."""
+
+    def propagate(
+        self, data: EncodedTables, examples: Examples, restart: float, run: Run
+    ) -> Tensor:
+        inputs = data.derive(
+            self, lambda: self.encoder.encode_arcs(data, self.settings, run.device, run.notes)
+        )
+        every_label = as_floats(label_channels(data, self.targets), run.device)
+        (nodes,) = data.global_seeds(examples)
+        (labelled,) = data.global_seeds(data.labels)
+        outputs = torch.empty(len(examples), self.targets.width)
+        for rows, is_hidden in data.by_fold(examples):
+            labels = without_labels(every_label, labelled[is_hidden], self.targets)
+            assert isinstance(labels, Tensor)
+            totals = diffused_on(inputs, labels, _STEPS, restart)
+            prior = labels.sum(0) / labels[:, -1].sum().clamp(min=1)
+            totals += (1e-12 + 1e-3 * totals[:, -1].median()) * prior
+            outputs[rows] = self._mean_outputs(totals[nodes[rows]])
+        return outputs
+
+
+class TemporalPropagation(_Propagation):
+    """Earlier labels spread within each node's own neighbourhood, as of its time."""
+
+    def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
+        self._prior = torch.from_numpy(marked_labels(train.truth, self.targets)).mean(0)
+        return super().fit(data, train, validation, run)
+
+    def propagate(
+        self, data: EncodedTables, examples: Examples, restart: float, run: Run
+    ) -> Tensor:
+        inputs = data.derive(
+            self,
+            lambda: TemporalInputs(
+                data, self.encoder, self.settings, self.targets, run.notes, with_labels=True
+            ),
+        )
+        roots, (index,) = inputs.roots(examples)
+
+        def part(start: int) -> Array:
+            own = roots.take(slice(start, start + _ROOTS_AT_ONCE))
+            drawn = inputs.neighbourhoods(own)
+            (graph, weight, _), order = inputs.as_one_graph(drawn)
+            labels = inputs.earlier_labels(drawn.nodes, own.times[drawn.root_of_node])[order]
+            totals = diffused(
+                torch.from_numpy(labels), only_adjacency(graph), weight, _STEPS, restart
+            )
+            return totals[order.argsort()[: len(own.nodes)]].numpy()
+
+        parts = scratch.map_parts(part, range(0, len(roots.nodes), _ROOTS_AT_ONCE))
+        totals = torch.from_numpy(np.concatenate(list(parts))[index])
+        return self._mean_outputs(totals + _PRIOR_WEIGHT * self._prior)
+
+    def state(self) -> PropagationRecord:
+        return {**super().state(), "prior": self._prior}
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        self._prior = state["prior"]

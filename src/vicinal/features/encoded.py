@@ -1,0 +1,145 @@
+"""What estimators are given: one graph's tables, or many graphs, with their columns encoded."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vicinal.arrays import Array, Matrix, positions
+from vicinal.data import timeline
+from vicinal.data.clock import Clock
+from vicinal.data.collection import Collection
+from vicinal.data.dataset import Dataset
+from vicinal.data.examples import NO_FOLD, Examples, KnownLabels, Subject
+from vicinal.data.pairs import without_pairs
+from vicinal.features.columns import ColumnEncoders
+from vicinal.features.matrices import one_above_another, side_by_side
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Keeps whatever is derived from the data, so that the candidates of a split can share it."""
+
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def derive(self, key: Hashable, build: Callable[[], Value]) -> Value:
+        """Return `build()`, which is called only once for each key."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]
+
+    @property
+    def is_another_graph(self) -> bool:
+        """Whether a model's stored labels belong to some other graph, and it was given none."""
+        return False
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """What encoders may learn from."""
+
+    rows: dict[str, Array]  # These are each type's nodes, or under "graph" the graphs.
+    reserved_columns: list[str]
+    categorical_columns: tuple[str, ...]
+    end: float = np.inf  # With times, no later edge counts.
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedTables(Encoded):
+    """The graph that a model may see, with each node type's columns encoded."""
+
+    dataset: Dataset
+    subject: Subject
+    columns: dict[str, ColumnEncoders]
+    features: dict[str, Matrix]
+    example_columns: ColumnEncoders  # These gave `Examples.x`.
+    # For pairs, there is an entry for each row of their relation in `dataset`.
+    known: KnownLabels | None = None
+    clock: Clock | None = None
+    training: TrainingRows | None = None  # It is None except during a fit.
+    has_lost_labels: bool = False
+
+    @property
+    def is_another_graph(self) -> bool:
+        return self.has_lost_labels
+
+    @property
+    def labels(self) -> KnownLabels:
+        assert self.known is not None, "This task has no labels to take as inputs."
+        return self.known
+
+    @property
+    def training_rows(self) -> TrainingRows:
+        assert self.training is not None, "Encoders are fitted only during a fit."
+        return self.training
+
+    @property
+    def feature_cells(self) -> int:
+        return sum(x.size for x in self.features.values())
+
+    def global_seeds(self, examples: Examples) -> Array:
+        return self.subject.global_seeds(self.dataset, examples.seeds)
+
+    def identities(self, examples: Examples) -> Array:
+        return self.subject.identities(self.dataset, examples.seeds)
+
+    def own_columns(self, examples: Examples) -> Matrix:
+        """Return all that the tables say of each example, without the graph.
+
+        For an edge, that is its own row and the rows of its two ends.
+        """
+        matrices = [] if examples.x is None else [examples.x]
+        for node_type, nodes in zip(self.subject.seed_types, examples.seeds, strict=True):
+            x = self.features_and_blank_row(node_type) if self.clock else self.features[node_type]
+            matrices.append(x[self.feature_rows(node_type, nodes, examples.time)])
+        return matrices[0] if len(matrices) == 1 else side_by_side(matrices)
+
+    def feature_rows(self, node_type: str, nodes: Array, times: Array | None) -> Array:
+        """Return each node's row of features as of its time, which may be the blank last row."""
+        if times is None:
+            return nodes
+        born = self.derive(
+            ("times", node_type), lambda: timeline.node_times(self.dataset, node_type)
+        )
+        return np.where(born[nodes] > times, len(born), nodes)
+
+    def features_and_blank_row(self, node_type: str) -> Matrix:
+        """Add a last row to a type's features, for nodes whose own rows are still to come."""
+
+        def build() -> Matrix:
+            blank = self.columns[node_type].encode_blank_row(self.dataset.nodes[node_type].table)
+            return one_above_another([self.features[node_type], blank])
+
+        return self.derive(("with a blank row", node_type), build)
+
+    def by_fold(self, examples: Examples) -> Iterator[tuple[Array, Array]]:
+        """Group the examples by the fold of their own labels.
+
+        Yield each group's positions, and a mask of the known labels to hide from it.
+        """
+        known = self.labels
+        identities, first = np.unique(self.identities(known), return_index=True)
+        folds = np.r_[known.folds[first], NO_FOLD][positions(self.identities(examples), identities)]
+        for fold in np.unique(folds):
+            yield np.flatnonzero(folds == fold), (known.folds == fold) & (fold != NO_FOLD)
+
+    def without_edges(self, pair_ids: Array) -> "EncodedTables":
+        """Remove every row between these pairs of nodes, with its label."""
+        known = self.known
+        if known is not None and self.subject.is_pairs:
+            known = known.take(~np.isin(self.identities(known), pair_ids))
+        dataset = without_pairs(self.dataset, pair_ids, list(self.dataset.edges))
+        return replace(self, dataset=dataset, known=known)
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedGraphs(Encoded):
+    """Whole graphs. Each model encodes the columns that it takes, through `derive`."""
+
+    graphs: Collection
+    training: TrainingRows | None = None  # It is None except during a fit.
+    graph_features: tuple[str, ...] = ()  # These columns were given as --feature.
+    fingerprints: Array | None = None  # These are given if they were made while reading.

@@ -1,0 +1,240 @@
+"""The models, each with its estimators, its defaults and what it can do."""
+
+from dataclasses import replace
+from typing import Any
+
+from vicinal.options import Architecture
+from vicinal.registry.specs import FEATURES, WEIGHTS, ModelSpec, always
+
+MODELS: dict[str, ModelSpec] = {}
+
+
+def register_model(spec: ModelSpec) -> None:
+    MODELS[spec.name] = spec
+
+
+def models_for(family: str) -> list[str]:
+    """List the values of `--model` that a family of tasks takes."""
+    return [AUTO.name, *(name for name, spec in MODELS.items() if family in spec.estimators)]
+
+
+# The search is no estimator. This stands for it until its candidates are known.
+AUTO = ModelSpec(
+    name="auto",
+    estimators={},
+    uses_graph=True,
+    edge_inputs=always({WEIGHTS, FEATURES}),
+    is_network=True,
+    floats_per_arc=lambda options: 2 * options.heads,
+)
+
+_INPUT_OPTIONS = "row_normalize", "label_inputs", "diffusion", "fanout"
+_HEAD_OPTIONS = "decoder", "pair_features", "pool"
+_STACK_OPTIONS = (
+    *("hidden", "layers", "activation", "residual", "norm"),
+    *("input_linear", "output_linear", "jumping_knowledge"),
+)
+
+_NETWORK = ModelSpec(
+    name="",
+    estimators={
+        "node": "vicinal.estimators.node_network:NodeNetwork",
+        "edge": "vicinal.estimators.edge_network:EdgeNetwork",
+        "link": "vicinal.estimators.link_network:LinkNetwork",
+        "graph": "vicinal.estimators.graph_network:GraphNetwork",
+    },
+    estimators_with_time={
+        "node": "vicinal.estimators.temporal_network:TemporalNetwork",
+        "edge": "vicinal.estimators.temporal_pairs:TemporalEdgeNetwork",
+        "link": "vicinal.estimators.temporal_pairs:TemporalLinkNetwork",
+    },
+    uses_graph=True,
+    edge_inputs=always({WEIGHTS}),
+    is_network=True,
+    is_relational=True,
+    hops=lambda options: options.layers,
+)
+
+
+def _register_network(name: str, own_options: tuple[str, ...] = (), **differences: Any) -> None:
+    options = (*_INPUT_OPTIONS, *_HEAD_OPTIONS, *_STACK_OPTIONS, *own_options)
+    register_model(replace(replace(_NETWORK, name=name, options=options), **differences))
+
+
+def _attends_to_all(options: Architecture) -> bool:
+    return options.scope == "graph"
+
+
+_ATTENTION: dict[str, Any] = {
+    "edge_inputs": always({FEATURES}),
+    "floats_per_arc": lambda options: 2 * options.heads,
+}
+# Sums grow with the degree, so they are normalised.
+_FOR_SUMS = {"norm": "batch", "output_linear": True}
+
+_register_network(
+    "sage",
+    ("aggr",),
+    averages_neighbours=lambda options: options.aggr in (None, "mean"),
+    is_lean=True,
+)
+_register_network("gcn", ("aggr",), normalises_by_degree=True, is_lean=True)
+_register_network("gat", ("heads",), **_ATTENTION)
+_register_network("gatv2", ("heads",), **_ATTENTION)
+_register_network(
+    "transformer",
+    ("heads", "scope"),
+    edge_inputs=lambda options: set() if _attends_to_all(options) else {FEATURES},
+    hops=lambda options: None if _attends_to_all(options) else options.layers,
+    requires_full_graph=lambda options: "--scope graph" if _attends_to_all(options) else None,
+    floats_per_arc=_ATTENTION["floats_per_arc"],
+)
+_register_network("gin", defaults=_FOR_SUMS)
+_register_network(
+    "gine",
+    defaults=_FOR_SUMS | {"input_linear": True},
+    edge_inputs=always({FEATURES}),
+    needs_edge_features=True,
+)
+_register_network(
+    "mpnn",
+    ("aggr",),
+    defaults={"input_linear": True, "output_linear": True},  # These keep the messages narrow.
+    edge_inputs=always({FEATURES}),
+    floats_per_arc=lambda options: 4 * options.hidden,
+)
+_register_network(
+    "cheb",
+    ("order",),
+    normalises_by_degree=True,
+    hops=lambda options: options.layers * options.order,
+    requires_full_graph=always("--model cheb"),
+)
+_register_network(
+    "fixed-point",
+    ("modulus", "unroll"),
+    backbone="vicinal.estimators.backbones:build_fixed_point",
+    defaults={"hidden": 32},
+    edge_inputs=always({WEIGHTS, FEATURES}),
+    is_relational=False,
+    hops=always(None),
+    requires_full_graph=always("--model fixed-point"),
+)
+_register_network(
+    "mlp",
+    uses_graph=False,
+    is_reference=True,
+    edge_inputs=always(set()),
+    is_relational=False,
+    hops=always(0),
+    is_lean=True,
+)
+_register_network(
+    "spectral",
+    ("knots",),
+    estimators={"node": "vicinal.estimators.spectral_network:SpectralNetwork"},
+    stand_in_with_time={"model": "cheb"},
+    # Gains for every feature would be too many, and the residual keeps the high frequencies.
+    defaults={"input_linear": True, "output_linear": True, "residual": "plain"},
+    is_relational=False,
+    hops=always(None),
+    requires_full_graph=always("--model spectral"),
+)
+for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencoder"):
+    _register_network(
+        _name,
+        options=("hidden", "latent", "loss", "row_normalize"),
+        estimators={"link": f"vicinal.estimators.autoencoders:{_estimator}"},
+        stand_in_with_time={"model": "gcn", "decoder": "dot", "pair_features": False},
+        # These are the settings of Kipf and Welling (2016).
+        defaults={
+            "hidden": 32,
+            "dropout": 0.0,
+            "weight_decay": 0.0,
+            "averaging": 0.0,
+            "epochs": 200,
+            "patience": 0,
+        },
+        is_relational=False,
+        requires_full_graph=always(f"--model {_name}"),
+    )
+_register_network(
+    "patchy-san",
+    options=("hidden", "field_size", "labelling"),
+    estimators={"graph": "vicinal.estimators.patchy_san:PatchySanNetwork"},
+    defaults={"hidden": 32, "dropout": 0.5, "lr": 0.001, "weight_decay": 5e-4},
+    edge_inputs=always({FEATURES}),
+    takes_graph_features=False,
+)
+
+register_model(
+    ModelSpec(
+        name="wl",
+        estimators={"graph": "vicinal.estimators.wl_kernel:KernelMachine"},
+        uses_graph=True,
+        edge_inputs=always({FEATURES}),
+        takes_graph_features=False,
+    )
+)
+register_model(
+    ModelSpec(
+        name="trees",
+        estimators=dict.fromkeys(["node", "edge"], "vicinal.estimators.boosting:BoostedTrees"),
+        title="boosted trees",
+        defaults={"epochs": 300, "patience": 20, "lr": 0.1},  # An epoch is a boosting round.
+        is_reference=True,
+    )
+)
+register_model(
+    ModelSpec(
+        name="forest",
+        estimators={"graph": "vicinal.estimators.forest:RandomForest"},
+        title="a random forest",
+        defaults={"epochs": 10},  # An epoch is ten trees.
+        is_reference=True,
+    )
+)
+register_model(
+    ModelSpec(
+        name="label-propagation",
+        estimators={"node": "vicinal.estimators.propagation:LabelPropagation"},
+        estimators_with_time={"node": "vicinal.estimators.propagation:TemporalPropagation"},
+        title="label propagation",
+        options=("layers", "fanout"),
+        uses_graph=True,
+        edge_inputs=always({WEIGHTS}),
+    )
+)
+register_model(
+    ModelSpec(
+        name="biases",
+        estimators={"edge": "vicinal.estimators.biases:NodeBiases"},
+        estimators_with_time={"edge": "vicinal.estimators.biases:RunningBiases"},
+        title="source and target biases",
+        uses_graph=True,
+        is_reference=True,
+    )
+)
+for _name, _estimator, _title in (
+    ("adamic-adar", "AdamicAdar", "Adamic-Adar"),
+    ("popularity", "Popularity", "popularity"),
+):
+    register_model(
+        ModelSpec(
+            name=_name,
+            estimators={"link": f"vicinal.estimators.heuristics:{_estimator}"},
+            estimators_with_time={"link": f"vicinal.estimators.heuristics:{_estimator}"},
+            title=_title,
+            uses_graph=True,
+            is_reference=True,
+        )
+    )
+register_model(
+    ModelSpec(
+        name="constant",
+        estimators=dict.fromkeys(["node", "edge", "graph"], "vicinal.estimators.constant:Constant"),
+        title="a constant guess",
+        is_instant=True,
+        is_reference=True,
+    )
+)

@@ -1,0 +1,64 @@
+"""Trains again exactly what an earlier run chose, from its metrics.json."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from vicinal.errors import InputError
+from vicinal.files import read_text, reading
+from vicinal.options import Recipe
+from vicinal.selection.candidates import Candidates
+from vicinal.selection.search import auto_baselines
+from vicinal.settings import Request, refuse_unknown
+
+
+class Chosen(NamedTuple):
+    name: str
+    weight: float
+    is_baseline: bool
+    settings: Recipe
+
+
+Plan: TypeAlias = list[Chosen]
+
+
+def read_plans(request: Request) -> list[Plan]:
+    """Return what was chosen in each fold."""
+    path = Path(str(request.settings.repeat))
+    task = request.task
+    with reading(str(path)):
+        metrics = json.loads(read_text(path, "utf-8"))
+        if not isinstance(metrics, dict) or metrics.get("task") != task.name:
+            raise InputError(f"{path} is not the metrics.json of a `fit {task.name}`.")
+        plans = [list(map(_chosen, fold["chosen"])) for fold in metrics.get("folds", [metrics])]
+        if not all(plans):
+            raise InputError(f"{path} lists no model to train.")
+        for plan in plans:
+            for each in plan:
+                refuse_unknown(each.settings, task)
+                request.resolve(each.settings, forced=each.settings)
+    return plans
+
+
+def _chosen(entry: dict[str, Any]) -> Chosen:
+    """An entry without settings is a model of that name which has none, such as the constant."""
+    settings = entry.get("settings", {"model": entry["name"]})
+    return Chosen(str(entry["name"]), float(entry["weight"]), bool(entry["is_baseline"]), settings)
+
+
+def planned_fanout(plans: list[Plan]) -> str | None:
+    """Return the fan-out that the earlier run had, which holds whatever the memory is now."""
+    return next(filter(None, (each.settings.get("fanout") for each in plans[0])), None)
+
+
+def fit_plan(candidates: Candidates, plan: Plan) -> None:
+    problem = candidates.problem
+    planned = [candidates.new(each.name, each.settings, forced=each.settings) for each in plan]
+    for candidate, chosen in zip(planned, plan, strict=True):
+        candidate.is_baseline = chosen.is_baseline
+    candidates.fit_all(planned, candidates.run.deadline)
+    if problem.request.is_auto:
+        baselines = auto_baselines(problem)
+    else:
+        baselines = problem.task.baselines(problem, planned[0].settings)
+    candidates.fit_baselines(baselines, candidates.run.deadline)

@@ -1,0 +1,189 @@
+"""What the user asked for, and the settings that each candidate model gets from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from vicinal.errors import InputError, check_choice
+from vicinal.options import (
+    GROUPS,
+    Architecture,
+    ColumnRoles,
+    DataOptions,
+    Recipe,
+    SplitOptions,
+    Training,
+    option_names,
+    parse_fanout,
+    take,
+)
+from vicinal.registry import AUTO, MODELS, TASKS, ModelSpec, TaskSpec, models_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Architecture, Training):
+    """The value of every option for one model. `Request.resolve` makes them."""
+
+    family: str
+    has_time: bool = False
+
+    @property
+    def spec(self) -> ModelSpec:
+        return _spec_of(self.model)
+
+    @property
+    def edge_inputs(self) -> set[str]:
+        return self.spec.edge_inputs(self)
+
+    @property
+    def requires_full_graph(self) -> str | None:
+        """The option, if any, for which even prediction needs the whole graph at once."""
+        return self.spec.requires_full_graph(self) or ("--diffusion" if self.diffusion else None)
+
+    @property
+    def is_sampled(self) -> bool:
+        can_sample = self.spec.is_network and not self.requires_full_graph
+        return can_sample and self.fanout not in (None, "off")
+
+    @property
+    def fanout_by_layer(self) -> list[int]:
+        """The fan-out, cut short or with its last count repeated. -1 stands for all neighbours."""
+        counts = parse_fanout(self.fanout or "off") or (-1,)
+        return [counts[min(layer, len(counts) - 1)] for layer in range(self.layers)]
+
+    @property
+    def wl_rounds(self) -> int | None:
+        """The rounds of WL refinement that bound what a network can tell apart. None is all."""
+        hops = self.spec.hops(self)
+        if hops is None:
+            return None
+        if self.spec.normalises_by_degree or self.diffusion:
+            hops += 1
+        if self.structure == "degrees":
+            hops += 2  # These features include the neighbours' degrees.
+        return hops + self.diffusion
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether this is a model that the verdict would compare against."""
+        return self.spec.is_reference and not self.wl_rounds and self.structure != "positions"
+
+
+class Sources(NamedTuple):
+    """The tables as the user gave them: paths, frames, or lists or maps of those."""
+
+    nodes: Any = None
+    edges: Any = None
+    graphs: Any = None
+    labels: Any = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call of `fit`."""
+
+    task: TaskSpec
+    sources: Sources
+    label: tuple[str, ...]
+    given: Recipe
+    # These two are filled in once the tables have been read.
+    data_defaults: Recipe = field(default_factory=dict)
+    has_time: bool = False
+
+    @classmethod
+    def of(
+        cls, task: str, sources: Sources, label: Sequence[str] | str | None, options: Recipe
+    ) -> "Request":
+        """Check every option now, so that a bad one fails before any table is read."""
+        check_choice("task", task, TASKS)
+        refuse_unknown(options, TASKS[task])
+        given = {name: value for name, value in options.items() if value is not None}
+        for group in GROUPS:
+            take(group, given)
+        return cls(TASKS[task], sources, label_names(label), given)
+
+    def resolve(self, recipe: Recipe | None = None, forced: Recipe | None = None) -> Settings:
+        """Settle every option for the model that the recipe names, or else the user's.
+
+        From weakest to strongest: the option's own default, the task's, the data's, the model's,
+        the recipe, what the user gave, and what is `forced`.
+        """
+        recipe = recipe or {}
+        model = recipe.get("model", self.model)
+        stand_in = _spec_of(model).stand_in_with_time if self.has_time else None
+        if stand_in:
+            recipe = {**recipe, **stand_in}
+            model = stand_in["model"]
+        values = {
+            **self.task.defaults,
+            **self.data_defaults,
+            **_spec_of(model).defaults,
+            **{name: value for name, value in recipe.items() if value is not None},
+            **self.given,
+            **(forced or {}),
+            "model": model,
+        }
+        return take(Settings, values, family=self.task.family, has_time=self.has_time)
+
+    def with_defaults(self, defaults: Recipe) -> "Request":
+        return replace(self, data_defaults={**self.data_defaults, **defaults})
+
+    def recorded(self, settings: Settings) -> dict[str, Any]:
+        """List the settings that this task takes and that bear on the result, for metrics.json."""
+        family = self.task.family
+        names = option_names(Architecture, Training, family=family)
+        own = {name: getattr(settings, name) for name in names if name not in ("resume", "repeat")}
+        split_names = option_names(SplitOptions, family=family)
+        return own | {name: getattr(self.split, name) for name in split_names}
+
+    @property
+    def model(self) -> str:
+        return self.given.get("model", AUTO.name)
+
+    @property
+    def is_auto(self) -> bool:
+        return _spec_of(self.model) is AUTO
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.resolve()
+
+    @cached_property
+    def roles(self) -> ColumnRoles:
+        return take(ColumnRoles, self.given)
+
+    @cached_property
+    def data(self) -> DataOptions:
+        return take(DataOptions, self.given)
+
+    @cached_property
+    def split(self) -> SplitOptions:
+        return take(SplitOptions, {**self.task.defaults, **self.given})
+
+    @property
+    def reserved_columns(self) -> list[str]:
+        """The columns that are neither features nor weights."""
+        split = self.split
+        of_split = filter(None, [split.split_column, split.group_column, split.time_column])
+        return [*self.label, *self.data.ignore, *of_split]
+
+
+def _spec_of(model: str) -> ModelSpec:
+    return AUTO if model == AUTO.name else MODELS[model]
+
+
+def label_names(label: Any) -> tuple[str, ...]:
+    return tuple(map(str, [label] if isinstance(label, str | int) else label or []))
+
+
+def refuse_unknown(given: Recipe, task: TaskSpec) -> None:
+    known = option_names(*GROUPS, family=task.family)
+    for name in given:
+        if name not in known:
+            near = get_close_matches(name, known, 1)
+            hint = f" Did you mean {near[0]!r}?" if near else ""
+            raise InputError(f"The {task.name} task has no option {name!r}.{hint}")
+    if given.get("model") is not None:
+        check_choice("--model", given["model"], models_for(task.family))

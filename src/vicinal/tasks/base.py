@@ -1,0 +1,187 @@
+"""What every task must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+from torch import Tensor
+
+from vicinal import scratch
+from vicinal.arrays import Array
+from vicinal.data.examples import Examples
+from vicinal.data.metrics import RARE, Scores
+from vicinal.data.targets import Targets
+from vicinal.errors import InputError
+from vicinal.estimators import Ensemble
+from vicinal.options import ColumnRoles, Recipe
+from vicinal.settings import Request, Settings, Sources
+from vicinal.store.records import State
+from vicinal.tasks.problem import Problem
+from vicinal.training import Run
+
+Recipes: TypeAlias = dict[str, Recipe]
+
+_OTHER_COLUMNS = 4  # This allows for the ids and ranges beside a row's outputs.
+
+
+class Query(NamedTuple):
+    """One call of `predict`, `embed` or `explain`."""
+
+    sources: Sources
+    roles: ColumnRoles
+    run: Run
+    pairs: Any = None
+    top: int | None = None
+
+
+class Question(NamedTuple):
+    """New tables, as far as they have been read."""
+
+    data: Any
+    examples: Examples
+    run: Run  # Only the first part of a file that is read in parts makes notes.
+
+
+class Task(ABC):
+    """An instance holds what it learnt of the tables, and is saved with the model."""
+
+    # This is the option of `explain` that picks one example.
+    example_option: ClassVar[str]
+    # Each of auto's candidates first trains for this many full-batch epochs.
+    first_rung_epochs: ClassVar[int]
+
+    # Fitting
+
+    @classmethod
+    @abstractmethod
+    def problems(cls, request: Request, run: Run) -> list[Problem]:
+        """Read the tables, and return one problem, or one for each fold."""
+
+    @abstractmethod
+    def candidates(self, problem: Problem, budget: float) -> Recipes:
+        """List what auto tries, with the likeliest first."""
+
+    @abstractmethod
+    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
+        """List the baselines for the model that the user named, or for auto if that is None."""
+
+    def variants(self, problem: Problem, run: Run) -> Recipes:
+        """List the forms of the model that the user named. Validation keeps one."""
+        return {problem.request.model: {}}
+
+    def with_cycles(self, recipes: Recipes) -> Recipes:
+        """List the forms of some candidates that take cycle features."""
+        first_two = list(recipes.items())[:2]
+        return {f"{name} with cycles": {**recipe, "cycles": True} for name, recipe in first_two}
+
+    def wl_classes(self, data: Any, rounds: int | None, with_cycles: bool) -> Array | None:
+        """Number the seeds, so that those which message passing cannot tell apart are equal.
+
+        Return None if that is not known.
+        """
+        return None
+
+    # Scoring and reporting
+
+    def scores(self, targets: Targets, outputs: Tensor, examples: Examples) -> Scores:
+        return targets.scores(outputs, examples.truth)
+
+    def count(self, examples: Examples) -> int:
+        """Count the examples as the user would."""
+        return len(examples)
+
+    def verdict_metric(self, problem: Problem) -> str:
+        """Choose a measure that a constant guess cannot do well on."""
+        target = problem.targets.each[0]
+        if target.classes is None:
+            return "rmse"
+        y = problem.train.truth[:, 0]
+        y = y[~np.isnan(y)].astype(int)
+        majority = np.bincount(y).max() / len(y)
+        if target.width == 2:
+            return "average_precision" if majority > 1 - RARE else "roc_auc"
+        return "balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"
+
+    @abstractmethod
+    def names(self, data: Any, examples: Examples) -> list[str]:
+        """Name the examples as the user knows them."""
+
+    @abstractmethod
+    def sizes(self, data: Any, examples: Examples) -> Array:
+        """Return the degree or the size of each example, which the report plots errors by."""
+
+    def smiles(self, data: Any, examples: Examples) -> list[str] | None:
+        """Return the examples' molecules, if they are molecules, for the report to draw."""
+        return None
+
+    @abstractmethod
+    def columns(
+        self,
+        data: Any,
+        examples: Examples,
+        targets: Targets,
+        outputs: Tensor,
+        split: list[pl.Series],
+    ) -> list[pl.Series]:
+        """Lay out rows of predictions. `split` is their column of that name, if they have one."""
+
+    def frames(
+        self,
+        data: Any,
+        examples: Examples,
+        targets: Targets,
+        outputs: Tensor,
+        split: pl.Series | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """Yield the predictions as a table, in parts of bounded memory."""
+
+        def frame(rows: slice) -> pl.DataFrame:
+            own_split = [] if split is None else [split[rows]]
+            own = examples.take(rows)
+            return pl.DataFrame(self.columns(data, own, targets, outputs[rows], own_split))
+
+        return scratch.map_parts(
+            frame, scratch.slices(len(examples), targets.width + _OTHER_COLUMNS)
+        )
+
+    # Using a saved model
+
+    @abstractmethod
+    def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
+        """Read new tables as the training tables were read: whole, or a part at a time."""
+
+    @abstractmethod
+    def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
+        """Read new tables, for the one example that the value of `example_option` picks."""
+
+    def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+        for data, examples, run in self.read(query, ensemble):
+            suited = ensemble.suited_to(data, run.notes)
+            yield from self.frames(
+                data, examples, suited.targets, suited.predict(data, examples, run)
+            )
+
+    def check_query(self, query: Query) -> None:
+        if query.pairs is not None or query.top is not None:
+            raise InputError("--pairs and --top need a model from `fit link`.")
+
+    @abstractmethod
+    def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+        """Yield the lead member's vectors as a table, in parts."""
+
+    # Saving
+
+    @abstractmethod
+    def state(self, ensemble: Ensemble) -> State:
+        """Return what this ensemble needs the task to remember."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, state: State) -> Self:
+        """Rebuild the task from its `state`."""
+
+
+def embedding_columns(h: Tensor) -> list[pl.Series]:
+    return [pl.Series(f"embedding_{k}", column) for k, column in enumerate(h.cpu().numpy().T)]

@@ -1,0 +1,100 @@
+"""What the tasks that predict pairs of nodes share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array
+from vicinal.data.dataset import Dataset
+from vicinal.data.examples import Examples, Subject
+from vicinal.data.pairs import mirror_relations, warn_of_near_copies, without_pairs
+from vicinal.data.splits import Split, SplitCandidates, split_rows
+from vicinal.errors import InputError
+from vicinal.features.encoded import EncodedTables
+from vicinal.graph.graph import Relation
+from vicinal.notes import Notes, count
+from vicinal.settings import Request
+from vicinal.tasks.problem import Problem
+from vicinal.tasks.table_task import SplitTable, TableTask
+
+
+class PairTask(TableTask):
+    example_option = "pair"
+    first_rung_epochs = 40
+
+    @property
+    def relation(self) -> Relation:
+        return relation_of(self.encoder.subject)
+
+    @classmethod
+    def split_pairs(
+        cls,
+        dataset: Dataset,
+        subject: Subject,
+        candidates: SplitCandidates,
+        request: Request,
+        notes: Notes,
+    ) -> list[Split]:
+        """Without times, the rows of one pair stay together. With times, each goes by its own."""
+        identities = subject.identities(dataset, subject.seeds_in(dataset))
+        times = subject.rows_in(dataset).times
+        candidates = candidates._replace(identities=identities, times=times)
+        splits = split_rows(candidates, request.split, request.settings.seed, notes)
+        if times is not None:
+            return splits
+        return [split.without_repeats(identities, notes) for split in splits]
+
+    @classmethod
+    def without_held_out_mirrors(cls, table: SplitTable, subject: Subject, notes: Notes) -> Dataset:
+        """Remove the held-out pairs from every other relation that repeats them."""
+        dataset, rows, split = table
+        held_out = subject.identities(dataset, rows.seeds[:, np.r_[split.validation, split.test]])
+        visible = without_pairs(dataset, held_out, mirror_relations(dataset, relation_of(subject)))
+        for relation, edges in dataset.edges.items():
+            if hidden := len(edges) - len(visible.edges[relation]):
+                notes.say(f"{edges.table.name}: hid {count(hidden, 'row')} of held-out pairs.")
+        return visible
+
+    @classmethod
+    def training_nodes(cls, visible: Dataset, subject: Subject, split: Split) -> dict[str, Array]:
+        """Take the nodes that have a visible edge, or all of a type in which none has."""
+        connected = {name: visible.connected_nodes(name) for name in visible.nodes}
+        return {
+            name: nodes if len(nodes) else np.arange(visible.sizes[name])
+            for name, nodes in connected.items()
+        }
+
+    def check_for_leaks(self, problem: Problem, past: SplitTable, notes: Notes) -> None:
+        warn_of_near_copies(past.dataset, self.relation, notes)
+
+    def names(self, data: EncodedTables, examples: Examples) -> list[str]:
+        return [f"{u} → {v}" for u, v in zip(*self.id_columns(data, examples), strict=True)]
+
+    def sizes(self, data: EncodedTables, examples: Examples) -> Array:
+        ends = zip(data.subject.seed_types, examples.seeds, strict=True)
+        return np.minimum(*(data.dataset.degrees(name)[nodes] for name, nodes in ends))
+
+    def id_columns(self, data: EncodedTables, examples: Examples) -> list[pl.Series]:
+        ends = zip(["source", "target"], data.subject.seed_types, examples.seeds, strict=True)
+        return [
+            data.dataset.nodes[name].ids.gather(nodes).alias(role) for role, name, nodes in ends
+        ]
+
+    def find_pair(self, data: EncodedTables, which: Any) -> Array:
+        if isinstance(which, str | int) or len(which) != 2:
+            raise InputError("--pair takes two ids.")
+        return self.find_seeds(data, list(which))
+
+
+def relation_of(subject: Subject) -> Relation:
+    assert subject.relation is not None
+    return subject.relation
+
+
+def renamed(dataset: Dataset, relation: Relation, remark: str) -> Dataset:
+    """Say in a table's name that it is only part of what the user gave."""
+    edges = dataset.edges[relation]
+    table = replace(edges.table, name=f"{edges.table.name} ({remark})")
+    return dataset.with_edges(relation, replace(edges, table=table))

@@ -1,0 +1,110 @@
+"""What a task over one graph does differently under --time-column. `data.timeline` has the rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vicinal.arrays import Array
+from vicinal.data import timeline
+from vicinal.data.clock import Clock, tables_by_key
+from vicinal.data.dataset import Dataset
+from vicinal.data.examples import Subject
+from vicinal.data.splits import Split
+from vicinal.notes import Notes, count
+from vicinal.options import Recipe, flag
+from vicinal.registry import MODELS
+from vicinal.settings import Request
+
+# Training is in mini-batches, with many steps to an epoch. Learnt ids are off, since they would
+# remember each node's later labels, and say nothing of a new node.
+DEFAULTS: Recipe = {
+    "input_linear": True,
+    "output_linear": True,
+    "residual": "plain",
+    "id_embeddings": "none",
+    "dropout": 0.1,
+    "lr": 0.003,
+    "weight_decay": 1e-5,
+    "averaging": 0.5,
+    "batch_size": 256,
+}
+# These are computed on the whole graph, with all of its future.
+_UNUSED = {"structure": "positions", "cycles": True}
+
+
+def read_times(
+    dataset: Dataset, subject: Subject, request: Request, notes: Notes
+) -> tuple[Dataset, Clock]:
+    table = subject.table_in(dataset)
+    column = str(request.split.time_column)
+    table.require(column, "--time-column")
+    clock = Clock.fit(column, tables_by_key(dataset))
+    dataset = clock.with_times(dataset)
+    clock.warn_of_undated_rows(dataset, table, notes)
+    _warn_of_options(request, notes)
+    return dataset, clock
+
+
+def with_undated_pairs_last(dataset: Dataset, subject: Subject) -> Dataset:
+    """Date the predicted edges that have no time at the present, so that none sees its own row."""
+    if subject.relation is None:
+        return dataset
+    edges = replace(dataset.edges[subject.relation], times=timeline.example_times(dataset, subject))
+    return dataset.with_edges(subject.relation, edges)
+
+
+def past_of(
+    dataset: Dataset, subject: Subject, split: Split, clock: Clock, notes: Notes
+) -> tuple[Dataset, Split]:
+    """Delete every row after the validation period, so that no such row can change the model."""
+    times = timeline.example_times(dataset, subject)
+    end = split.last_fitted_time(times)
+    past = timeline.until(dataset, end)
+
+    row_times = {name: timeline.node_times(dataset, name) for name in dataset.nodes}
+    dated = [(dataset.nodes[name].table, each) for name, each in row_times.items()]
+    dated += [(e.table, timeline.edge_times(dataset, r)) for r, e in dataset.edges.items()]
+    last_example = times[np.concatenate(split)].max()
+    for table, each in dated:
+        hidden = int((each > end).sum())
+        never_seen = int((each > last_example).sum())
+        if hidden:
+            remark = (
+                f" Of those, {never_seen:,} are later than every scored row." if never_seen else ""
+            )
+            notes.say(
+                f"{table.name}: hid {count(hidden, 'row')} dated after {clock.show(end)} "
+                f"from fitting.{remark}"
+            )
+    notes.say("Each row is predicted from its own past alone, earlier held-out rows included.")
+    return past, split.among(timeline.rows_until(dataset, subject, end))
+
+
+def training_nodes(past: Dataset, end: float) -> dict[str, Array]:
+    """List the nodes of each type that had appeared by the end of the training period."""
+    edges = {
+        relation: rows.take(np.flatnonzero(timeline.edge_times(past, relation) <= end))
+        for relation, rows in past.edges.items()
+    }
+    by_then = replace(past, edges=edges)
+    found = {}
+    for name in past.nodes:
+        connected = by_then.connected_nodes(name)
+        connected = connected[timeline.node_times(past, name)[connected] <= end]
+        found[name] = np.union1d(timeline.listed_until(past, name, end), connected)
+    return found
+
+
+def _warn_of_options(request: Request, notes: Notes) -> None:
+    given = request.given
+    unused = [name for name, value in _UNUSED.items() if given.get(name) == value]
+    if given.get("consistency"):
+        unused.append("consistency")
+    for name in unused:
+        notes.warn(f"{flag(name)} needs the whole graph, so it is not used with --time-column.")
+    spec = MODELS.get(request.model)
+    if spec and spec.stand_in_with_time:
+        notes.warn(
+            f"{spec.name} is fitted to one whole graph, which would include each row's future. "
+            f"With --time-column, {spec.stand_in_with_time['model']} takes its place."
+        )
