@@ -64,4 +64,4 @@ def test_lists_as_labels_and_new_columns_at_prediction(caplog):
     assert (result.predictions["prediction_tags_sea"] == NODES["coastal"]).mean() > 0.8
     caplog.set_level("INFO", "vicinal")
     result.predictor.predict(nodes=nodes.with_columns(fresh=1), edges=EDGES)
-    assert "takes no feature from 'tags', 'fresh'" in caplog.text
+    assert "takes no feature from 'fresh'." in caplog.text

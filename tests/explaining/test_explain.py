@@ -84,7 +84,7 @@ def test_an_edge_is_explained_as_it_is_predicted():
     result = vicinal.fit(
         "edge", edges=edges, label="stars", bipartite=True, model="sage", epochs=20
     )
-    row = result.predictions.filter(edges["evening"], split="train").row(0, named=True)
+    row = result.predictor.predict(edges=edges).filter(edges["evening"]).row(0, named=True)
     reasons = result.predictor.explain(edges=edges, pair=(row["source"], row["target"])).to_dict()
     assert reasons["prediction"] == pytest.approx(row["prediction"], abs=1e-4)
     assert (reasons["columns"][0]["name"], reasons["columns"][0]["effect"] > 0) == ("evening", True)

@@ -3,6 +3,7 @@
 import itertools
 import signal
 
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -70,8 +71,11 @@ def test_baselines_are_saved_as_data(task, model):
 
 def test_a_saved_heuristic_recommends_common_neighbours():
     predictor = fit("link", model="adamic-adar").predictor
-    best = predictor.predict(edges=EDGES, top=1).select(pl.col("source", "target").str.slice(1))
-    assert (best.cast(int).select((pl.col("source") - pl.col("target")) % 3) == 0).to_series().all()
+    graph = nx.Graph(EDGES.rows())
+    for source, target in predictor.predict(edges=EDGES, top=1).select("source", "target").rows():
+        unlinked = [(source, other) for other in nx.non_neighbors(graph, source)]
+        index = {other: score for _, other, score in nx.adamic_adar_index(graph, unlinked)}
+        assert index[target] == pytest.approx(max(index.values()), abs=1e-5)
 
 
 def test_test_labels_choose_nothing():

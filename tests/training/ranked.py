@@ -59,11 +59,11 @@ def die_once_in_epoch_four():
     checkpoint.SECONDS_BETWEEN_SAVES, checkpoint._MOST_TIME_SAVING = 0, 1e9
     end_epoch = checkpoint.History.end_epoch
 
-    def dying(self, epoch, *rest):
+    def dying(self, epoch, *rest, **named):
         print(f"attempt {launch.restarts()} epoch {epoch}")
         if (epoch, ranks.rank(), launch.restarts()) == (4, 1, 0):
             os.kill(os.getpid(), signal.SIGKILL)
-        end_epoch(self, epoch, *rest)
+        end_epoch(self, epoch, *rest, **named)
 
     checkpoint.History.end_epoch = dying
 

@@ -37,8 +37,9 @@ def test_it_learns_and_predicts_exactly(task, options, metric, least, tiny_memor
     assert result.metrics["test"][metric] > least
     assert result.metrics["settings"]["fanout"] == "4,3"
     assert any("Training is sampled" in note for note in result.notes)
+    label = JOBS[task].get("label", [])
     tables = {
-        name: table.drop("town", "verdict", strict=False)  # Held-out labels would be used.
+        name: table.drop(label, strict=False)  # Held-out labels would be used.
         for name, table in JOBS[task].items()
         if name in ("nodes", "edges")
     }

@@ -19,6 +19,8 @@ from vicinal.notes import Notes, count
 from vicinal.store.records import ClockRecord
 
 _REMEDY = "--time-column takes numbers or dates."
+_EPOCH = datetime(1970, 1, 1)
+_LIKELY_UNIX_TIMES = (6e8, 3e9)  # In seconds, these are 1989 and 2065. They affect messages alone.
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,11 @@ class Clock:
 
     def show(self, time: float) -> str:
         if not self.has_dates:
-            return f"{time:.15g}"
-        moment = datetime(1970, 1, 1) + timedelta(microseconds=time)
+            number = f"{time:.15g}"
+            if _LIKELY_UNIX_TIMES[0] < time < _LIKELY_UNIX_TIMES[1]:
+                return f"{number} (Unix time for {_EPOCH + timedelta(seconds=time):%Y-%m-%d})"
+            return number
+        moment = _EPOCH + timedelta(microseconds=time)
         return moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
     def state(self) -> ClockRecord:

@@ -150,8 +150,8 @@ def describe_periods(split: Split, times: Array, clock: Clock, notes: Notes) -> 
         for name, rows in split._asdict().items()
         if len(rows)
     }
-    described = (f"{name} {clock.show(a)} to {clock.show(b)}" for name, (a, b) in periods.items())
-    notes.say(f"The periods are: {'; '.join(described)}.")
+    for name, (first, last) in periods.items():
+        notes.say(f"The {name} rows run from {clock.show(first)} to {clock.show(last)}.")
     fitted_until = periods["train"][1]
     for name in "validation", "test":
         if early := int((times[getattr(split, name)] < fitted_until).sum()):

@@ -96,7 +96,7 @@ class TemporalInputs:
         self._is_one_graph = bool(settings.requires_full_graph) or not self._fanout
         self._node_times = np.concatenate([timeline.node_times(dataset, t) for t in dataset.nodes])
         self.x = self._encode_columns(settings)
-        self._ids, self.id_count = self._number_ids(encoder, notes)
+        self._ids, self.id_count = self._number_ids(encoder)
 
         tables: dict[Relation, _ArcTable] = {}
         for each in encoder.relations:
@@ -237,14 +237,15 @@ class TemporalInputs:
         # Each earlier type has one more row than it has nodes.
         return np.where(self._node_times[nodes] > times, stops[types], nodes) + types
 
-    def _number_ids(self, encoder: GraphEncoder, notes: Notes) -> tuple[Array, int]:
+    def _number_ids(self, encoder: GraphEncoder) -> tuple[Array, int]:
         """Number the nodes that have a learnt vector from 1. All the others share 0."""
         dataset = self.data.dataset
         numbers = np.zeros(dataset.num_nodes, np.int64)
         count = 1
         for each in encoder.nodes:
             if each.ids is not None:
-                found = each.nodes_of_ids(dataset.nodes[each.name], notes)
+                # New nodes are to be expected as time goes on, so they need no note.
+                found = each.nodes_of_ids(dataset.nodes[each.name], Notes(quiet=True))
                 nodes = dataset.starts[each.name] + found.drop_nulls().to_numpy()
                 numbers[nodes] = count + np.flatnonzero(found.is_not_null())
                 count += len(each.ids)

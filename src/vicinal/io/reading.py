@@ -43,11 +43,16 @@ def suffix_of(source: Source) -> str:
     return Path(os.fspath(source).lower().removesuffix(".gz")).suffix
 
 
-def read_table(source: Source, role: str, encoding: str, notes: Notes) -> Table:
-    """Read a whole table. `role` says what it is for, such as "nodes" or "edges"."""
+def read_table(
+    source: Source, role: str, encoding: str, notes: Notes, title: str | None = None
+) -> Table:
+    """Read a whole table. `role` says what it is for, such as "nodes" or "edges".
+
+    Messages call a file by its path, and a frame by its `title`, or else by its role.
+    """
     if isinstance(source, Table):
         return source
-    (table,) = table_parts(source, role, encoding, notes)
+    (table,) = table_parts(source, role, encoding, notes, title=title)
     return table
 
 
@@ -58,13 +63,14 @@ def table_parts(
     notes: Notes,
     rows: int | None = None,
     is_datum: Callable[[str], bool] | None = None,
+    title: str | None = None,
 ) -> Iterator[Table]:
     """Yield the table in parts of about `rows` rows, or whole if `rows` is None.
 
     If the source is a whole graph, the role "nodes" gets its nodes, and any other role its edges.
     In delimited text, the first line is not a header if `is_datum` is true of any of its cells.
     """
-    name = os.fspath(source) if is_path(source) else f"The {role} frame"
+    name = os.fspath(source) if is_path(source) else f"The {title or role} frame"
     with reading(name, encoding, pl.exceptions.PolarsError):
         if is_path(source):
             content = _read_by_suffix(Path(name), role, encoding, notes, rows)

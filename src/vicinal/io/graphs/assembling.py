@@ -79,13 +79,13 @@ def read_dataset(
 
     source_of_relation = _edge_sources(edges, known, bipartite)
     node_tables = {
-        name: [read_table(source, "nodes", stated.encoding, notes) for source in sources]
+        name: [read_table(source, "nodes", stated.encoding, notes, name) for source in sources]
         for name, sources in node_sources(nodes).items()
     }
-    edge_tables = {
-        relation: read_table(source, "edges", stated.encoding, notes)
-        for relation, source in source_of_relation.items()
-    }
+    edge_tables = {}
+    for relation, source in source_of_relation.items():
+        title = ":".join(relation) if len(source_of_relation) > 1 else None
+        edge_tables[relation] = read_table(source, "edges", stated.encoding, notes, title)
     _add_nodes_of_graph_files(node_tables, edge_tables)
     likely_ids = [
         table[table.find(stated.id, *NODE_IDS) or table.columns[0]]
