@@ -22,7 +22,7 @@ import vicinal
 from benchmarks import contenders
 from benchmarks.large import write_tables
 from benchmarks.workloads import DROPOUT, WORKLOADS, Workload
-from vicinal.io import ranks
+from vicinal.io import launch
 from vicinal.training import loop
 
 FANOUT, BATCH, SEEDS, REPEATS = [15, 10, 5], 1024, 20 * 1024, 3
@@ -119,10 +119,10 @@ def time_epochs(graph: Path) -> None:
         return loss
 
     loop._epoch = timed_epoch
-    with ranks.joined():
+    with launch.joined():
         job = {"label": "label", "split_column": "split", "model": "sage", "baselines": False}
         vicinal.fit("node", edges=graph, fanout=FANOUT, hidden=128, epochs=1 + REPEATS, **job)
-        if ranks.rank() == 0:
+        if launch.is_main_process():
             print(statistics.median(times[1:]))
 
 
@@ -130,11 +130,13 @@ def two_ranks(_data: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         write_tables(folder := Path(name), 500_000)
         vicinal.prepare(nodes=folder / "nodes", edges=folder / "edges", out=folder / "graph")
-        launch = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1"]
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1"]
         own = ["-m", __spec__.name, str(folder / "graph"), "--as-rank"]
         environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
         one, two = (
-            float(subprocess.check_output([*launch, "--nproc-per-node", n, *own], env=environment))
+            float(
+                subprocess.check_output([*torchrun, "--nproc-per-node", n, *own], env=environment)
+            )
             for n in "12"
         )
     print(f"An epoch: {one:.2f} s on one rank, {two:.2f} s on two, {one / two:.2f}×")

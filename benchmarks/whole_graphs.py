@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +18,15 @@ import numpy as np
 import polars as pl
 import torch
 from torch import Tensor, nn
-from vicinal.tasks.batches import CollectionEncoder, PackedGraphs
-from vicinal.tasks.graph_model import build_graph_network
-from vicinal.tasks.job import Job, Sources
-from vicinal.tasks.supervision import Supervision
 
 import vicinal
 from benchmarks.training_step import median_ms
-from vicinal.data.labels import read_label
-from vicinal.data.splits import Split
-from vicinal.io.collections.tu import read_tu
+from vicinal.estimators.graph_network import GraphNetwork
+from vicinal.features.packed_graphs import PackedGraphs
 from vicinal.notes import Notes
-from vicinal.tasks.graph import ShuffledBatches
+from vicinal.settings import Request, Sources
+from vicinal.tasks.graph import GraphTask
+from vicinal.training import Run
 from vicinal.training.adam import Adam
 
 
@@ -88,23 +84,23 @@ def pyg_epoch(twin: PygTwin, packed: PackedGraphs, y: Tensor, size: int, ours: A
 
 
 def epoch(data: Path) -> None:
-    job = Job("graph", Sources(), ["label"], {"model": "gin"}, Notes(quiet=True))
-    graphs = read_tu(data / "nci1/NCI1.zip", False, job.notes)
-    rows, label = np.arange(len(graphs)), read_label(graphs.table, "label", None, job.notes)
-    encoder = CollectionEncoder.fit(graphs, rows, job)
-    packed = encoder.encode(graphs, job.architecture, job.device, job.notes)
-    supervision, size = (
-        Supervision.of([label], Split(rows, rows[:0], rows[:0])),
-        graphs.sizes.mean(),
-    )
+    run = Run(Notes(quiet=True))
+    options = {"model": "gin", "val_fraction": 0, "test_fraction": 0}
+    request = Request.of("graph", Sources(graphs=data / "nci1/NCI1.zip"), None, options)
+    (problem,) = GraphTask.problems(request, run)
+    y = torch.tensor(problem.rows.truth[:, 0]).long()
 
     print("| Width | Batch | Vicinal, ms | PyG, ms | Ratio |\n|---|---|---|---|---|")
     for hidden, batch_size in (64, 64), (32, 32), (32, 128), (128, 128):
-        options = replace(job.architecture, hidden=hidden)
-        network = build_graph_network(options, packed.x.shape[1], None, 0, 2, size)
-        twin, y = PygTwin(network, options.dropout, size), torch.tensor(label.values).long()
-        theirs = pyg_epoch(twin, packed, y, batch_size, network)
-        batches = ShuffledBatches(packed, supervision, batch_size)
+        settings = problem.request.resolve(
+            {"hidden": hidden, "batch_size": batch_size, "epochs": 1}
+        )
+        estimator = GraphNetwork(settings, problem.targets)
+        estimator.fit(problem.data, problem.train, problem.validation, run)
+        network = estimator.build(settings)
+        twin = PygTwin(network, settings.dropout, estimator.shape["mean_size"])
+        theirs = pyg_epoch(twin, estimator.graphs(problem.data, run), y, batch_size, network)
+        batches = estimator.objective(problem.data, problem.train, problem.validation, run)
         optimiser = Adam(network.parameters(), 0.001, 0)
 
         def ours(

@@ -3,11 +3,14 @@
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from vicinal.cli.commands import app
 from vicinal.cli.demo import DEMOS
+from vicinal.features.encoders import ENCODERS
+from vicinal.registry import MODELS, TASKS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,6 +25,12 @@ def examples(page):
             yield from (
                 shlex.split(line, True)[1:] for line in lines if line.startswith("vicinal ")
             )
+
+
+@pytest.fixture(autouse=True)
+def _registries_restored():
+    with patch.dict(MODELS), patch.dict(TASKS), patch.dict(ENCODERS):
+        yield
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
