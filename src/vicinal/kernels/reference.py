@@ -78,7 +78,7 @@ def weighted_max(csr: Csr, weight: Tensor | None, x: Tensor) -> tuple[Tensor, Te
 def weighted_max_backward(
     transpose: Csr, weight: Tensor | None, x: Tensor, out: Tensor, share: Tensor
 ) -> tuple[Tensor, Tensor | None]:
-    """Gradients for `x` and `weight`, where each arc that attains `out` is owed `share`."""
+    """Gradients for `x` and `weight`, where each arc that attains `out` receives `share`."""
     sources, destinations = _ends(transpose)
     scale = _per_channel(weight, x)
     owed = torch.where(scale * x[sources] == out[destinations], share[destinations], 0)

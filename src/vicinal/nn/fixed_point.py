@@ -23,7 +23,7 @@ class FixedPointConv(nn.Module):
 
     Whatever the parameters, ‖W‖₂ ≤ `modulus` < 1. The rectifier and the (weighted) mean stretch
     nothing, so the map contracts by `modulus` in the norm max_i ‖h_i‖₂. A node with no neighbours
-    has the state A x_i. There is no bias, since it would drown what arrives from far away.
+    has the state A x_i. There is no bias, since it would outweigh the signal from distant nodes.
 
     A higher modulus reaches further, and takes more steps. `tolerance`, `steps` and `gradient` are
     as in `vicinal.ops.fixed_point`.

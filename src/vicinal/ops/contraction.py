@@ -60,7 +60,7 @@ def fixed_point(
         return _iterate(function, start, modulus, size, tolerance, steps)
     with torch.no_grad():
         solution = _iterate(function, start, modulus, size, tolerance, steps)
-    # One tracked step leads to the parameters, and its twin gives products with Jᵀ.
+    # One tracked step leads to the parameters, and a second one gives products with Jᵀ.
     tracked = function(solution.state)
     if not tracked.requires_grad:
         return solution

@@ -21,7 +21,7 @@ def reconstruction_loss(
     """`links` are the distinct cells of A that hold 1, from a row of `u` to a row of `v`.
 
     "cross-entropy" gives links and non-links equal weight, and "squared" is ‖Â − A‖² per cell.
-    Every cell is first charged as a non-link, exactly or from `samples` random ones.
+    Every cell is first counted as a non-link, exactly or from `samples` random ones.
     """
     u = wide(u)
     v = wide(v)

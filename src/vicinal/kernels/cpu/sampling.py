@@ -79,7 +79,7 @@ def pick(
     """
     sizes = bounds[:, 1] - bounds[:, 0]
     fanout = min(fanout, int(sizes.max(initial=0)))
-    room = int(np.minimum(sizes, fanout).sum()) + 2  # a race keeps its runner-up too
+    room = int(np.minimum(sizes, fanout).sum()) + 2  # A weighted draw keeps one more key.
     offsets, entries = np.zeros(len(rows) + 1, np.int64), np.empty(room, np.int64)
     scale, keys = np.empty(room, np.float32), np.empty(fanout + 2)
     given = rows, bounds, neighbours, weights, barred, width, fanout, seed
@@ -116,7 +116,7 @@ def _pick(
             for place in range(count):
                 shares[place] = eligible / count
                 if weights is not None:  # noqa: SIM102 (Numba prunes one test at a time)
-                    if eligible > count:  # the chance of beating the runner-up
+                    if eligible > count:  # The chance of a key below the first one not drawn.
                         shares[place] = -1 / math.expm1(-weights[out[place]] * keys[count])
         offsets[k + 1] = offsets[k] + count
 

@@ -1,4 +1,4 @@
-"""Rows cut into short segments, so that a hub is as many programs' work as it deserves."""
+"""Rows cut into short segments, so that several programs share the work of a long row."""
 
 from typing import NamedTuple
 
