@@ -9,6 +9,7 @@ import polars as pl
 import torch
 
 import vicinal
+from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
@@ -25,7 +26,10 @@ def jobs():
     people["edges"]["club", "bans", "person"] = pl.DataFrame({"source": ["c"], "target": ["p000"]})
     people["edges"]["person", "sues", "person"] = edges[:0]
     sampled = {"fanout": "3,2", "batch_size": 31}
+    dated_nodes, dated_edges = market(is_typed=True)
+    dated = {"nodes": dated_nodes, "edges": dated_edges, "time_column": "day"}
     return {
+        "link with times": sampled | dated | {"model": "gcn"},
         "node": people | sampled | {"model": "gcn", "label": ["town", "rent"]},
         "edge": sampled | {"edges": ratings(), "bipartite": True, "model": "gat", "label": "stars"},
         "link": sampled | {"nodes": nodes, "edges": edges, "model": "sage"},
@@ -45,11 +49,11 @@ def train_everything():
 
     adam.Adam.step = recorded
     try:
-        for task, options in jobs().items():
+        for name, options in jobs().items():
             steps = []
             quick = {"epochs": 1, "hidden": 8, "dropout": 0.0, "input_dropout": 0.0, "lr": 1e-4}
-            result = vicinal.fit(task, **options, **quick)
-            found[task] = np.stack(steps[:3]), result.predictions
+            result = vicinal.fit(name.split()[0], **options, **quick)
+            found[name] = np.stack(steps[:3]), result.predictions
     finally:
         adam.Adam.step = step
     return found

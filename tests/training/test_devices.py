@@ -8,6 +8,7 @@ import torch
 from polars.testing import assert_frame_equal
 
 import vicinal
+from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
@@ -42,6 +43,26 @@ def test_training_elsewhere(task, options, tmp_path):
         if task == "link":
             assert len(model.predict(**tables, top=1, device=device)) == len(NODES)
     here, numbers = vicinal.load(tmp_path / "model.vicinal").predict(**tables), pl.selectors.float()
+    assert_frame_equal(there.select(numbers), here.select(numbers), abs_tol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("node", {"label": "risky", "model": "cheb"}),
+        ("edge", {"label": "disputed", "model": "gat", "id_embeddings": "all"}),
+        ("link", {"model": "gcn"}),
+    ],
+)
+def test_training_elsewhere_with_times(task, options):
+    nodes, edges = market(is_typed=True)
+    tables = {"nodes": nodes, "edges": edges}
+    quick = {"epochs": 1, "hidden": 8, "baselines": False, "time_column": "day"}
+    with nullcontext("auto") if torch.cuda.is_available() else second_device() as device:
+        predictor = vicinal.fit(task, **tables, **options, **quick, device=device).predictor
+        there = predictor.predict(**tables, device=device)
+    numbers = pl.selectors.float()
+    here = predictor.predict(**tables)
     assert_frame_equal(there.select(numbers), here.select(numbers), abs_tol=1e-3)
 
 

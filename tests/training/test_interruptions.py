@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import vicinal
+from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
@@ -25,6 +26,7 @@ JOBS = {
     "node": {"nodes": NODES, "edges": EDGES, "label": "town", "norm": "batch", "model": "sage"},
     "edge": {"edges": ratings(), "label": "stars", "bipartite": True, "model": "sage"},
     "link": {"edges": EDGES, "model": "gcn"},
+    "link with times": {"edges": market(is_typed=True)[1], "time_column": "day", "model": "gcn"},
     "graph": {
         "graphs": molecules(),
         "label": "polar",
@@ -60,26 +62,35 @@ def ctrl_c(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("task", "epoch"),
-    [("node", 3), ("node", 6), ("node", 8), ("edge", 3), ("link", 3), ("graph", 9)],
+    ("job", "epoch"),
+    [
+        ("node", 3),
+        ("node", 6),
+        ("node", 8),
+        ("edge", 3),
+        ("link", 3),
+        ("link with times", 3),
+        ("graph", 9),
+    ],
 )
-def test_ctrl_c_keeps_a_model_and_resuming_gives_the_same_result(task, epoch, ctrl_c):
+def test_ctrl_c_keeps_a_model_and_resuming_gives_the_same_result(job, epoch, ctrl_c):
+    task = job.split()[0]
+
     def fit(out, **more):
-        return vicinal.fit(task, **JOBS[task], epochs=6, hidden=8, out=out, **more)
+        return vicinal.fit(task, **JOBS[job], epochs=6, hidden=8, out=out, **more)
 
     expected = fit("whole")
     ctrl_c(epoch)
     with pytest.raises(KeyboardInterrupt):
         fit("run")
     assert json.loads(contents()["metrics.json"])["interrupted"]
-    tables = {k: v for k, v in JOBS[task].items() if k in ("nodes", "edges", "graphs")}
+    tables = {k: v for k, v in JOBS[job].items() if k in ("nodes", "edges", "graphs")}
     assert len(vicinal.load("run/model.vicinal").predict(**tables)) == len(expected.predictions)
 
     with pytest.raises(InputError, match="other data or options"):
         fit("run", resume=True, lr=0.5)
-    ctrl_c(
-        (13 if task in ("node", "graph") else 7) - epoch
-    )  # which only a run that started afresh could reach
+    # Only a run that started afresh could reach this epoch.
+    ctrl_c((13 if task in ("node", "graph") else 7) - epoch)
     fit("run", resume=True)
     assert contents().keys() == contents("whole").keys()
     for name in "model.vicinal", "predictions.csv":

@@ -116,25 +116,22 @@ def rows_until(dataset: Dataset, subject: Subject, end: float) -> Array:
 def with_non_links(
     dataset: Dataset, subject: Subject, links: Examples, linked: Array, random: Generator
 ) -> Examples:
-    """Add a non-link at the time of each link, between nodes whose rows are no later.
+    """Match each link with a non-link of the same source and time, whose target has a row by then.
 
-    No non-link is a loop, or has its number in the sorted `linked`. If nearly all pairs are
-    linked, some links go unmatched.
+    With a random source, a model would need only to tell who is active at that time. No non-link
+    is a loop, or has its number in the sorted `linked`. If a source is linked to nearly every node,
+    its links may go unmatched.
     """
     assert links.time is not None
     times = links.time
     space = subject.pair_space(dataset)
-    orders = []
-    available = []
-    for name in subject.seed_types:
-        born = node_times(dataset, name)
-        orders.append(np.argsort(born, kind="stable"))
-        available.append(np.searchsorted(born[orders[-1]], times, "right").clip(1))
-    pairs = np.zeros((2, len(times)), np.int64)
+    born = node_times(dataset, subject.seed_types[1])
+    by_age = np.argsort(born, kind="stable")
+    available = np.searchsorted(born[by_age], times, "right").clip(1)
+    pairs = links.seeds.astype(np.int64)
     missing = np.arange(len(times))
     for _ in range(_REDRAWS):
-        for end, order in enumerate(orders):
-            pairs[end, missing] = order[random.integers(available[end][missing])]
+        pairs[1, missing] = by_age[random.integers(available[missing])]
         drawn = pairs[:, missing]
         missing = missing[space.is_loop(drawn) | (positions(space.numbers(drawn), linked) >= 0)]
     found = np.delete(np.arange(len(times)), missing)
