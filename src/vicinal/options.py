@@ -12,6 +12,7 @@ from vicinal.errors import InputError, check_choice
 # Values for some of the options, by name.
 Recipe: TypeAlias = Mapping[str, Any]
 
+# Each range includes its lower end and excludes its upper end.
 _RATE = 0, 1
 _COUNT = 1, math.inf
 _AMOUNT = 0, math.inf
@@ -24,10 +25,22 @@ def option(
     choices: Collection[str] = (),
     within: tuple[float, float] | None = None,
     tasks: str = "",
+    placeholder: str | None = None,
 ) -> Any:
-    """Declare an option. `tasks` names the families of tasks that take it, if not all do."""
-    facts = {"help": text, "choices": choices, "within": within, "tasks": tasks.split()}
-    return field(default=default, metadata=facts)
+    """Declare an option, with `text` as its help.
+
+    within: A number must be at least the first of these, and below the second.
+    tasks: This names the families of tasks that take the option, if not all do.
+    placeholder: This stands for the value in `--help`. By default, the option's type decides.
+    """
+    metadata = {
+        "help": text,
+        "choices": choices,
+        "within": within,
+        "tasks": tasks.split(),
+        "placeholder": placeholder,
+    }
+    return field(default=default, metadata=metadata)
 
 
 def flag(name: str) -> str:
@@ -53,7 +66,8 @@ def _checked(declared: Field[Any], value: Any) -> Any:
     if declared.type in (bool, bool | None):
         check_choice(flag(declared.name), value, [True, False])
         return bool(value)
-    if declared.default == ():
+    is_repeatable = declared.default == ()
+    if is_repeatable:
         values = [value] if isinstance(value, str | int) else value
         return tuple(dict.fromkeys(map(str, values)))
     return str(value)
@@ -62,7 +76,8 @@ def _checked(declared: Field[Any], value: Any) -> Any:
 def _number(declared: Field[Any], value: Any) -> float:
     low, high = declared.metadata["within"]
     is_whole = declared.type in (int, int | None)
-    if not isinstance(value, Integral if is_whole else Real) or not low <= float(value) < high:
+    has_right_type = isinstance(value, Integral if is_whole else Real)
+    if not has_right_type or not low <= float(value) < high:
         kind = "a whole number" if is_whole else "a number"
         bounds = f"at least {low} and below {high}" if high < math.inf else f"at least {low}"
         raise InputError(f"{flag(declared.name)} must be {kind}, {bounds}, not {value!r}.")
@@ -73,12 +88,16 @@ def _number(declared: Field[Any], value: Any) -> float:
 class ColumnRoles(Options):
     """Which columns of the tables hold the graph."""
 
-    id: str | None = option(None, "The node table's id column.")
-    source: str | None = option(None, "The column where each edge starts.")
-    target: str | None = option(None, "The column where each edge ends.")
-    weight: str | None = option(None, "The column of edge weights.")
-    smiles: str | None = option(None, "The column of SMILES.", tasks="graph")
-    graph_id: str | None = option(None, "The column that names each row's graph.", tasks="graph")
+    id: str | None = option(None, "The node table's id column.", placeholder="COLUMN")
+    source: str | None = option(None, "The column where each edge starts.", placeholder="COLUMN")
+    target: str | None = option(None, "The column where each edge ends.", placeholder="COLUMN")
+    weight: str | None = option(None, "The column of edge weights.", placeholder="COLUMN")
+    smiles: str | None = option(
+        None, "The column of SMILES strings.", placeholder="COLUMN", tasks="graph"
+    )
+    graph_id: str | None = option(
+        None, "The column that names each row's graph.", placeholder="COLUMN", tasks="graph"
+    )
     encoding: str = option("utf-8", "The encoding of text files.")
 
 
@@ -92,13 +111,16 @@ class DataOptions(Options):
         choices=["class", "number"],
         tasks="node edge graph",
     )
-    ignore: tuple[str, ...] = option((), "A column to leave out. Repeat it for several.")
+    ignore: tuple[str, ...] = option(
+        (), "A column to leave out. Repeat it for several.", placeholder="COLUMN"
+    )
     categorical: tuple[str, ...] = option(
-        (), "A column to read as categories. Repeat it for several."
+        (), "A column to read as categories. Repeat it for several.", placeholder="COLUMN"
     )
     feature: tuple[str, ...] = option(
         (),
         "A column of the graphs' table to use as a feature. Repeat it for several.",
+        placeholder="COLUMN",
         tasks="graph",
     )
     directed: bool | None = option(
@@ -121,7 +143,9 @@ class SplitOptions(Options):
     """Which rows train, validate and test."""
 
     split_column: str | None = option(
-        None, "A column that marks each row as train, val or validation, or test."
+        None,
+        "A column that marks each row as train, val or validation, or test.",
+        placeholder="COLUMN",
     )
     split: str | None = option(
         None,
@@ -129,17 +153,24 @@ class SplitOptions(Options):
         choices=["random", "group", "time", "scaffold"],
     )
     group_column: str | None = option(
-        None, "Keep rows that share this column's value in the same part of the split."
+        None,
+        "Keep rows that share this column's value in the same part of the split.",
+        placeholder="COLUMN",
     )
     time_column: str | None = option(
         None,
         "The column of dates or times. The latest rows are held out, and no prediction uses "
         "anything dated after its own row.",
+        placeholder="COLUMN",
     )
-    val_fraction: float = option(0.2, "The share of rows that chooses the model.", within=_RATE)
-    test_fraction: float = option(0.2, "The share of rows that scores the model.", within=_RATE)
+    val_fraction: float = option(
+        0.2, "The share of rows held out for validation, which chooses the model.", within=_RATE
+    )
+    test_fraction: float = option(
+        0.2, "The share of rows held out to test the chosen model.", within=_RATE
+    )
     folds: int | None = option(
-        None, "Cross-validate, with each of this many parts as the test.", within=(2, 1001)
+        None, "Cross-validate with this many folds, and test on each in turn.", within=(2, 1001)
     )
 
 
@@ -194,7 +225,8 @@ class Architecture(Options):
     order: int = option(2, "The number of hops that each cheb layer reaches.", within=(0, 1024))
     frequencies: int = option(
         256,
-        "The number of Laplacian eigenvectors that the spectral model keeps, from the lowest.",
+        "The number of Laplacian eigenvectors that the spectral model keeps, from the lowest "
+        "eigenvalue up.",
         within=_COUNT,
         tasks="node",
     )
@@ -258,7 +290,9 @@ class Architecture(Options):
         tasks="link",
     )
     pair_features: bool = option(
-        True, "Give the decoder counts of common neighbours and short paths.", tasks="link"
+        True,
+        "Give the decoder each pair's counts of common neighbours and of short paths.",
+        tasks="link",
     )
     latent: int = option(
         16, "The width of the latent vectors of GAE and VGAE.", within=(1, 65536), tasks="link"
@@ -277,7 +311,7 @@ class Architecture(Options):
     )
     pool: str = option(
         "sum",
-        "How the nodes' vectors are pooled into their graph's.",
+        "How the nodes' vectors are pooled into one vector for their graph.",
         choices=["sum", "mean", "max", "attention"],
         tasks="graph",
     )
@@ -305,14 +339,16 @@ class Architecture(Options):
 class Training(Options):
     """How the model is trained."""
 
-    epochs: int = option(500, "The most epochs to train for.", within=_COUNT)
+    epochs: int = option(500, "The maximum number of epochs to train for.", within=_COUNT)
     patience: int = option(
         50,
         "Stop after this many epochs with no gain on validation. 0 never stops early.",
         within=_AMOUNT,
     )
     lr: float = option(0.01, "The learning rate.", within=_AMOUNT)
-    weight_decay: float = option(5e-4, "Adam's L2 penalty.", within=_AMOUNT)
+    weight_decay: float = option(
+        5e-4, "The L2 penalty on the weights, as Adam applies it.", within=_AMOUNT
+    )
     batch_size: int = option(
         64,
         "The number of graphs or sampled rows in a step. Under torchrun, a number that you give "
@@ -324,6 +360,7 @@ class Training(Options):
         "Sample this many neighbours at each hop, such as 15,10. -1 takes all, and off trains "
         "in full batch. By default, memory decides. With --time-column, the most recent "
         "neighbours are taken.",
+        placeholder="COUNTS",
         tasks="node edge link",
     )
     averaging: float = option(
@@ -342,7 +379,8 @@ class Training(Options):
     )
     coverage: float = option(
         0.9,
-        "How often a label set or interval should hold the truth. 0 leaves them out.",
+        "The share of rows whose prediction set or interval should contain the true label. "
+        "With 0, no sets or intervals are written.",
         within=_RATE,
         tasks="node edge graph",
     )
@@ -352,13 +390,16 @@ class Training(Options):
     )
     time_budget: float | None = option(
         None,
-        "The most seconds to take. By default, auto takes 60 to 480, by the data's size.",
+        "The time limit. By default, auto takes 60 to 480 seconds, depending on the data's size.",
+        placeholder="SECONDS",
         within=_AMOUNT,
     )
     repeat: str | None = option(
-        None, "Train again what an earlier run chose, given that run's metrics.json."
+        None,
+        "Train again what an earlier run chose, given that run's metrics.json.",
+        placeholder="FILE",
     )
-    resume: bool = option(False, "Go on from the checkpoint that a stopped run left in --out.")
+    resume: bool = option(False, "Continue from the checkpoint that a stopped run left in --out.")
     precision: str = option(
         "float32",
         "The precision of training steps. Predictions are always in float32.",
@@ -373,7 +414,7 @@ class Training(Options):
 
 
 def parse_fanout(text: str) -> tuple[int, ...]:
-    """Return the count for each hop. "off" has none."""
+    """Return the number of neighbours for each hop, or an empty tuple for "off"."""
     counts = re.split(r"[\s,]+", text.strip("[](), ").lower().replace("all", "-1"))
     if counts == ["off"]:
         return ()
@@ -405,7 +446,17 @@ def fields_for(family: str | None, group: type[Options]) -> list[Field[Any]]:
     declared = [each for each in fields(group) if each.metadata]  # type: ignore[arg-type]
     if family is None:
         return declared
-    return [each for each in declared if family in (each.metadata["tasks"] or [family])]
+    return [each for each in declared if _is_taken_by(family, each)]
+
+
+def _is_taken_by(family: str, declared: Field[Any]) -> bool:
+    families = declared.metadata["tasks"]
+    return not families or family in families
+
+
+def help_of(group: type[Options], name: str) -> str:
+    """Return the help text of one option."""
+    return next(each.metadata["help"] for each in fields_for(None, group) if each.name == name)
 
 
 def option_names(*groups: type[Options], family: str | None = None) -> list[str]:

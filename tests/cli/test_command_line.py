@@ -5,6 +5,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import typer.main
+
+from vicinal.cli.commands import app
 
 TABLES = "--nodes nodes.csv --edges edges.csv"
 FIT = f"fit node {TABLES} --label town --model sage --epochs 5 --out run"
@@ -34,7 +37,8 @@ def test_a_new_process_repeats_the_predictions(folder, command):
 )
 def test_bad_input_exits_with_2_and_writes_nothing(folder, command, line, message):
     status, out, err = command(line)
-    assert (status, out) == (2, "")
+    assert status == 2
+    assert out == ""
     assert message in err.splitlines()[-1]
     assert sorted(path.name for path in folder.iterdir()) == ["edges.csv", "nodes.csv"]
 
@@ -44,6 +48,16 @@ def test_demo(folder, command):
     assert status == 0
     assert out.startswith("$ vicinal fit node")
     assert json.loads(Path("vicinal-demo/run/metrics.json").read_text())["test"]["accuracy"] > 0.9
+
+
+def test_help_names_each_value_with_a_word():
+    commands = [typer.main.get_command(app)]
+    while commands:
+        command = commands.pop()
+        commands += getattr(command, "commands", {}).values()
+        for parameter in command.params:
+            is_switch = getattr(parameter, "is_flag", False)
+            assert is_switch or parameter.metavar.isupper(), (command.name, parameter.name)
 
 
 def test_help_loads_no_heavy_library():

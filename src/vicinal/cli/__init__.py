@@ -12,20 +12,20 @@ from vicinal.errors import InputError
 from vicinal.io import launch
 
 
-class _Notes(logging.Handler):
+class _NotePrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        # Looked up each time, since a progress bar replaces the stream while it is shown.
+        # The stream is looked up each time, since a progress bar replaces it while shown.
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
 def main() -> None:
-    # PyTorch and Numba make a million lasting objects, and combing them for garbage, during the
-    # imports and again on the way out, takes a fifth of a small job.
+    # PyTorch and Numba create a million long-lived objects. Scanning them for garbage, during the
+    # imports and again at exit, would take a fifth of a small job's time.
     gc.set_threshold(200_000)
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks for huge pages too
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks for huge pages.
     log = logging.getLogger("vicinal")
-    handler = _Notes()
+    handler = _NotePrinter()
     log.addHandler(handler)
     is_silent = not launch.is_main_process()  # It would repeat what the main process prints.
     log.setLevel(logging.ERROR if is_silent else logging.INFO)

@@ -1,4 +1,4 @@
-"""Real data that our dependencies ship, as the files that a user would bring.
+"""Writes real data that ships with Vicinal's dependencies as the tables that a user would bring.
 
 Each demo writes its tables, and returns the arguments that fit them.
 """
@@ -15,12 +15,12 @@ _LABELLED_ONE_IN = 5
 
 
 def digits(folder: Path) -> list[object]:
-    """Handwritten digits (Alpaydin and Kaynak, UCI), each joined to the images most like it."""
+    """Write handwritten digits (Alpaydin and Kaynak, UCI), each joined to the most similar ones."""
     from sklearn.datasets import load_digits
     from sklearn.neighbors import kneighbors_graph
 
     images = load_digits()
-    ids = pl.Series("id", [f"image-{k:04}" for k in range(len(images.data))])
+    ids = pl.Series("id", [f"image-{number:04}" for number in range(len(images.data))])
     is_blank = np.random.default_rng(0).random(len(ids)) > 1 / _LABELLED_ONE_IN
     label = pl.Series("digit", images.target).set(pl.Series(is_blank), None)
     pixels = pl.DataFrame(images.data.astype(int), images.feature_names)
@@ -34,7 +34,7 @@ def digits(folder: Path) -> list[object]:
 
 
 def characters(folder: Path) -> list[object]:
-    """How often the characters of Les Misérables meet (Knuth, 1993)."""
+    """Write how often the characters of Les Misérables meet (Knuth, 1993)."""
     import networkx as nx
 
     rows = list(nx.les_miserables_graph().edges(data="weight"))
@@ -44,11 +44,12 @@ def characters(folder: Path) -> list[object]:
 
 
 def meetings(folder: Path) -> list[object]:
+    """Write the same table as `characters`, with the number of shared chapters as the label."""
     return [*characters(folder), "--label", "chapters", "--label-type", "number"]
 
 
 def compounds(folder: Path) -> list[object]:
-    """A series of sodium channel blockers with their activities (ChEMBL assay 2321810)."""
+    """Write a series of sodium channel blockers with their activities (ChEMBL assay 2321810)."""
     from rdkit import RDConfig
 
     data = Path(RDConfig.RDContribDir, "FreeWilson", "data")
