@@ -1,4 +1,4 @@
-"""report.html, in a browser."""
+"""Checks report.html, as text and in a browser."""
 
 import html
 import json
@@ -37,7 +37,9 @@ def fit(task, out):
 def test_users_text_stays_text_in_the_page_and_in_a_notebook(tmp_path):
     result = fit("node", tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert ("&lt;script&gt;" in page, "<script" in page, "nan" in page) == (True, False, False)
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "nan" not in page
     assert html.escape(result.metrics["verdict"]["sentence"]) in result._repr_html_()
 
 
@@ -59,6 +61,8 @@ def test_every_task_wide_and_narrow(tmp_path):
     seen = json.loads(html.unescape(re.findall(r'\[\{"overflow".*\]', dom)[0]))
     for (task, _), page in zip(views, seen, strict=True):
         assert page["first"] == results[task].metrics["verdict"]["sentence"]
-        assert (page["overflow"] <= 0, page["charts"], page["outside"]) == (True, 4, 0)
+        assert page["overflow"] <= 0
+        assert page["charts"] == 4
+        assert page["outside"] == 0
         assert ("Residuals" if task == "edge" else "Confusion matrix") in page["headings"]
         assert (page["molecules"] > 0) == (task == "graph")

@@ -68,17 +68,19 @@ def compare(
     a .png, .svg or .pdf file to draw the rounds in.
     """
     notes = Notes()
-    pair = [read_single_graph(source, directed, encoding, notes) for source in (a, b)]
-    same_kind_of_labels = _label_kinds(pair[0]) == _label_kinds(pair[1])
+    graph_a = read_single_graph(a, directed, encoding, notes)
+    graph_b = read_single_graph(b, directed, encoding, notes)
+    same_kind_of_labels = _label_kinds(graph_a) == _label_kinds(graph_b)
     if not same_kind_of_labels and not unlabelled:
         notes.say("The graphs do not have labels of the same kind, so only their shapes count.")
     if not same_kind_of_labels or unlabelled:
-        pair = [wl.LabelledGraph(labelled.graph) for labelled in pair]
+        graph_a = wl.LabelledGraph(graph_a.graph)
+        graph_b = wl.LabelledGraph(graph_b.graph)
 
     rounds = []
     agree = []
-    for colours in islice(wl.refinements(pair), _MAX_ROUNDS + 1):
-        colours_a, colours_b = np.split(colours.numpy(), [pair[0].graph.num_nodes])
+    for colours in islice(wl.refinements([graph_a, graph_b]), _MAX_ROUNDS + 1):
+        colours_a, colours_b = np.split(colours.numpy(), [graph_a.graph.num_nodes])
         rounds.append([colours_a, colours_b])
         agree.append(np.array_equal(np.sort(colours_a), np.sort(colours_b)))
         if not agree[-1]:
@@ -86,13 +88,13 @@ def compare(
     if picture is not None:
         from vicinal.report.colours import draw_rounds
 
-        draw_rounds([labelled.graph for labelled in pair], rounds, picture)
+        draw_rounds([graph_a.graph, graph_b.graph], rounds, picture)
     classes = [(_class_sizes(first), _class_sizes(second)) for first, second in rounds]
     if agree[-1] and len(rounds) <= _MAX_ROUNDS:
         # The colours are stable, so show one more round in which nothing changes.
         classes.append((_class_sizes(colours_a), _class_sizes(colours_b)))
         agree.append(True)
-    return Comparison(wl.compare(*pair), classes, agree)
+    return Comparison(wl.compare(graph_a, graph_b), classes, agree)
 
 
 def _label_kinds(graph: wl.LabelledGraph) -> tuple[bool, bool]:

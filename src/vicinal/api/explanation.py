@@ -9,14 +9,16 @@ from vicinal.report.reasons import render_reasons
 
 
 class Explanation:
-    """What `Predictor.explain` returns. It prints as a summary. The constructor is internal."""
+    """`Predictor.explain` returns this. It prints as a summary. The constructor is internal."""
 
     def __init__(self, reasons: Reasons) -> None:
         self._reasons = reasons
 
     def to_dict(self) -> dict[str, Any]:
-        """`subject`, `label`, `prediction` and `probability`; and lists of `columns`, `neighbours`,
-        `edges` and `atoms`, by the size of their `effect`.
+        """Return the `subject`, `label`, `prediction` and `probability`, and what influenced them.
+
+        The lists `columns`, `neighbours`, `edges` and `atoms` are each sorted by the size of their
+        items' `effect`, largest first.
         """
         return asdict(self._reasons)
 

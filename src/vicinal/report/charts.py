@@ -1,92 +1,50 @@
-"""The report's charts, as coordinates for SVG. Importing Matplotlib would slow every job."""
+"""Chooses the data for the report's charts and for its confusion matrix."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vicinal.arrays import Array
 from vicinal.registry import Wording
+from vicinal.report.layout import COLOURS, Chart, Series
 from vicinal.selection import Findings
 
-WIDTH = 300
-HEIGHT = 200
-COLOURS = 10
 _MAX_POINTS = 1000
 _MAX_CLASSES = 12
+_ROWS_PER_BIN = 20
+_MAX_BINS = 10
+_SIZE_BANDS = 6
+_MAX_EMBEDDING_CHANNELS = 256
 
 
-class Series(NamedTuple):
-    style: str  # "line", "dashed", "dots" or "guide"
-    colour: int
-    x: Any
-    y: Any
-
-
-@dataclass
-class Chart:
-    title: str
-    caption: str
-    x_label: str
-    y_label: str
-    series: list[Series]
-    legend: Sequence[str] = ()  # by colour
-    x_names: Sequence[str] = ()  # of the places 0, 1, 2…
-    has_ticks: bool = True
-    ticks: list[list[tuple[float, str]]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        """From the data's units to the picture's."""
-        x, y = (
-            _Scale(np.concatenate([s[k] for s in self.series]), n)
-            for k, n in [(2, WIDTH), (3, HEIGHT)]
-        )
-        self.series = [s._replace(x=x(s.x), y=(HEIGHT - y(s.y)).round(1)) for s in self.series]
-        named = [(x(np.array(k)), name) for k, name in enumerate(self.x_names)]
-        self.ticks = [named or x.ticks(), y.ticks()] if self.has_ticks else [[], []]
-
-
-class _Scale:
-    def __init__(self, values: Array, length: int) -> None:
-        margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1)
-        self._low = values.min() - margin
-        self._high = values.max() + margin
-        self._length = length
-
-    def __call__(self, values: Any) -> Any:
-        return (
-            (np.asarray(values, float) - self._low) / (self._high - self._low) * self._length
-        ).round(1)
-
-    def ticks(self) -> list[tuple[float, str]]:
-        rough = (self._high - self._low) / 5
-        step = next(
-            s
-            for s in np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(rough))
-            if s >= rough * 0.99
-        )
-        values = np.arange(np.ceil(self._low / step), self._high / step) * step + 0.0
-        return [(self(value), f"{value:.4g}") for value in values]
+class ConfusionMatrix(NamedTuple):
+    classes: list[str]
+    counts: Array  # It has a row for each true class, and a column for each predicted one.
 
 
 def charts_of(findings: Findings, wording: Wording) -> list[Chart]:
-    fit = _residuals if findings.target.classes is None else _calibration
-    made = _learning(findings), fit(findings), _by_size(findings, wording), _map(findings)
-    return [chart for chart in made if chart]
-
-
-def _learning(findings: Findings) -> Chart | None:
-    series = [
-        Series(style, colour, np.arange(len(losses)) + 1, np.array(losses))
-        for colour, history in enumerate(findings.histories.values())
-        for style, losses in [("line", history.validation), ("dashed", history.training)]
-        if losses
+    is_regression = findings.target.classes is None
+    charts = [
+        _learning_curves(findings),
+        _residuals(findings) if is_regression else _calibration(findings),
+        _errors_by_size(findings, wording),
+        _embedding_map(findings),
     ]
+    return [chart for chart in charts if chart is not None]
+
+
+def _learning_curves(findings: Findings) -> Chart | None:
+    series = []
+    for colour, history in enumerate(findings.histories.values()):
+        for style, losses in [("line", history.validation), ("dashed", history.training)]:
+            if losses:
+                epochs = np.arange(1, len(losses) + 1)
+                series.append(Series(style, colour, epochs, np.array(losses)))
     if not series:
         return None
-    ceiling = np.quantile(np.concatenate([each.y for each in series]), 0.98)  # past the first spike
-    series = [each._replace(y=each.y.clip(max=ceiling)) for each in series]
+    # The large losses of the first epochs would flatten the rest of each curve.
+    highest = np.quantile(np.concatenate([each.y for each in series]), 0.98)
+    series = [each._replace(y=each.y.clip(max=highest)) for each in series]
     measure = f", as {findings.stopping_measure}" if findings.stopping_measure else ""
     caption = (
         f"Dashed lines are training, and solid ones validation{measure}. The best epoch is kept."
@@ -97,97 +55,131 @@ def _learning(findings: Findings) -> Chart | None:
 def _residuals(findings: Findings) -> Chart:
     predicted = findings.estimate[:_MAX_POINTS]
     truth = findings.truth[:_MAX_POINTS]
+    caption = "A slope or a funnel shows what the model missed."
+    levels = [0.0]
+    if radius := findings.target.radius:
+        levels += [radius, -radius]
+        caption += " The outer lines bound the interval."
     ends = np.array([predicted.min(), predicted.max()])
-    radius = findings.target.radius
-    guides = [
-        Series("guide", 0, ends, np.full(2, y)) for y in ([0, radius, -radius] if radius else [0])
-    ]
-    caption = (
-        "A slope or a funnel shows what the model missed."
-        + " The outer lines bound the interval." * bool(radius)
-    )
-    series = [*guides, Series("dots", 0, predicted, truth - predicted)]
+    series = [Series("guide", 0, ends, np.full(2, level)) for level in levels]
+    series.append(Series("dots", 0, predicted, truth - predicted))
     return Chart("Residuals", caption, "prediction", "truth − prediction", series)
 
 
 def _calibration(findings: Findings) -> Chart:
-    p = findings.estimate
-    y = findings.truth
-    said, was = (p[:, 1], y == 1) if p.shape[1] == 2 else (p.max(1), p.argmax(1) == y)
-    bins = np.array_split(np.argsort(said, kind="stable"), int(np.clip(len(y) // 20, 1, 10)))
-    x, share = (np.array([each[rows].mean() for rows in bins]) for each in (said, was))
+    probabilities = findings.estimate
+    truth = findings.truth
+    is_binary = probabilities.shape[1] == 2
+    if is_binary:
+        confidence = probabilities[:, 1]
+        came_true = truth == 1
+    else:
+        confidence = probabilities.max(1)
+        came_true = probabilities.argmax(1) == truth
+    num_bins = int(np.clip(len(truth) // _ROWS_PER_BIN, 1, _MAX_BINS))
+    bins = np.array_split(np.argsort(confidence, kind="stable"), num_bins)
+    mean_confidence = np.array([confidence[rows].mean() for rows in bins])
+    share_true = np.array([came_true[rows].mean() for rows in bins])
     series = [
         Series("guide", 0, [0, 1], [0, 1]),
-        Series("line", 0, x, share),
-        Series("dots", 0, x, share),
+        Series("line", 0, mean_confidence, share_true),
+        Series("dots", 0, mean_confidence, share_true),
     ]
     caption = "On the diagonal, a probability of 0.8 comes true 80% of the time."
     return Chart("Calibration", caption, "predicted probability", "share that came true", series)
 
 
-def _by_size(findings: Findings, wording: Wording) -> Chart:
-    target = findings.target
-    degrees = findings.sizes
-    errors = target.decide(findings.estimate) - findings.truth
-    errors = np.abs(errors) if target.classes is None else errors != 0
-    cuts = np.unique(np.quantile(degrees, np.arange(1, 6) / 6, method="lower"))
-    bands = np.searchsorted(cuts, degrees)
-    groups = [np.flatnonzero(bands == k) for k in np.unique(bands)]
-    names = [
-        "–".join(map(str, dict.fromkeys([degrees[g].min(), degrees[g].max()]))) for g in groups
-    ]
-    x = np.arange(len(groups))
-    y = np.array([errors[group].mean() for group in groups])
+def _errors_by_size(findings: Findings, wording: Wording) -> Chart:
+    """Chart the mean error in bands of the examples' sizes, such as the nodes' degrees."""
+    predicted = findings.target.decide(findings.estimate)
+    if findings.target.classes is None:
+        errors = np.abs(predicted - findings.truth)
+        measure = "mean absolute error"
+    else:
+        errors = predicted != findings.truth
+        measure = "share wrong"
+
+    sizes = findings.sizes
+    quantiles = np.arange(1, _SIZE_BANDS) / _SIZE_BANDS
+    cuts = np.unique(np.quantile(sizes, quantiles, method="lower"))
+    band_of_row = np.searchsorted(cuts, sizes)
+    bands = [np.flatnonzero(band_of_row == band) for band in np.unique(band_of_row)]
+    names = [_range_name(sizes[rows]) for rows in bands]
+    positions = np.arange(len(bands))
+    mean_errors = np.array([errors[rows].mean() for rows in bands])
     series = [
-        Series("guide", 0, [-0.3, len(x) - 0.7], [0, 0]),
-        Series("line", 0, x, y),
-        Series("dots", 0, x, y),
+        Series("guide", 0, [-0.3, len(bands) - 0.7], [0, 0]),
+        Series("line", 0, positions, mean_errors),
+        Series("dots", 0, positions, mean_errors),
     ]
-    measure = "mean absolute error" if target.classes is None else "share wrong"
     caption = "Each band has about as many rows."
     return Chart(wording.size_title, caption, wording.size_axis, measure, series, x_names=names)
 
 
-def _map(findings: Findings) -> Chart | None:
-    if (h := findings.embedding) is None or min(h.shape) < 2:
+def _range_name(values: Array) -> str:
+    lowest = values.min()
+    highest = values.max()
+    return str(lowest) if lowest == highest else f"{lowest}–{highest}"
+
+
+def _embedding_map(findings: Findings) -> Chart | None:
+    embedding = findings.embedding
+    if embedding is None or min(embedding.shape) < 2:
         return None
-    h = h[:, np.argsort(-h.var(0), kind="stable")[:256]].astype(float)
-    h /= np.linalg.norm(h, axis=1, keepdims=True).clip(1e-12)  # or a few long ones fill the map
-    h -= h.mean(0)
-    x, y = (h @ np.linalg.eigh(h.T @ h)[1][:, [-1, -2]]).T
-    truth = findings.truth[: len(x)]
+    x, y = _on_principal_axes(embedding).T
+    truth = findings.truth[: len(embedding)]
     classes = findings.target.classes
     if classes is None:
         cuts = np.unique(np.quantile(truth, [1 / 3, 2 / 3]))
         colours = np.searchsorted(cuts, truth)
-        legend = [*(f"up to {c:.3g}" for c in cuts), "higher"]
+        legend = [*(f"up to {cut:.3g}" for cut in cuts), "higher"]
     else:
-        numbers, legend = _commonest(truth, classes, COLOURS)
-        colours = numbers[truth.astype(int)]
-    series = [Series("dots", k, x[colours == k], y[colours == k]) for k in range(len(legend))]
+        new_numbers, legend = _merge_rare_classes(truth, classes, COLOURS)
+        colours = new_numbers[truth.astype(int)]
+    series = [
+        Series("dots", colour, x[colours == colour], y[colours == colour])
+        for colour in range(len(legend))
+    ]
     caption = (
         "The directions of the network's vectors on two principal axes, coloured by the truth."
     )
     return Chart("Embedding map", caption, "", "", series, legend, has_ticks=False)
 
 
-def _commonest(truth: Array, classes: list[Any], most: int) -> tuple[Array, list[str]]:
-    """Each class's new number, with all but the commonest as one, and the numbers' names."""
+def _on_principal_axes(embedding: Array) -> Array:
+    """Return each row's direction, projected on the first two principal axes."""
+    by_variance = np.argsort(-embedding.var(0), kind="stable")
+    vectors = embedding[:, by_variance[:_MAX_EMBEDDING_CHANNELS]].astype(float)
+    # Without unit lengths, a few long vectors would fill the map.
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    vectors -= vectors.mean(0)
+    _, ascending_axes = np.linalg.eigh(vectors.T @ vectors)
+    return vectors @ ascending_axes[:, [-1, -2]]
+
+
+def _merge_rare_classes(truth: Array, classes: list[Any], most: int) -> tuple[Array, list[str]]:
+    """Merge the rarest classes into "others", so that no more than `most` are left.
+
+    Return each class's new number, and the name of each new number.
+    """
+    if len(classes) <= most:
+        return np.arange(len(classes)), [str(name) for name in classes]
     sizes = np.bincount(truth.astype(int), minlength=len(classes))
-    has_others = len(classes) > most
-    kept = np.sort(np.argsort(-sizes, kind="stable")[: most - has_others])
-    numbers = np.full(len(classes), len(kept))
-    numbers[kept] = np.arange(len(kept))
-    return numbers, [str(classes[k]) for k in kept] + ["others"] * has_others
+    commonest_first = np.argsort(-sizes, kind="stable")
+    kept = np.sort(commonest_first[: most - 1])
+    new_numbers = np.full(len(classes), len(kept))
+    new_numbers[kept] = np.arange(len(kept))
+    return new_numbers, [*(str(classes[number]) for number in kept), "others"]
 
 
-def confusion(findings: Findings) -> tuple[list[str], Array] | None:
-    """The classes, and the count for each truth and prediction."""
-    if (classes := findings.target.classes) is None:
+def confusion_matrix(findings: Findings) -> ConfusionMatrix | None:
+    """Return None if the label is a number."""
+    classes = findings.target.classes
+    if classes is None:
         return None
-    numbers, names = _commonest(findings.truth, classes, _MAX_CLASSES)
-    truth = findings.truth.astype(int)
-    predicted = findings.target.decide(findings.estimate)
+    new_numbers, names = _merge_rare_classes(findings.truth, classes, _MAX_CLASSES)
+    truth = new_numbers[findings.truth.astype(int)]
+    predicted = new_numbers[findings.target.decide(findings.estimate)]
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (numbers[truth], numbers[predicted]), 1)
-    return names, counts
+    np.add.at(counts, (truth, predicted), 1)
+    return ConfusionMatrix(names, counts)

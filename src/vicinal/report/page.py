@@ -1,4 +1,4 @@
-"""report.html: one file that needs no network and runs no script."""
+"""Renders report.html, a single file that needs no network and runs no script."""
 
 import base64
 from typing import Any
@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vicinal.notes import warnings_and_rest
 from vicinal.registry import TASKS
-from vicinal.report import charts
+from vicinal.report import charts, layout
 from vicinal.report.summary import (
     ceiling_sentence,
     chosen_sentence,
@@ -27,11 +27,21 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"zip": zip, "width": charts.WIDTH, "height": charts.HEIGHT}
-    templates.filters |= {"figure": render_figure, "drawn": _molecule, "flags": flags_of}
-    templates.filters |= {"ceiling": ceiling_sentence, "short_title": short_title}
+    templates.globals |= {
+        "zip": zip,
+        "width": layout.WIDTH,
+        "height": layout.HEIGHT,
+        "colours": layout.COLOURS,
+    }
+    templates.filters |= {
+        "ceiling_sentence": ceiling_sentence,
+        "figure": render_figure,
+        "flags": flags_of,
+        "molecule_url": _molecule_url,
+        "short_title": short_title,
+    }
     wording = TASKS[metrics["task"]].wording
-    warnings, rest = warnings_and_rest(notes)
+    warnings, other_notes = warnings_and_rest(notes)
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
         heading=wording.heading.format(label=findings.target.column),
@@ -39,14 +49,14 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
         scores=score_table(metrics),
         findings=findings,
         charts=charts.charts_of(findings, wording),
-        confusion=charts.confusion(findings),
+        confusion=charts.confusion_matrix(findings),
         warnings=warnings,
-        notes=rest,
+        notes=other_notes,
     )
 
 
-def _molecule(smiles: str) -> str:
-    """A data URL, or nothing where the system lacks the X11 libraries that RDKit draws with."""
+def _molecule_url(smiles: str) -> str:
+    """Return a drawing as a data URL, or "" if the X11 libraries that RDKit needs are missing."""
     from vicinal.io.collections.molecules import from_smiles
 
     try:
@@ -56,6 +66,5 @@ def _molecule(smiles: str) -> str:
     drawing = rdMolDraw2D.MolDraw2DSVG(240, 150, -1, -1, True)
     rdMolDraw2D.PrepareAndDrawMolecule(drawing, from_smiles(smiles))
     drawing.FinishDrawing()
-    return (
-        "data:image/svg+xml;base64," + base64.b64encode(drawing.GetDrawingText().encode()).decode()
-    )
+    encoded = base64.b64encode(drawing.GetDrawingText().encode()).decode()
+    return f"data:image/svg+xml;base64,{encoded}"

@@ -1,46 +1,55 @@
-"""An explanation as text."""
+"""Writes an explanation as text."""
 
 from vicinal.explaining import Reasons
 from vicinal.explaining.occlusion import Part
 
-_SHOWN = 8
+_MAX_PARTS = 8  # Each section lists this many at most.
 
 
 def headline(reasons: Reasons) -> str:
-    value = reasons.prediction
-    chance = reasons.probability
-    what = f"{value:.4g}" if chance is None else f"{value!r}, with probability {chance:.3f}"
-    label = "" if reasons.label == "link" else f" for {printable(reasons.label)}"
-    return f"{printable(reasons.subject)}: the prediction{label} is {what}"
+    if reasons.probability is None:
+        prediction = f"{reasons.prediction:.4g}"
+    else:
+        prediction = f"{reasons.prediction!r}, with probability {reasons.probability:.3f}"
+    for_label = "" if reasons.label == "link" else f" for {printable(reasons.label)}"
+    return f"{printable(reasons.subject)}: the prediction{for_label} is {prediction}"
 
 
 def render_reasons(reasons: Reasons) -> str:
-    measure = "the prediction" if reasons.probability is None else "its log odds"
-    lines = [
-        f"{headline(reasons)}.",
-        f"Each figure is how far {measure} would fall without that part.",
-    ]
+    # An edge that is one hop away is already listed under its neighbour.
+    other_edges = [edge for edge in reasons.edges if edge.get("hops") != 1]
+    edges_title = "Other edges" if reasons.neighbours else "Edges"
     sections = {
         "Columns": reasons.columns,
         "Atoms, counting from 0": reasons.atoms,
         "Neighbours": reasons.neighbours,
-        "Other edges" if reasons.neighbours else "Edges": [
-            e for e in reasons.edges if e.get("hops") != 1
-        ],
+        edges_title: other_edges,
     }
+    body = []
     for title, parts in sections.items():
-        if shown := [part for part in parts[:_SHOWN] if part["effect"]]:
-            lines += ["", title, *(f"  {p['effect']:+9.3g}  {_name(p, reasons)}" for p in shown)]
-    return "\n".join(lines if lines[2:] else [lines[0], "No single part changes it."])
+        shown = [part for part in parts[:_MAX_PARTS] if part["effect"]]
+        if shown:
+            body += ["", title]
+            body += [f"  {part['effect']:+9.3g}  {_name(part, reasons)}" for part in shown]
+
+    if body:
+        measure = "the prediction" if reasons.probability is None else "its log odds"
+        introduction = f"Each figure is how far {measure} would fall without that part."
+    else:
+        introduction = "No single part changes it."
+    return "\n".join([f"{headline(reasons)}.", introduction, *body])
 
 
 def _name(part: Part, reasons: Reasons) -> str:
-    if "name" not in part:
+    is_edge = "name" not in part
+    if is_edge:
         return printable(f"{part['source']} – {part['target']}")
-    is_of_a_pair = part.get("of", reasons.subject) != reasons.subject
-    return printable(f"{part['name']}, of {part['of']}" if is_of_a_pair else part["name"])
+    belongs_to_one_end = part.get("of", reasons.subject) != reasons.subject
+    if belongs_to_one_end:
+        return printable(f"{part['name']}, of {part['of']}")
+    return printable(part["name"])
 
 
 def printable(text: str) -> str:
-    """Control characters would act on the terminal."""
+    """Escape any control characters, which the terminal would act on."""
     return text if text.isprintable() else repr(text)

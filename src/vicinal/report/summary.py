@@ -1,4 +1,4 @@
-"""The verdict, the scores beside the baselines', and what was chosen."""
+"""Summarises a run: the verdict, the scores of the model and the baselines, and what was chosen."""
 
 from typing import Any, NamedTuple
 
@@ -50,6 +50,7 @@ def score_table(metrics: dict[str, Any]) -> ScoreTable:
 
 
 def short_title(candidate: str) -> str:
+    """Return a candidate's title without its article, for a row of a table."""
     return title_of(candidate).removeprefix("a ")
 
 
@@ -74,7 +75,9 @@ def _table_lines(table: ScoreTable) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [table.title]
     for name, *figures in rows:
-        lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
+        name_width, *figure_widths = widths
+        cells = [name.ljust(name_width), *map(str.rjust, figures, figure_widths)]
+        lines.append("  ".join(cells))
     return lines
 
 
@@ -114,6 +117,8 @@ def flags_of(settings: dict[str, Any], task: str) -> str:
 
 
 def ceiling_sentence(ceiling: dict[str, Any]) -> str:
+    """State the WL ceiling, which is the best score that message passing could reach."""
+
     def score(value: float) -> str:
         return f"{value:.1%} accuracy" if ceiling["metric"] == "accuracy" else f"RMSE {value:.3g}"
 
@@ -127,9 +132,13 @@ def ceiling_sentence(ceiling: dict[str, Any]) -> str:
         f"{score(ceiling['value'])} on the {ceiling['rows']:,} labelled rows, since "
         f"{ceiling['clashing_rows']:,} look the same as one with another label."
     )
-    richer = ceiling.get("with_cycles")
-    return sentence if richer is None else f"{sentence} With --cycles it is {score(richer)}."
+    with_cycles = ceiling.get("with_cycles")
+    if with_cycles is not None:
+        sentence += f" With --cycles it is {score(with_cycles)}."
+    return sentence
 
 
 def render_figure(value: float) -> str:
-    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1e6 else f"{value:.3g}"
+    """Write three decimals, or three significant digits for a very small or very large value."""
+    is_moderate = value == 0 or 0.01 <= abs(value) < 1e6
+    return f"{value:.3f}" if is_moderate else f"{value:.3g}"
