@@ -1,4 +1,6 @@
-"""Images, text and vectors as graphs."""
+"""Builds graphs from images, sequences and vectors."""
+
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -14,33 +16,38 @@ _DISTANCES_AT_ONCE = 1 << 23
 
 
 def grid(height: int, width: int, *, neighbours: int = 4) -> Graph:
-    """Pixels, numbered row by row, each joined to the 4 beside it or the 8 around it."""
+    """Join each pixel to the 4 beside it, or the 8 around it. Pixels are numbered row by row."""
     check_choice("neighbours", neighbours, [4, 8])
     if height < 0 or width < 0:
         raise InputError(f"An image cannot be {height} × {width}.")
     _check_size(height * width * neighbours)
     pixel = torch.arange(height * width).view(height, width)
-    pairs = [(pixel[:, :-1], pixel[:, 1:]), (pixel[:-1], pixel[1:])]
+    horizontal = (pixel[:, :-1], pixel[:, 1:])
+    vertical = (pixel[:-1], pixel[1:])
+    pairs = [horizontal, vertical]
     if neighbours == 8:
-        pairs += [(pixel[:-1, :-1], pixel[1:, 1:]), (pixel[:-1, 1:], pixel[1:, :-1])]
+        down_and_right = (pixel[:-1, :-1], pixel[1:, 1:])
+        down_and_left = (pixel[:-1, 1:], pixel[1:, :-1])
+        pairs += [down_and_right, down_and_left]
     edges = torch.cat([torch.stack(pair).flatten(1) for pair in pairs], dim=1)
-    return Graph.from_edge_index(torch.cat([edges, edges.flip(0)], dim=1), height * width)
+    return Graph.from_edge_index(_both_ways(edges), height * width)
 
 
 def sequence(length: int, *, window: int | None = 1, directed: bool = False) -> Graph:
-    """Tokens, each joined to those within `window` places: 1 is a chain, and None is complete.
+    """Join each token to those within `window` positions of it.
 
-    If `directed`, a token hears only from earlier ones.
+    A window of 1 gives a chain, and None gives a complete graph. If `directed`, a token receives
+    messages only from earlier ones.
     """
     if length < 0 or (window is not None and window < 1):
         raise InputError(f"Cannot join {length} tokens with a window of {window}.")
-    heard = torch.arange(length).clamp(max=length if window is None else window)
-    _check_size(2 * int(heard.sum()))
-    later = torch.repeat_interleave(heard)
-    edges = torch.stack([later - (heard.cumsum(0)[later] - torch.arange(len(later))), later])
-    return Graph.from_edge_index(
-        edges if directed else torch.cat([edges, edges.flip(0)], 1), length
-    )
+    num_earlier = torch.arange(length).clamp(max=length if window is None else window)
+    _check_size(2 * int(num_earlier.sum()))
+    later = torch.repeat_interleave(num_earlier)
+    # Along the edges of one later token, the distance counts down to 1.
+    distance = num_earlier.cumsum(0)[later] - torch.arange(len(later))
+    edges = torch.stack([later - distance, later])
+    return Graph.from_edge_index(edges if directed else _both_ways(edges), length)
 
 
 def nearest_neighbours(
@@ -51,10 +58,11 @@ def nearest_neighbours(
     directed: bool = False,
     batch: Tensor | None = None,
 ) -> Graph:
-    """Each row of `x` hears from the `k` others nearest to it, by "euclidean" or "cosine" distance.
+    """Give each row of `x` an arc from the `k` other rows that are nearest to it.
 
-    Unless `directed`, they hear from it too. `batch` gives each row's graph, in ascending order.
-    The search is exact, in O(rows²) time and bounded memory.
+    `metric` is "euclidean" or "cosine". Unless `directed`, every arc also has its reverse. `batch`
+    gives each row's graph, in ascending order. The search is exact, and takes O(rows²) time and
+    bounded memory.
     """
     check_choice("metric", metric, ["euclidean", "cosine"])
     x = torch.as_tensor(x).detach().double()
@@ -64,21 +72,39 @@ def nearest_neighbours(
         )
     if metric == "cosine":
         x = torch.nn.functional.normalize(x)
+    num_nodes = len(x)
+    sizes = [num_nodes] if batch is None else batch_sizes(batch, num_nodes).tolist()
+    # An arc's key is destination · base + source.
+    base = max(num_nodes, 1)
+    parts = [x.new_empty(0, dtype=torch.long)]
     start = 0
-    keys = [x.new_empty(0, dtype=torch.long)]
-    for points in x.split([len(x)] if batch is None else batch_sizes(batch, len(x)).tolist()):
-        points = points - points.mean(0)  # far from the origin, distances would cancel away
-        rows = torch.arange(len(points), device=x.device)
-        for block in rows.split(max(_DISTANCES_AT_ONCE // max(len(rows), 1), 1)):
-            distance = torch.cdist(points[block], points)
-            distance[torch.arange(len(block)), block] = torch.inf
-            nearest = distance.topk(min(k, max(len(rows) - 1, 0)), largest=False).indices
-            keys.append(((start + block[:, None]) * len(x) + start + nearest).flatten())
+    for points in x.split(sizes):
+        for rows, nearest in _nearest_rows(points, k):
+            parts.append(((start + rows[:, None]) * base + start + nearest).flatten())
         start += len(points)
-    arcs = torch.cat(keys)
-    n = max(len(x), 1)
-    arcs = arcs if directed else torch.cat([arcs, arcs % n * n + arcs // n]).unique()
-    return Graph.from_edge_index(torch.stack([arcs % n, arcs // n]), len(x), batch=batch)
+    keys = torch.cat(parts)
+    if not directed:
+        reversed_keys = (keys % base) * base + keys // base
+        keys = torch.cat([keys, reversed_keys]).unique()
+    edges = torch.stack([keys % base, keys // base])
+    return Graph.from_edge_index(edges, num_nodes, batch=batch)
+
+
+def _nearest_rows(points: Tensor, k: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield a few rows at a time, with the numbers of the `k` other rows nearest to each."""
+    # Distances between points that are far from the origin would be lost to rounding.
+    points = points - points.mean(0)
+    num_points = len(points)
+    k = min(k, max(num_points - 1, 0))
+    rows_at_once = max(_DISTANCES_AT_ONCE // max(num_points, 1), 1)
+    for rows in torch.arange(num_points, device=points.device).split(rows_at_once):
+        distances = torch.cdist(points[rows], points)
+        distances[torch.arange(len(rows)), rows] = torch.inf  # No row is its own neighbour.
+        yield rows, distances.topk(k, largest=False).indices
+
+
+def _both_ways(edges: Tensor) -> Tensor:
+    return torch.cat([edges, edges.flip(0)], dim=1)
 
 
 def _check_size(arcs: int) -> None:

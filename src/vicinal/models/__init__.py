@@ -1,4 +1,4 @@
-"""Whole networks."""
+"""Complete networks, built from the layers in `vicinal.nn`."""
 
 from vicinal.models.autoencoders import GAE, VGAE
 from vicinal.models.fixed_point import FixedPointGNN

@@ -19,8 +19,8 @@ _MAX_LOG_SIGMA = 10
 class GAE(nn.Module):
     """Z = GCN(relu(GCN(X))) and Â = sigmoid(Z Zᵀ).
 
-    `loss` is the paper's "cross-entropy", in which links and non-links weigh the same, or the
-    taught "squared", ‖Â − A‖²_F / n². Either runs over all n² pairs in blocks, or over `samples`
+    `loss` is the paper's "cross-entropy", in which links and non-links weigh the same, or
+    "squared", which is ‖Â − A‖²_F / n². Either runs over all n² pairs in blocks, or over `samples`
     random pairs. As in the paper's code, A has a self-loop on every node.
     """
 
@@ -49,11 +49,11 @@ class GAE(nn.Module):
         reset_all(self)
 
     def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
-        """Z, or in a `VGAE` its mean."""
+        """Return the latent vectors Z, or in a `VGAE` their mean."""
         return self.mean(self._hidden(x, graph, edge_weight), graph, edge_weight)
 
     def decode(self, z: Tensor, pairs: GraphLike) -> Tensor:
-        """The logit of each pair."""
+        """Return the logit of a link for each pair."""
         return edge_dot(z, z, pairs)
 
     @uncompiled
@@ -61,17 +61,17 @@ class GAE(nn.Module):
         return self._reconstruction(self(x, graph, edge_weight), graph)
 
     def _hidden(self, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
-        activation = Activation(relu=True, dropout=self._dropout * self.training)
+        activation = Activation(relu=True, dropout=self._dropout if self.training else 0.0)
         return self.shared(x, graph, edge_weight, activation=activation)
 
     def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:
-        arcs = resolve(graph, len(z), len(z))[0]
-        n = len(z)
+        num_nodes = len(z)
+        arcs, _ = resolve(graph, num_nodes, num_nodes)
 
         def distinct_with_loops() -> Adjacency:
             sources, destinations = arcs.with_single_loops().adjacency.edge_index()
-            cells = (destinations * n + sources).unique()
-            return Adjacency(cells % n, cells // n, arcs.shape)
+            cells = (destinations * num_nodes + sources).unique()
+            return Adjacency(cells % num_nodes, cells // num_nodes, arcs.shape)
 
         links = arcs.derive("distinct with loops", distinct_with_loops)
         return reconstruction_loss(z, z, links, self._loss, self._samples)
@@ -94,8 +94,9 @@ class VGAE(GAE):
         loss: str = "cross-entropy",
         samples: int | None = None,
     ) -> None:
-        widths = in_channels, hidden_channels, out_channels
-        super().__init__(*widths, dropout=dropout, loss=loss, samples=samples)
+        super().__init__(
+            in_channels, hidden_channels, out_channels, dropout=dropout, loss=loss, samples=samples
+        )
         self.log_sigma = GCNConv(hidden_channels, out_channels, bias=False)
 
     @uncompiled

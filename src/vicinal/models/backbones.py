@@ -27,10 +27,11 @@ from vicinal.spectral import FourierBasis
 
 WEIGHTS = "edge_weight"
 FEATURES = "edge_attr"
+_LAZY = -1  # A layer with this input width takes its width from its first input.
 
 
 class LayerOptions(NamedTuple):
-    """Each kind of layer reads those that it has a use for."""
+    """The options of all kinds of layer. Each kind reads only those that apply to it."""
 
     heads: int
     attention_dropout: float
@@ -49,7 +50,7 @@ Builder = Callable[[int, int, LayerOptions], nn.Module]
 
 class Backbone(NamedTuple):
     build: Builder
-    edge_input: str | None  # the keyword under which its layers take values on edges
+    edge_input: str | None  # Its layers take values on edges under this keyword.
 
 
 class NodeLinear(Linear):
@@ -67,38 +68,66 @@ _SAGE_FORMS: dict[str, dict[str, Any]] = {
 
 
 def _sage(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
-    check_choice("aggr for sage", options.aggr or "mean", _SAGE_FORMS)
-    return SAGEConv(width_in, width_out, **_SAGE_FORMS[options.aggr or "mean"])
+    form = options.aggr or "mean"
+    check_choice("aggr for sage", form, _SAGE_FORMS)
+    return SAGEConv(width_in, width_out, **_SAGE_FORMS[form])
 
 
-def _attention(kind: type[nn.Module], *own: str) -> Builder:
+def _gcn(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+    return GCNConv(width_in, width_out, form=options.aggr or "symmetric")
+
+
+def _cheb(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+    return ChebConv(width_in, width_out, options.order + 1)
+
+
+def _mlp(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+    return NodeLinear(width_in, width_out)
+
+
+def _attention(layer_class: type[nn.Module], *extra_options: str) -> Builder:
+    """Return a builder of attention layers, which also passes on the named options."""
+
     def build(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
         heads = options.heads
         if heads < 1 or width_out % heads:
             raise InputError(f"{width_out} hidden channels cannot be shared among {heads} heads.")
-        extra = {name: getattr(options, name) for name in ("edge_dim", *own)}
-        return kind(width_in, width_out // heads, heads, dropout=options.attention_dropout, **extra)
+        extras = {name: getattr(options, name) for name in extra_options}
+        return layer_class(
+            width_in,
+            width_out // heads,
+            heads,
+            dropout=options.attention_dropout,
+            edge_dim=options.edge_dim,
+            **extras,
+        )
 
     return build
 
 
 def _perceptron(width_in: int, width_out: int) -> nn.Module:
-    first = nn.LazyLinear(width_out) if width_in == -1 else nn.Linear(width_in, width_out)
+    first = nn.LazyLinear(width_out) if width_in == _LAZY else nn.Linear(width_in, width_out)
     return nn.Sequential(first, nn.ReLU(), nn.Linear(width_out, width_out))
 
 
+def _gin(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+    return GINConv(_perceptron(width_in, width_out))
+
+
 def _gine(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
-    if options.is_typed and options.edge_dim is None:  # only other relations have features
-        return GINConv(_perceptron(width_in, width_out))
+    if options.is_typed and options.edge_dim is None:  # This relation's edges have no features.
+        return _gin(width_in, width_out, options)
     return GINEConv(_perceptron(width_in, width_out), edge_dim=options.edge_dim)
 
 
 def _mpnn(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
-    def after(width: int) -> int:
-        return -1 if width_in == -1 else width_in + width
-
-    message = _perceptron(after(width_in + (options.edge_dim or 0)), width_out)
-    return MessageConv(message, Linear(after(width_out), width_out), aggr=options.aggr or "mean")
+    is_lazy = width_in == _LAZY
+    # A message reads both ends and their edge. An update reads a node and its aggregated messages.
+    message_inputs = _LAZY if is_lazy else 2 * width_in + (options.edge_dim or 0)
+    update_inputs = _LAZY if is_lazy else width_in + width_out
+    message = _perceptron(message_inputs, width_out)
+    update = Linear(update_inputs, width_out)
+    return MessageConv(message, update, aggr=options.aggr or "mean")
 
 
 def _spectral(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
@@ -108,25 +137,28 @@ def _spectral(width_in: int, width_out: int, options: LayerOptions) -> nn.Module
 
 
 def typed(build: Builder, edge_dims: Mapping[tuple[str, str, str], int | None]) -> Builder:
-    """A layer for each relation, in one `RelationalConv`."""
+    """Return a builder of a `RelationalConv`, which has one of `build`'s layers per relation."""
 
     def build_typed(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
-        own = {r: options._replace(edge_dim=dim, is_typed=True) for r, dim in edge_dims.items()}
-        return RelationalConv({r: build(width_in, width_out, each) for r, each in own.items()})
+        layers = {}
+        for relation, edge_dim in edge_dims.items():
+            own_options = options._replace(edge_dim=edge_dim, is_typed=True)
+            layers[relation] = build(width_in, width_out, own_options)
+        return RelationalConv(layers)
 
     return build_typed
 
 
 BACKBONES = {
-    "gcn": Backbone(lambda i, o, options: GCNConv(i, o, form=options.aggr or "symmetric"), WEIGHTS),
+    "gcn": Backbone(_gcn, WEIGHTS),
     "sage": Backbone(_sage, WEIGHTS),
     "gat": Backbone(_attention(GATConv, "value_dropout"), FEATURES),
     "gatv2": Backbone(_attention(GATv2Conv), FEATURES),
     "transformer": Backbone(_attention(TransformerConv, "scope"), FEATURES),
-    "gin": Backbone(lambda i, o, _: GINConv(_perceptron(i, o)), WEIGHTS),
+    "gin": Backbone(_gin, WEIGHTS),
     "gine": Backbone(_gine, FEATURES),
     "mpnn": Backbone(_mpnn, FEATURES),
-    "cheb": Backbone(lambda i, o, options: ChebConv(i, o, options.order + 1), WEIGHTS),
+    "cheb": Backbone(_cheb, WEIGHTS),
     "spectral": Backbone(_spectral, WEIGHTS),
-    "mlp": Backbone(lambda i, o, _: NodeLinear(i, o), None),
+    "mlp": Backbone(_mlp, None),
 }

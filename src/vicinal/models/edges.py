@@ -35,19 +35,19 @@ class LabelEvidence(NamedTuple):
     @property
     def graph(self) -> Graph:
         relations = {
-            Relation("node", str(k), "node"): each.arcs for k, each in enumerate(self.directions)
+            Relation("node", str(number), "node"): edges.arcs
+            for number, edges in enumerate(self.directions)
         }
         return typed_graph({"node": len(self.node_biases)}, relations)
 
     def within(self, block: Block, sources: Tensor, device: torch.device) -> "LabelEvidence":
         """Keep what concerns the destinations of a block of `graph`, whose `sources` are given."""
         nodes = sources[: block.num_destinations]
-        directions = [
-            LabelledEdges(
-                arcs, whole.residuals[arcs.ids].to(device), whole.degrees[nodes].to(device)
-            )
-            for arcs, whole in zip(block_arcs(block).values(), self.directions, strict=True)
-        ]
+        directions = []
+        for arcs, whole in zip(block_arcs(block).values(), self.directions, strict=True):
+            residuals = whole.residuals[arcs.ids].to(device)
+            degrees = whole.degrees[nodes].to(device)
+            directions.append(LabelledEdges(arcs, residuals, degrees))
         return LabelEvidence(directions, self.node_biases[nodes].to(device))
 
 
@@ -116,8 +116,8 @@ class EdgeLabeller(nn.Module):
         self, states: list[Tensor], biases: list[Tensor], expected: Tensor, features: Tensor
     ) -> Tensor:
         """`states` and `biases` are those of the pairs' sources, and then of their targets."""
-        u, v = states
+        source, target = states
         if self._symmetric:
             biases = [torch.minimum(*biases), torch.maximum(*biases)]
         extras = torch.cat([features, expected, *biases], dim=1)
-        return expected + self.product(u * v) + self.head._of_ends(u, v, extras)
+        return expected + self.product(source * target) + self.head._of_ends(source, target, extras)

@@ -10,7 +10,7 @@ from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, drop
 
-_FAINTEST = 1e-6
+_MIN_STATE_NORM = 1e-6  # A state that is shorter than this is not scaled up to unit length.
 
 
 class FixedPointGNN(nn.Module):
@@ -73,10 +73,12 @@ class FixedPointGNN(nn.Module):
         *,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
-        """The hidden layer of g."""
-        x = drop(as_features(x), self._input_dropout * self.training)
+        """Return the hidden layer of the output network g."""
+        input_dropout = self._input_dropout if self.training else 0.0
+        dropout = self._dropout if self.training else 0.0
+        x = drop(as_features(x), input_dropout)
         h = self.conv(x, graph, edge_attr, edge_weight=edge_weight)
-        direction = nn.functional.normalize(h, eps=_FAINTEST)
+        direction = nn.functional.normalize(h, eps=_MIN_STATE_NORM)
         state = torch.cat([(1 - self.conv.modulus) * h, direction], dim=1)
         hidden = self.from_state(state) + self.from_features(x)
-        return Activation(relu=True, dropout=self._dropout * self.training)(hidden)
+        return Activation(relu=True, dropout=dropout)(hidden)

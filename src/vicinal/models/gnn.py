@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -19,9 +19,16 @@ from vicinal.ops.features import Features, as_features, device_of, drop, to_dens
 from vicinal.spectral import FourierBasis
 
 Graphs: TypeAlias = GraphLike | Sequence[Block]
-_Hop: TypeAlias = tuple[GraphLike, dict[str, Any]]
+
 
 _NORMS = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+
+
+class _Hop(NamedTuple):
+    """The graph that one layer runs on, and the values on its arcs by the layer's keyword."""
+
+    graph: Any
+    edges: dict[str, Any]
 
 
 class GNN(nn.Module):
@@ -29,19 +36,22 @@ class GNN(nn.Module):
 
     A hidden layer computes dropout(activation(norm(conv(x) + residual(x)))).
 
-    conv: "gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn" (perceptrons as
-        messages), "cheb", "spectral", or "mlp", which ignores the graph.
-    aggr: for "gcn" its form, for "mpnn" its reduction, and for "sage" also "pool" or
-        "max-with-self".
-    order: the hops that a "cheb" layer reaches.
-    scope, basis, knots: as in `TransformerConv` and `SpectralConv`.
-    heads: attention heads, which share `hidden_channels`. A layer that gives the output has one.
-    residual: True adds a hidden layer's input where the widths match; "linear" a learnt map of it.
-    norm: "batch" or "layer".
-    input_linear, output_linear: a linear map before the first graph layer, or after the last.
-    jumping_knowledge: "cat" or "max" gives all layers' outputs to the output map, and implies it.
-    relations: those of a typed graph, which each get their own layers. `x` then stacks the node
-        types in the graph's order, and `edge_dim` and the values on edges are maps by relation.
+    conv: The kind of layer is "gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn"
+        (whose messages are perceptrons), "cheb", "spectral", or "mlp", which ignores the graph.
+    aggr: This is the `form` of a "gcn" layer, or the reduction of an "mpnn" or "sage" layer.
+        "sage" also takes "pool" and "max-with-self".
+    order: A "cheb" layer reaches this many hops.
+    scope, basis, knots: These are as in `TransformerConv` and `SpectralConv`.
+    heads: This many attention heads share `hidden_channels`. A layer that gives the output has one.
+    residual: True adds a hidden layer's input to its output where the widths match. "linear" adds
+        a learnt linear map of the input.
+    norm: This is "batch", "layer" or None.
+    input_linear, output_linear: These put a linear map before the first graph layer, or after the
+        last.
+    jumping_knowledge: "cat" or "max" combines all the layers' outputs. It implies `output_linear`.
+    relations: Each of these relations of a typed graph gets its own layers. `x` then stacks the
+        node types in the graph's order, and `edge_dim` and the values on edges are maps by
+        relation.
     """
 
     def __init__(
@@ -92,24 +102,31 @@ class GNN(nn.Module):
         has_head = output_linear or jumping_knowledge is not None
         self._num_hidden = num_layers if has_head else num_layers - 1
         widths = [hidden if input_linear else in_channels] + [hidden] * self._num_hidden
+        *hidden_layer_inputs, last_width = widths
+        edge_dim_by_relation: Mapping[Any, int | None] = {}
+        if isinstance(edge_dim, Mapping):
+            edge_dim_by_relation = edge_dim
+            edge_dim = None
         build = BACKBONES[conv].build
-        by_relation, edge_dim = (
-            (edge_dim, None) if isinstance(edge_dim, Mapping) else ({}, edge_dim)
-        )
         if relations is not None:
-            build = typed(build, {each: by_relation.get(each, edge_dim) for each in relations})
+            edge_dims = {each: edge_dim_by_relation.get(each, edge_dim) for each in relations}
+            build = typed(build, edge_dims)
         options = LayerOptions(
             heads, attention_dropout, value_dropout, scope, aggr, edge_dim, order, basis, knots
         )
 
         self.input = Linear(in_channels, hidden) if input_linear else None
-        self.convs = nn.ModuleList(build(width, hidden, options) for width in widths[:-1])
-        self.norms = nn.ModuleList(_NORMS[norm](hidden) for _ in widths[:-1] if norm)
-        self.skips = nn.ModuleList(Linear(w, hidden) for w in widths[:-1] if residual == "linear")
+        self.convs = nn.ModuleList(build(width, hidden, options) for width in hidden_layer_inputs)
+        self.norms = nn.ModuleList()
+        if norm:
+            self.norms.extend(_NORMS[norm](hidden) for _ in hidden_layer_inputs)
+        self.skips = nn.ModuleList()
+        if residual == "linear":
+            self.skips.extend(Linear(width, hidden) for width in hidden_layer_inputs)
         head_width = hidden * num_layers if jumping_knowledge == "cat" else hidden
         self.output = Linear(head_width, out_channels) if has_head else None
         if not has_head:
-            self.convs.append(build(widths[-1], out_channels, options._replace(heads=1)))
+            self.convs.append(build(last_width, out_channels, options._replace(heads=1)))
 
     def reset_parameters(self) -> None:
         reset_all(self)
@@ -118,25 +135,33 @@ class GNN(nn.Module):
     def forward(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
-        """[nodes, out_channels]. Layers with an `edge_dim` take `edge_attr`; others, weights.
+        """Return [nodes, out_channels].
 
-        `graph` may be a sample's blocks. The values on edges are still the whole graph's.
+        Layers with an `edge_dim` take `edge_attr`, and the others take `edge_weight`. `graph` may
+        be a sample's blocks, but the values on edges are then still those of the whole graph.
         """
         x = as_features(x)
-        hops = self._hops(x, graph, self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr))
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        hops = self._hops(x, graph, edges)
         h = self._hidden(x, hops)
-        last, edges = hops[-1]
-        return self.convs[-1](h, last, **edges) if self.output is None else self.output(h)
+        if self.output is not None:
+            return self.output(h)
+        last_hop = hops[-1]
+        return self.convs[-1](h, last_hop.graph, **last_hop.edges)
 
     @uncompiled
     def embed(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
-        """What the last layer is given."""
+        """Return each node's hidden vector, which is the input to the last layer."""
         x = as_features(x)
-        hops = self._hops(x, graph, self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr))
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        hops = self._hops(x, graph, edges)
         h = self._hidden(x, hops)
-        return to_dense(h if self._num_hidden == len(hops) else at_destinations(h, hops[-1][0]))
+        last_layer_is_graph_layer = self._num_hidden < len(hops)
+        if last_layer_is_graph_layer:
+            h = at_destinations(h, hops[-1].graph)
+        return to_dense(h)
 
     @torch.no_grad()
     def infer(
@@ -148,7 +173,7 @@ class GNN(nn.Module):
         edge_attr: Any = None,
         embeddings: bool = False,
     ) -> Tensor:
-        """What `forward` or `embed` gives in evaluation mode, for a graph too large for them.
+        """Return what `forward` or `embed` would in evaluation mode, for a graph of any size.
 
         The arguments and the result are on the CPU, wherever the network is. Each layer is computed
         for a few nodes at a time, and kept in a temporary file if it is large.
@@ -159,64 +184,70 @@ class GNN(nn.Module):
             raise InputError("infer needs evaluation mode. Call .eval() first.")
         h = as_features(x)
         device = next(self.parameters()).device
-        graph = graph if isinstance(graph, Graph) else resolve(graph, h.shape[0])[0]  # type: ignore[assignment]
+        topology = graph if isinstance(graph, Graph) else resolve(graph, h.shape[0])[0]
         edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
-        sweep = Sweep(graph, edges.get(WEIGHTS), device)
-        outputs = list[Features]()
+        sweep = Sweep(topology, edges.get(WEIGHTS), device)
 
-        def apply(layer: int, x: Features, block: Block, _nodes: Tensor) -> Tensor:
-            own = {name: on_arcs(block, each, device) for name, each in edges.items()}
+        def apply_layer(layer: int, x: Features, block: Block, _nodes: Tensor) -> Tensor:
+            hop = _hop_on_block(block, edges, device)
             if layer < self._num_hidden:
-                return self._hidden_layer(layer, x, block, own)
-            return self.convs[layer](x, block, **own)
+                return self._hidden_layer(layer, x, hop)
+            return self.convs[layer](x, block, **hop.edges)
+
+        def apply_head(*layer_outputs: Features) -> Features:
+            joined = self._joined(layer_outputs)
+            return joined if embeddings or self.output is None else self.output(joined)
 
         if self.input is not None:
-            h = by_rows(self._first, h, device=device)
+            h = by_rows(self._input_layer, h, device=device)
+        outputs = list[Features]()
         for layer in range(self._num_hidden if embeddings else len(self.convs)):
-            h = sweep.hop(partial(apply, layer), h)
-            outputs += [h] * bool(self._jumping_knowledge)
+            h = sweep.hop(partial(apply_layer, layer), h)
+            if self._jumping_knowledge:
+                outputs.append(h)
         if self.output is None:
             return to_dense(h)
-        head = self.output if not embeddings else to_dense
-        return by_rows(lambda *hs: head(self._joined(hs)), *(outputs or [h]), device=device)
+        return by_rows(apply_head, *(outputs or [h]), device=device)
 
     def _hops(self, x: Features, graph: Graphs, edges: dict[str, Any]) -> list[_Hop]:
-        """Each layer's graph, with the values on its arcs."""
+        """Return each layer's graph, with the values on its arcs."""
+        num_layers = len(self.convs)
         if not isinstance(graph, list | tuple | Block):
             if isinstance(graph, Tensor) and graph.layout == torch.strided:
-                graph, _ = resolve(graph, x.shape[0])  # check an edge list only once
-            return [(graph, edges)] * len(self.convs)  # type: ignore[list-item]
+                graph, _ = resolve(graph, x.shape[0])  # An edge list is then checked only once.
+            return [_Hop(graph, edges)] * num_layers
         blocks = [graph] if isinstance(graph, Block) else graph
         device = device_of(x)
-        if len(blocks) != len(self.convs) or not all(isinstance(b, Block) for b in blocks):
-            raise InputError(f"The network needs {len(self.convs)} blocks, one for each layer.")
+        if len(blocks) != num_layers or not all(isinstance(block, Block) for block in blocks):
+            raise InputError(f"The network needs {num_layers} blocks, one for each layer.")
         if x.shape[0] != blocks[0].num_sources:
             raise InputError(f"x has {x.shape[0]} rows. Give those of the sample's nodes.")
-        return [
-            (b, {name: on_arcs(b, each, device) for name, each in edges.items()}) for b in blocks
-        ]
+        return [_hop_on_block(block, edges, device) for block in blocks]
 
     def _hidden(self, x: Features, hops: list[_Hop]) -> Features:
-        x = self._first(x)
+        x = self._input_layer(x)
         outputs = list[Features]()
-        for layer, (graph, edges) in enumerate(hops[: self._num_hidden]):
-            x = self._hidden_layer(layer, x, graph, edges)
+        for layer, hop in enumerate(hops[: self._num_hidden]):
+            x = self._hidden_layer(layer, x, hop)
             if self._jumping_knowledge:
-                outputs = [*(at_destinations(each, graph) for each in outputs), x]
+                outputs = [at_destinations(earlier, hop.graph) for earlier in outputs]
+                outputs.append(x)
         return self._joined(outputs or [x])
 
-    def _first(self, x: Features) -> Features:
+    def _input_layer(self, x: Features) -> Features:
         x = drop(x, self._input_dropout if self.training else 0)
         return x if self.input is None else self._activate(self.input(x))
 
     def _joined(self, outputs: Sequence[Any]) -> Features:
+        """Combine the layers' outputs by jumping knowledge. Without it, there is only one."""
         if self._jumping_knowledge == "cat":
             return torch.cat(list(outputs), dim=1)
-        return torch.stack(list(outputs)).amax(dim=0) if self._jumping_knowledge else outputs[0]
+        if self._jumping_knowledge == "max":
+            return torch.stack(list(outputs)).amax(dim=0)
+        return outputs[0]
 
-    def _hidden_layer(
-        self, layer: int, x: Features, graph: GraphLike, edges: dict[str, Tensor]
-    ) -> Tensor:
+    def _hidden_layer(self, layer: int, x: Features, hop: _Hop) -> Tensor:
+        graph, edges = hop
         conv = self.convs[layer]
         if self._activation == "relu" and not self.norms and not self._residual:
             return conv(x, graph, **edges, activation=self._fused_activation())
@@ -228,15 +259,27 @@ class GNN(nn.Module):
         return self._activate(self.norms[layer](h) if self.norms else h)
 
     def _activate(self, h: Tensor) -> Tensor:
-        return self._fused_activation()(nn.functional.elu(h) if self._activation == "elu" else h)
+        if self._activation == "elu":
+            h = nn.functional.elu(h)
+        return self._fused_activation()(h)
 
     def _fused_activation(self) -> Activation:
+        """Return the steps that a kernel can fuse: dropout, after ReLU if that is in use."""
         dropout = self._dropout if self.training else 0.0
         return Activation(relu=self._activation == "relu", dropout=dropout)
 
     def _edge_inputs(self, **offered: Tensor | None) -> dict[str, Tensor]:
-        taken = BACKBONES[self._conv].edge_input
-        given = {name: value for name, value in offered.items() if value is not None and taken}
-        for name in given.keys() - {taken}:
-            raise InputError(f"{self._conv!r} layers take {taken}, not {name}.")
+        """Return the values on edges that were given, and refuse any that the layers cannot use."""
+        accepted = BACKBONES[self._conv].edge_input
+        if accepted is None:  # The layers ignore the graph.
+            return {}
+        given = {name: value for name, value in offered.items() if value is not None}
+        for name in given:
+            if name != accepted:
+                raise InputError(f"{self._conv!r} layers take {accepted}, not {name}.")
         return given
+
+
+def _hop_on_block(block: Block, edges: dict[str, Any], device: torch.device) -> _Hop:
+    """Select a block's part of the values on the whole graph's edges."""
+    return _Hop(block, {name: on_arcs(block, values, device) for name, values in edges.items()})

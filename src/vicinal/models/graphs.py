@@ -55,7 +55,7 @@ class GraphReadout(nn.Module):
 
 
 class PatchySanOnFields(PatchySan):
-    """Takes fields that were assembled once, and not for every batch."""
+    """PATCHY-SAN on receptive fields that were computed in advance, and come with the batch."""
 
     def embed(self, batch: GraphBatch) -> Tensor:
         assert batch.fields is not None

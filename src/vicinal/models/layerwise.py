@@ -1,4 +1,4 @@
-"""Exact outputs in bounded memory: each layer is finished for every node before the next begins."""
+"""Computes exact outputs in bounded memory, by finishing each layer before starting the next."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,53 +14,66 @@ from vicinal.ops.features import Features, moved, take_rows, to_dense
 from vicinal.sampling import NeighbourSampler, arguments
 from vicinal.sampling.sampler import draw
 
-_CELLS_AT_ONCE = 1 << 23  # that are gathered for one block
-_NARROWEST = 64
+_CELLS_AT_ONCE = 1 << 23  # One block gathers about this many feature values.
+_MIN_WIDTH = 64  # Parts are sized as if the features had at least this many channels.
+_ALL_NEIGHBOURS = -1
 
 
 class Sweep:
     """Applies functions to all of a graph's nodes, a part at a time. Results are on the CPU."""
 
     def __init__(self, graph: Any, edge_weight: Any, device: torch.device) -> None:
-        self._sampler = NeighbourSampler(graph, [-1], edge_weight=edge_weight)
+        self._sampler = NeighbourSampler(graph, [_ALL_NEIGHBOURS], edge_weight=edge_weight)
         self._device = device
         counts, relations = arguments.topology(graph)
-        work = {name: np.ones(count, np.int64) for name, count in counts.items()}
+        # A node costs one row for itself, and one for each incoming arc.
+        costs = {name: np.ones(count, np.int64) for name, count in counts.items()}
         for relation, arcs in relations.items():
-            work[relation.destination] += np.diff(arcs.by_destination.offsets.numpy())
-        self._work = np.concatenate(list(work.values())).cumsum()
+            costs[relation.destination] += np.diff(arcs.by_destination.offsets.numpy())
+        self._cumulative_cost = np.concatenate(list(costs.values())).cumsum()
 
     def hop(self, layer: Callable[[Features, Block, Tensor], Tensor], x: Features) -> Tensor:
-        """`layer` gets the sources' rows of `x`, their block, and which nodes they are."""
+        """Return every node's output of one layer.
+
+        For each part, `layer` is given the sources' rows of `x`, the block, and the source nodes.
+        """
 
         def part(rows: slice) -> Any:
-            sample = draw(self._sampler, np.arange(rows.start, rows.stop)[None], 0)
+            destinations = np.arange(rows.start, rows.stop)
+            sample = draw(self._sampler, destinations[np.newaxis], seed=0)
+            (block,) = sample.blocks
             sources = moved(take_rows(x, sample.nodes), self._device)
-            return layer(sources, sample.blocks[0].to(self._device), sample.nodes).numpy(force=True)
+            return layer(sources, block.to(self._device), sample.nodes).numpy(force=True)
 
-        width = max(x.shape[1] if isinstance(x, Tensor) else 0, _NARROWEST)
-        return as_tensor(
-            scratch.stacked(scratch.map_parts(part, self._parts(_CELLS_AT_ONCE // width)))
-        )
+        dense_width = x.shape[1] if isinstance(x, Tensor) else 0
+        parts = self._parts(_CELLS_AT_ONCE // max(dense_width, _MIN_WIDTH))
+        return as_tensor(scratch.stacked(scratch.map_parts(part, parts)))
 
-    def _parts(self, size: int) -> Iterator[slice]:
+    def _parts(self, budget: int) -> Iterator[slice]:
+        """Yield runs of nodes that each cost at most `budget`, or else hold a single node."""
+        cumulative_cost = self._cumulative_cost
+        num_nodes = len(cumulative_cost)
         start = 0
-        work = self._work
         while True:
-            done = work[start - 1] if start else 0
-            stop = min(max(int(work.searchsorted(done + size, "right")), start + 1), len(work))
+            spent = cumulative_cost[start - 1] if start else 0
+            affordable = int(cumulative_cost.searchsorted(spent + budget, "right"))
+            stop = min(max(affordable, start + 1), num_nodes)
             yield slice(start, stop)
-            if (start := stop) == len(work):
+            if stop == num_nodes:
                 return
+            start = stop
 
 
-def by_rows(function: Callable[..., Features], *xs: Features, device: torch.device) -> Tensor:
-    """For a function of each node's own rows. It runs on `device`, and the result is on the CPU."""
+def by_rows(function: Callable[..., Features], *inputs: Features, device: torch.device) -> Tensor:
+    """Apply a function that treats each row separately, to a few rows at a time.
+
+    It runs on `device`, and the result is on the CPU.
+    """
 
     def part(rows: slice) -> Any:
-        return to_dense(function(*(moved(take_rows(x, rows), device) for x in xs))).numpy(
-            force=True
-        )
+        own_rows = [moved(take_rows(x, rows), device) for x in inputs]
+        return to_dense(function(*own_rows)).numpy(force=True)
 
-    width = sum(x.shape[1] for x in xs if isinstance(x, Tensor))
-    return as_tensor(scratch.by_parts(part, xs[0].shape[0], max(width, _NARROWEST)))
+    num_rows = inputs[0].shape[0]
+    dense_width = sum(x.shape[1] for x in inputs if isinstance(x, Tensor))
+    return as_tensor(scratch.by_parts(part, num_rows, max(dense_width, _MIN_WIDTH)))

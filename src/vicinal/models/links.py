@@ -33,8 +33,12 @@ class LinkDecoder(nn.Module):
 
     def ends(self, h: Tensor) -> tuple[Tensor, Tensor]:
         """Return s and t for every node."""
+        # Scaling both ends by width^-¼ scales their dot product by 1 / √width.
         h = h / math.sqrt(math.sqrt(h.shape[1]))
-        return (self.roles[0](h), self.roles[1](h)) if self.roles else (h, h)
+        if not self.roles:
+            return h, h
+        as_source, as_target = self.roles
+        return as_source(h), as_target(h)
 
     def decode(self, s: Tensor, t: Tensor, pairs: Adjacency, features: Tensor) -> Tensor:
         if self._is_dot:

@@ -47,11 +47,14 @@ class PatchySan(nn.Module):
         self.stride = stride
         self.labelling = labelling
         kernel = min(_SECOND_KERNEL, width)
-        second = max(hidden_channels // 2, 1)
-        self.first = Linear(size * in_channels + size**2 * (edge_dim or 0), hidden_channels)
-        self.second = nn.Conv1d(hidden_channels, second, kernel)
-        flat = second * (width - kernel + 1)
-        self.head = NodeHead(flat, out_channels, hidden_channels=_DENSE_CHANNELS, dropout=dropout)
+        second_channels = max(hidden_channels // 2, 1)
+        field_channels = size * in_channels + size**2 * (edge_dim or 0)
+        self.first = Linear(field_channels, hidden_channels)
+        self.second = nn.Conv1d(hidden_channels, second_channels, kernel)
+        flat_channels = second_channels * (width - kernel + 1)
+        self.head = NodeHead(
+            flat_channels, out_channels, hidden_channels=_DENSE_CHANNELS, dropout=dropout
+        )
 
     def reset_parameters(self) -> None:
         reset_all(self)
@@ -65,7 +68,7 @@ class PatchySan(nn.Module):
         *,
         node_labels: Tensor | None = None,
     ) -> Tensor:
-        """[graphs, out_channels]. `node_labels` are the colours that the ranking starts from."""
+        """Return [graphs, out_channels]. `node_labels` are the initial colours for the ranking."""
         x = to_dense(as_features(x))
         arcs, _ = resolve(graph, len(x))
         if edge_attr is not None:
@@ -84,18 +87,19 @@ class PatchySan(nn.Module):
         )
 
     def _convolve(self, x: Tensor, edge_attr: Tensor | None, fields: Fields) -> Tensor:
-        patches = _read(x, fields.nodes)
+        patches = _gather_fields(x, fields.nodes)
         if edge_attr is not None:
-            patches = torch.cat([patches, _read(per_head(edge_attr).to(x), fields.arcs)], dim=1)
+            edge_patches = _gather_fields(per_head(edge_attr).to(x), fields.arcs)
+            patches = torch.cat([patches, edge_patches], dim=1)
         if patches.shape[1] != self.first.weight_for(patches.shape[1]).shape[1]:
             raise InputError("The features' widths are not the model's in_channels and edge_dim.")
         h = self.first(patches, RELU).unflatten(0, (-1, self.width))
         return self.second(h.transpose(1, 2)).relu().flatten(1)
 
 
-def _read(rows: Tensor, index: Tensor) -> Tensor:
-    """A row for each field, with zeros for padding."""
+def _gather_fields(rows: Tensor, index: Tensor) -> Tensor:
+    """Concatenate the `rows` that each field lists. An index of -1 is padding, and gives zeros."""
+    num_graphs, width, *_ = index.shape
     padded = torch.cat([rows.new_zeros(1, rows.shape[1]), rows])
-    return padded.index_select(0, index.flatten().to(rows.device) + 1).view(
-        index.shape[:2].numel(), -1
-    )
+    gathered = padded.index_select(0, index.flatten().to(rows.device) + 1)
+    return gathered.view(num_graphs * width, -1)
