@@ -1,4 +1,4 @@
-"""Mini-batches of a large graph: the nodes or pairs to learn from, and some of their neighbours."""
+"""Draws mini-batches from a large graph: some nodes or pairs, and a sample of their neighbours."""
 
 from vicinal.graph.block import Block
 from vicinal.sampling.sampler import NeighbourSampler, Sample

@@ -19,6 +19,7 @@ Relations = dict[Relation, Adjacency]
 
 
 def topology(graph: Graph | Adjacency | Tensor) -> tuple[dict[str, int], Relations]:
+    """Return the number of nodes of each type, and the arcs of each relation."""
     if isinstance(graph, Graph):
         counts = node_counts(graph)
         relations = relations_of(graph)
@@ -42,9 +43,12 @@ def fanouts(given: Sequence[int]) -> list[int]:
 
 def weights(given: Any, relations: Relations) -> dict[Relation, Tensor]:
     found = _by_relation("edge_weight", given, relations)
-    for relation, each in found.items():
-        check_non_negative(relations[relation], each)
-    return {r: each if each.dtype == torch.float32 else each.double() for r, each in found.items()}
+    for relation, values in found.items():
+        check_non_negative(relations[relation], values)
+    return {
+        relation: values if values.dtype == torch.float32 else values.double()
+        for relation, values in found.items()
+    }
 
 
 def edge_times(given: Any, relations: Relations) -> dict[Relation, Tensor]:
@@ -53,7 +57,7 @@ def edge_times(given: Any, relations: Relations) -> dict[Relation, Tensor]:
 
 
 def times(name: str, given: Any) -> Tensor:
-    """Whole numbers stay so, since a float cannot hold a count of nanoseconds."""
+    """Return times as float64 or int64. A float cannot hold a count of nanoseconds exactly."""
     values = torch.as_tensor(given if isinstance(given, Tensor) else np.array(given)).cpu()
     if values.ndim > 1 or bool(values.isnan().any()):
         raise InputError(f"{name} must be a vector of numbers, with no NaN.")
@@ -68,23 +72,43 @@ def _by_relation(name: str, given: Any, relations: Relations) -> dict[Relation, 
     found = {}
     for relation, values in (given or {}).items():
         check_choice("relation", tuple(relation), list(map(tuple, relations)))
-        found[Relation(*relation)] = values = torch.as_tensor(values).detach().cpu()
+        values = torch.as_tensor(values).detach().cpu()
         check_per_arc(name, values, relations[relation])
+        found[Relation(*relation)] = values
     return found
 
 
+def first_numbers(counts: dict[str, int]) -> dict[str, int]:
+    """Return the number of each type's first node, when the types are stacked in order."""
+    starts = {}
+    total = 0
+    for name, count in counts.items():
+        starts[name] = total
+        total += count
+    return starts
+
+
 def stacked_seeds(seeds: Any, of: str | Sequence[str] | None, counts: dict[str, int]) -> Array:
-    """[1 or 2, seeds], numbered over all the types."""
+    """Return nodes as [1, seeds] or pairs as [2, seeds], numbered over all the types."""
     given = torch.as_tensor(seeds).cpu()
-    given = given.nonzero()[:, 0] if given.dtype == torch.bool and given.ndim == 1 else given
+    is_mask = given.dtype == torch.bool and given.ndim == 1
+    if is_mask:
+        given = given.nonzero().flatten()
     is_whole = given.numel() == 0 or not (given.is_floating_point() or given.dtype == torch.bool)
-    if not is_whole or not (given.ndim == 1 or (given.ndim == 2 and len(given) == 2)):
+    is_nodes = given.ndim == 1
+    is_pairs = given.ndim == 2 and len(given) == 2
+    if not is_whole or not (is_nodes or is_pairs):
         raise InputError(
             "seeds must be a vector of nodes, a mask of them, or a [2, pairs] tensor, "
             f"not {given.dtype} of shape {list(given.shape)}."
         )
     ends = np.atleast_2d(given.numpy()).astype(np.int64)
-    types = [of] * len(ends) if of is None or isinstance(of, str) else [of[0], of[-1]]
+    if of is None or isinstance(of, str):
+        types = [of] * len(ends)
+    else:
+        source_type = of[0]
+        destination_type = of[-1]
+        types = [source_type, destination_type]
     if len(types) != len(ends):
         raise InputError("For nodes, `of` names one type.")
     for end, name in zip(ends, types, strict=True):
@@ -94,7 +118,9 @@ def stacked_seeds(seeds: Any, of: str | Sequence[str] | None, counts: dict[str, 
                 "(source type, name, destination type)."
             )
         size = sum(counts.values()) if name is None else counts[name]
-        if len(strays := end[(end < 0) | (end >= size)]):
-            raise InputError(f"The seeds hold {strays[0]}, but there are {size} nodes.")
-        end += 0 if name is None else sum(list(counts.values())[: list(counts).index(name)])
+        out_of_range = end[(end < 0) | (end >= size)]
+        if len(out_of_range):
+            raise InputError(f"The seeds hold {out_of_range[0]}, but there are {size} nodes.")
+        if name is not None:
+            end += first_numbers(counts)[name]
     return ends

@@ -1,4 +1,4 @@
-"""One relation's arcs, laid out for drawing."""
+"""Lays out one relation's arcs so that each node's incoming arcs can be sampled."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -14,27 +14,31 @@ from vicinal.kernels.cpu import sampling as kernels
 
 
 class VisibleNodes(NamedTuple):
-    """Some nodes of one type, and what they may see."""
+    """Some nodes of one type, with the limits on which of their incoming arcs they may see."""
 
     nodes: Array
-    limits: Array | None  # the latest time, for each
-    barred: Array  # [2, arcs]: the sources and destinations of those to leave out
+    limits: Array | None  # Each node sees no arc that is later than its limit.
+    excluded: Array  # This is [2, arcs], with the sources and destinations of arcs to leave out.
 
 
 class Drawn(NamedTuple):
+    """Sampled arcs, grouped by destination."""
+
     offsets: Array
     sources: Array
-    ids: Array
-    scale: Array | None
+    ids: Array  # These are their positions among the arcs as they were given.
+    scale: Array | None  # This is 1 / the chance of being drawn, or None if every arc was.
 
 
 class Incoming:
-    """Entries are grouped by destination, and with times, are in their order within each group."""
+    """One relation's arcs, grouped by destination and then, if they have times, in time order."""
 
     def __init__(self, adjacency: Adjacency, weight: Tensor | None, time: Tensor | None) -> None:
-        self._given = (adjacency, weight, time)
+        self._adjacency = adjacency
+        self._given_weight = weight
+        self._given_time = time
         csr = adjacency.by_destination
-        self._width = adjacency.num_sources
+        self._num_sources = adjacency.num_sources
         self._offsets = csr.offsets.numpy()
         self._neighbours = csr.neighbours.numpy()
         self.num_arcs = csr.num_arcs
@@ -42,61 +46,75 @@ class Incoming:
         if time is not None:
             self._ids = np.lexsort([time.numpy(), adjacency.destinations.numpy()])
             self._neighbours = adjacency.sources.numpy()[self._ids]
-        self._weights, self._times = (
-            None if each is None else each.numpy()[... if self._ids is None else self._ids]
-            for each in (weight, time)
-        )
-        self._censuses: dict[bool, Array] = {}
+        self._weights = self._in_grouped_order(weight)
+        self._times = self._in_grouped_order(time)
+        self._all_degrees: dict[bool, Array] = {}  # The key is whether they are weighted.
+
+    def _in_grouped_order(self, values: Tensor | None) -> Array | None:
+        if values is None:
+            return None
+        return values.numpy() if self._ids is None else values.numpy()[self._ids]
 
     @cached_property
     def reversed(self) -> "Incoming":
-        arcs, weight, time = self._given
+        arcs = self._adjacency
         shape = arcs.num_sources, arcs.num_destinations
-        return Incoming(Adjacency(arcs.destinations, arcs.sources, shape), weight, time)
+        transposed = Adjacency(arcs.destinations, arcs.sources, shape)
+        return Incoming(transposed, self._given_weight, self._given_time)
 
-    def draw(self, view: VisibleNodes, fanout: int, by_weight: bool, seed: int) -> Drawn:
-        """A `fanout` of -1 takes every arc."""
+    def draw(self, visible: VisibleNodes, fanout: int, by_weight: bool, seed: int) -> Drawn:
+        """Draw up to `fanout` of each node's visible arcs. A `fanout` of -1 takes them all."""
+        takes_all = fanout < 0
         offsets, entries, scale = kernels.pick(
-            view.nodes,
-            self._spans(view),
+            visible.nodes,
+            self._spans(visible),
             self._neighbours,
-            self._weights if by_weight and fanout >= 0 else None,
-            self._keys(view.barred),
-            self._width,
-            fanout if fanout >= 0 else self.num_arcs,
+            self._weights if by_weight and not takes_all else None,
+            self._sorted_keys(visible.excluded),
+            self._num_sources,
+            self.num_arcs if takes_all else fanout,
             seed,
         )
         ids = entries if self._ids is None else self._ids.take(entries).astype(np.int64)
-        is_whole = fanout < 0 or scale.max(initial=1) == 1
-        return Drawn(offsets, self._neighbours.take(entries), ids, None if is_whole else scale)
+        is_complete = takes_all or scale.max(initial=1) == 1
+        return Drawn(offsets, self._neighbours.take(entries), ids, None if is_complete else scale)
 
-    def degrees(self, view: VisibleNodes, is_weighted: bool) -> Tensor:
-        """As `Degrees`, of the arcs that the view leaves."""
+    def degrees(self, visible: VisibleNodes, is_weighted: bool) -> Tensor:
+        """Count each node's visible arcs. The columns are the fields of `graph.block.Degrees`."""
         if is_weighted and self._weights is None:
             raise InputError("To normalise by weighted degrees, give the sampler edge_weight too.")
-        if view.limits is not None and self._times is not None:
-            return torch.from_numpy(self._count(view, is_weighted))
-        if is_weighted not in self._censuses:
-            everything = VisibleNodes(np.arange(len(self._offsets) - 1), None, view.barred[:, :0])
-            self._censuses[is_weighted] = self._count(everything, is_weighted)
-        degrees = self._censuses[is_weighted].take(view.nodes, 0)
-        if (is_cut := np.isin(view.nodes, view.barred[1])).any():
-            degrees[is_cut] = self._count(
-                VisibleNodes(view.nodes[is_cut], None, view.barred), is_weighted
-            )
+        if visible.limits is not None and self._times is not None:
+            return torch.from_numpy(self._count(visible, is_weighted))
+
+        # Without times, only the nodes that have an excluded arc need to be counted again.
+        if is_weighted not in self._all_degrees:
+            all_nodes = np.arange(len(self._offsets) - 1)
+            everything = VisibleNodes(all_nodes, None, np.empty((2, 0), np.int64))
+            self._all_degrees[is_weighted] = self._count(everything, is_weighted)
+        degrees = self._all_degrees[is_weighted].take(visible.nodes, axis=0)
+        _, excluded_destinations = visible.excluded
+        loses_arcs = np.isin(visible.nodes, excluded_destinations)
+        if loses_arcs.any():
+            affected = VisibleNodes(visible.nodes[loses_arcs], None, visible.excluded)
+            degrees[loses_arcs] = self._count(affected, is_weighted)
         return torch.from_numpy(degrees)
 
-    def _count(self, view: VisibleNodes, is_weighted: bool) -> Array:
-        weights = self._weights if is_weighted else None
-        barred = self._keys(view.barred)
+    def _count(self, visible: VisibleNodes, is_weighted: bool) -> Array:
         return kernels.degrees(
-            view.nodes, self._spans(view), self._neighbours, weights, barred, self._width
+            visible.nodes,
+            self._spans(visible),
+            self._neighbours,
+            self._weights if is_weighted else None,
+            self._sorted_keys(visible.excluded),
+            self._num_sources,
         )
 
-    def _spans(self, view: VisibleNodes) -> Array:
-        if view.limits is None or self._times is None:
-            return kernels.spans(self._offsets, view.nodes, None, None)
-        return kernels.spans(self._offsets, view.nodes, self._times, view.limits)
+    def _spans(self, visible: VisibleNodes) -> Array:
+        """Return where each node's arcs start and stop, counting none after its time limit."""
+        if visible.limits is None or self._times is None:
+            return kernels.spans(self._offsets, visible.nodes, None, None)
+        return kernels.spans(self._offsets, visible.nodes, self._times, visible.limits)
 
-    def _keys(self, barred: Array) -> Array:
-        return np.sort(barred[1] * self._width + barred[0])
+    def _sorted_keys(self, arcs: Array) -> Array:
+        sources, destinations = arcs
+        return np.sort(destinations * self._num_sources + sources)

@@ -1,4 +1,4 @@
-"""Work done ahead, on threads. Forking once OpenMP has started can abort the child."""
+"""Computes results ahead on threads, since forking after OpenMP starts can abort the child."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,7 @@ Value = TypeVar("Value")
 def prefetched(
     function: Callable[[Item], Value], items: Iterable[Item], threads: int
 ) -> Iterator[Value]:
-    """`map`, with a result under way on each thread while the caller uses the last one."""
+    """Act as `map`, but compute the next results on threads while the caller uses the last one."""
     if threads == 0:
         yield from map(function, items)
         return

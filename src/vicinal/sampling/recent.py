@@ -6,6 +6,7 @@ is in the batch nor on any later arc.
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -150,7 +151,7 @@ class Neighbourhoods:
 
     def blocks(self) -> list[Block]:
         """Return a block for each layer, in the layers' order."""
-        sizes = zip(self.reached[:0:-1], self.reached[-2::-1], strict=True)
+        sizes = pairwise(reversed(self.reached))  # The first layer starts from the outermost hop.
         return [
             Block(
                 {ORDINARY.source: (sources, destinations)},

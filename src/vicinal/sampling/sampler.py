@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,18 +19,19 @@ from vicinal.sampling.incoming import Incoming
 from vicinal.sampling.prefetch import prefetched
 
 _MOST_THREADS = 4
-_NOTHING = Hidden()
+_NOTHING_HIDDEN = Hidden()
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One mini-batch. The constructor is internal.
 
-    rows: which of the seeds it holds.
-    blocks: one for each layer, in the layers' order.
-    nodes: the first block's sources. Types are stacked in the graph's order, as `GNN` takes them.
-    x: their features, if the sampler was given any.
-    index: each seed's row in the last layer's output; for pairs, [2, pairs].
+    rows: These are the positions of the batch's seeds among all the seeds.
+    blocks: There is one for each layer, in the layers' order.
+    nodes: These are the first block's sources. Types are stacked in the graph's order, as `GNN`
+        takes them.
+    x: This holds the features of `nodes`, if the sampler was given any.
+    index: This is each seed's row in the last layer's output. For pairs, it is [2, pairs].
     """
 
     rows: Tensor
@@ -41,21 +41,30 @@ class Sample:
     index: Tensor
 
     def to(self, device: torch.device | str) -> "Sample":
-        """With `blocks`, `x` and `index` there."""
-        x = self.x
+        """Return a copy with `blocks`, `x` and `index` on the device."""
         blocks = [block.to(device) for block in self.blocks]
-        x = None if x is None else moved(x, device)
+        x = None if self.x is None else moved(self.x, device)
         return replace(self, blocks=blocks, x=x, index=self.index.to(device))
+
+
+class _Seeds(NamedTuple):
+    """Seeds that have been checked."""
+
+    ends: Array  # This is [1, nodes] or [2, pairs], numbered over all the types.
+    times: Array | None
 
 
 class NeighbourSampler:
     """Draws up to `fanout[k]` of the arcs to each node k hops from a seed, without replacement.
 
-    A fan-out of -1 takes them all, and in a typed graph it counts for each relation. With
-    `weighted`, arcs are drawn in proportion to `edge_weight`; either way it gives the blocks their
-    weighted degrees. With `edge_time`, a seed that has a time sees no later arc. Both are maps by
-    relation in a typed graph. `features` has a row for each node, with the types stacked.
-    `exclude` lists the relations that a batch of pairs is left out of; by default, all.
+    fanout: -1 takes all the arcs. In a typed graph, the count applies to each relation.
+    features: This has a row for each node, with the types stacked.
+    edge_weight: This gives the blocks their weighted degrees.
+    weighted: If true, arcs are drawn in proportion to `edge_weight`.
+    edge_time: A seed that has a time sees no arc with a later one.
+    exclude: A batch's pairs are left out of these relations. By default, they are left out of all.
+
+    In a typed graph, `edge_weight` and `edge_time` are maps by relation.
     """
 
     def __init__(
@@ -81,13 +90,16 @@ class NeighbourSampler:
         self._is_weighted = weighted
         self._has_times = bool(times)
         self._incoming = {
-            r: Incoming(arcs, weights.get(r), times.get(r)) for r, arcs in relations.items()
+            relation: Incoming(arcs, weights.get(relation), times.get(relation))
+            for relation, arcs in relations.items()
         }
-        *starts, nodes = accumulate(self._counts.values(), initial=0)
-        self._starts = dict(zip(self._counts, starts, strict=True))
+        self._starts = arguments.first_numbers(self._counts)
         self._features = None if features is None else as_features(features)
-        if self._features is not None and (rows := self._features.shape[0]) != nodes:
-            raise InputError(f"The features have {rows} rows, but the graph has {nodes} nodes.")
+        if self._features is not None:
+            rows = self._features.shape[0]
+            nodes = sum(self._counts.values())
+            if rows != nodes:
+                raise InputError(f"The features have {rows} rows, but the graph has {nodes} nodes.")
 
     def sample(
         self,
@@ -97,16 +109,19 @@ class NeighbourSampler:
         time: Any = None,
         seed: int | None = None,
     ) -> Sample:
-        """The neighbourhood of some nodes, or of the ends of [2, pairs].
+        """Sample the neighbourhood of some nodes, or of both ends of [2, pairs].
 
         No arc between a pair's two nodes is drawn or counted in a degree, whichever way it runs.
-        of: the nodes' type, or the pairs' relation, if they are numbered within their types.
-        time: one for all the seeds, or one for each.
-        seed: by default it follows `torch.manual_seed`. With one seed, a node has the same
-            neighbours in any batch.
+
+        of: This names the nodes' type, or the pairs' relation, if the seeds are numbered within
+            their types.
+        time: This is one time for all the seeds, or one for each.
+        seed: This is the random seed, which by default follows `torch.manual_seed`. With the same
+            one, a node has the same neighbours in any batch.
         """
-        ends, times, number = self._checked(seeds, of, time, seed)
-        return self._part(ends, times, np.arange(ends.shape[1]), number)
+        checked = self._checked(seeds, of, time)
+        all_rows = np.arange(checked.ends.shape[1])
+        return self._part(checked, all_rows, _random_seed(seed))
 
     def batches(
         self,
@@ -119,35 +134,46 @@ class NeighbourSampler:
         seed: int | None = None,
         threads: int | None = None,
     ) -> Iterator[Sample]:
-        """One pass over the seeds, drawn ahead on `threads`, which do not change the result."""
-        ends, times, number = self._checked(seeds, of, time, seed)
+        """Iterate once over the seeds, in batches. The other arguments are as in `sample`.
+
+        Batches are drawn ahead on `threads` threads, whose number does not change the result.
+        """
+        checked = self._checked(seeds, of, time)
+        random = np.random.default_rng(_random_seed(seed))
         threads = default_threads() if threads is None else threads
         if batch_size < 1 or threads < 0:
             raise InputError("batch_size must be at least 1, and threads at least 0.")
-        random = np.random.default_rng(number)
-        total = ends.shape[1]
+        total = checked.ends.shape[1]
         order = random.permutation(total) if shuffle else np.arange(total)
-        parts = [order[start : start + batch_size] for start in range(0, total, batch_size)]
-        work = zip(parts, random.integers(2**62, size=len(parts)).tolist(), strict=True)
-        return prefetched(lambda each: self._part(ends, times, *each), work, threads)
+        batch_rows = [order[start : start + batch_size] for start in range(0, total, batch_size)]
+        random_seeds = random.integers(2**62, size=len(batch_rows)).tolist()
 
-    def _part(self, ends: Array, times: Array | None, rows: Array, seed: int) -> Sample:
-        ends = ends[:, rows]
-        times = None if times is None else times[rows]
-        hidden = Hidden(ends, self._excluded) if len(ends) == 2 else Hidden()
-        return replace(draw(self, ends, seed, times, hidden), rows=torch.from_numpy(rows))
+        def draw_batch(number: int) -> Sample:
+            return self._part(checked, batch_rows[number], random_seeds[number])
 
-    def _checked(
-        self, seeds: Any, of: Any, time: Any, seed: int | None
-    ) -> tuple[Array, Array | None, int]:
+        return prefetched(draw_batch, range(len(batch_rows)), threads)
+
+    def _part(self, seeds: _Seeds, rows: Array, random_seed: int) -> Sample:
+        ends = seeds.ends[:, rows]
+        times = None if seeds.times is None else seeds.times[rows]
+        is_pairs = len(ends) == 2
+        hidden = Hidden(ends, self._excluded) if is_pairs else _NOTHING_HIDDEN
+        sample = draw(self, ends, random_seed, times, hidden)
+        return replace(sample, rows=torch.from_numpy(rows))
+
+    def _checked(self, seeds: Any, of: Any, time: Any) -> _Seeds:
         ends = arguments.stacked_seeds(seeds, of, self._counts)
-        times = None
-        if time is not None:
-            given = arguments.times("time", time).numpy()
-            if not self._has_times or given.shape not in ((), ends.shape[1:]):
-                raise InputError("time needs edge_time, and is one number or one for each seed.")
-            times = np.broadcast_to(given, ends.shape[1:])
-        return ends, times, int(torch.randint(2**62, ())) if seed is None else int(seed) % 2**64
+        if time is None:
+            return _Seeds(ends, None)
+        num_seeds = ends.shape[1]
+        times = arguments.times("time", time).numpy()
+        if not self._has_times or times.shape not in ((), (num_seeds,)):
+            raise InputError("time needs edge_time, and is one number or one for each seed.")
+        return _Seeds(ends, np.broadcast_to(times, num_seeds))
+
+
+def _random_seed(given: int | None) -> int:
+    return int(torch.randint(2**62, ())) if given is None else int(given) % 2**64
 
 
 def draw(
@@ -155,20 +181,25 @@ def draw(
     ends: Array,
     seed: int,
     times: Array | None = None,
-    hidden: Hidden = _NOTHING,
+    hidden: Hidden = _NOTHING_HIDDEN,
 ) -> Sample:
-    """Around [1 or 2, seeds] nodes, which are numbered over all the types, and trusted."""
+    """Sample around `ends`, which is [1, nodes] or [2, pairs].
+
+    The nodes are numbered over all the types. They are not checked.
+    """
     frontier, index = Frontier.around(ends, times, hidden, sampler._counts, sampler._starts)
     random = np.random.default_rng(seed)
     blocks = list[Block]()
     for fanout in sampler._fanout:
-        frontier, block = frontier.widened(sampler._incoming, fanout, sampler._is_weighted, random)
+        frontier, block = frontier.expanded(sampler._incoming, fanout, sampler._is_weighted, random)
         blocks.insert(0, block)
-    rows, nodes = map(torch.from_numpy, (np.arange(ends.shape[1]), frontier.stacked()))
+    rows = torch.from_numpy(np.arange(ends.shape[1]))
+    nodes = torch.from_numpy(frontier.stacked())
     x = None if sampler._features is None else take_rows(sampler._features, nodes)
-    return Sample(rows, blocks, nodes, x, torch.from_numpy(index if len(index) == 2 else index[0]))
+    is_pairs = len(ends) == 2
+    return Sample(rows, blocks, nodes, x, torch.from_numpy(index if is_pairs else index[0]))
 
 
 def default_threads() -> int:
-    """A process that was given one thread keeps to one."""
+    """Return how many threads draw ahead. A process that was given one thread starts no more."""
     return min(torch.get_num_threads() // 2, _MOST_THREADS)
