@@ -1,6 +1,6 @@
 """Eigenpairs of symmetric SciPy Laplacians."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,74 +10,104 @@ from scipy.sparse import csgraph, linalg
 from vicinal.errors import ConvergenceError
 
 Floats = NDArray[np.float64]
-_SMALL = 400  # nodes, below which a dense solver is the faster
+_MAX_DENSE_NODES = 400  # Up to this size, a dense solver is faster than a sparse one.
 _PRECISION = 1e-10
 
 
+class _Eigenpair(NamedTuple):
+    value: float
+    nodes: NDArray[np.intp]  # The vector is zero outside these nodes, which form one component.
+    vector: Floats
+
+
 def lowest_eigenpairs(laplacian: Any, k: int) -> tuple[Floats, Floats]:
-    """Ascending, with signs fixed. Each vector lies in one component; larger ones win ties."""
-    laplacian = (laplacian + laplacian.T) / 2  # the sum also drops zeros, which join nothing
-    count, component = csgraph.connected_components(laplacian, directed=False)
-    members = np.split(np.argsort(component, kind="stable"), np.bincount(component).cumsum()[:-1])
-    found = []
-    for nodes in sorted(members, key=len, reverse=True)[:k]:
-        wanted = min(max(k - count + 1, 1), len(nodes))  # every other component brings a zero
+    """Return the `k` lowest eigenvalues in ascending order, and their eigenvectors as columns.
+
+    Each eigenvector lies in one component. Among equal eigenvalues, larger components come first.
+    """
+    # The sum also drops stored zeros, which would otherwise count as edges.
+    laplacian = (laplacian + laplacian.T) / 2
+    num_components, component_of_node = csgraph.connected_components(laplacian, directed=False)
+    by_component = np.argsort(component_of_node, kind="stable")
+    component_ends = np.bincount(component_of_node).cumsum()
+    components = np.split(by_component, component_ends[:-1])
+    # Each other component has an eigenvalue of 0, which takes one of the k places.
+    most_per_component = max(k - num_components + 1, 1)
+    pairs = []
+    for nodes in sorted(components, key=len, reverse=True)[:k]:
+        wanted = min(most_per_component, len(nodes))
         values, vectors = _lowest_in_component(laplacian[nodes][:, nodes], wanted)
         values[0] = 0
-        found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
-    found = sorted(found, key=lambda pair: pair[0])[:k]
-    basis = np.zeros((len(component), k))
-    for column, (_, nodes, vector) in enumerate(found):
-        size = np.abs(vector)
-        basis[nodes, column] = vector * np.sign(vector[np.argmax(size > (1 - 1e-6) * size.max())])
-    return np.array([value for value, _, _ in found]), basis
+        for value, vector in zip(values, vectors.T, strict=True):
+            pairs.append(_Eigenpair(value, nodes, vector))
+    lowest = sorted(pairs, key=lambda pair: pair.value)[:k]
+    basis = np.zeros((len(component_of_node), k))
+    for column, pair in enumerate(lowest):
+        basis[pair.nodes, column] = _with_fixed_sign(pair.vector)
+    return np.array([pair.value for pair in lowest]), basis
+
+
+def _with_fixed_sign(vector: Floats) -> Floats:
+    """Make the first entry of largest magnitude positive, allowing for rounding error."""
+    magnitudes = np.abs(vector)
+    first_largest = np.argmax(magnitudes > (1 - 1e-6) * magnitudes.max())
+    return vector * np.sign(vector[first_largest])
 
 
 def largest_eigenvalue(laplacian: Any) -> float:
-    if laplacian.shape[0] <= _SMALL or not laplacian.count_nonzero():
-        return float(np.linalg.eigvalsh(laplacian[:_SMALL, :_SMALL].toarray()).max(initial=0))
-    return float(_largest(laplacian, 1, 1e-6, np.random.default_rng(0))[0][0])
+    if not laplacian.count_nonzero():
+        return 0.0
+    if laplacian.shape[0] <= _MAX_DENSE_NODES:
+        return float(np.linalg.eigvalsh(laplacian.toarray()).max(initial=0))
+    (value,), _ = _largest_eigenpairs(laplacian, 1, 1e-6, np.random.default_rng(0))
+    return float(value)
 
 
 def _lowest_in_component(laplacian: Any, k: int) -> tuple[Floats, Floats]:
-    n = laplacian.shape[0]
-    if n <= max(_SMALL, 8 * k):
+    if laplacian.shape[0] <= max(_MAX_DENSE_NODES, 8 * k):
         values, vectors = np.linalg.eigh(laplacian.toarray())
         return values[:k], vectors[:, :k]
 
-    flipped = _flipped(laplacian)
+    operator = _with_reversed_spectrum(laplacian)
     random = np.random.default_rng(0)
-    heights, vectors = _largest(flipped, k, _PRECISION, random)
-    # Lanczos can miss copies of a repeated eigenvalue, so look again beside those it found.
+    values, vectors = _largest_eigenpairs(operator, k, _PRECISION, random)
+    # Lanczos can miss copies of a repeated eigenvalue, so deflate those it found and search again.
     while k > 1:
-        beside = linalg.aslinearoperator(vectors * heights) @ linalg.aslinearoperator(vectors.T)
-        (height,), missed = _largest(flipped - beside, 1, _PRECISION, random)
-        if height <= heights.min() * (1 + 100 * _PRECISION):
+        found = linalg.aslinearoperator(vectors * values) @ linalg.aslinearoperator(vectors.T)
+        (next_value,), next_vector = _largest_eigenpairs(operator - found, 1, _PRECISION, random)
+        if next_value <= values.min() * (1 + 100 * _PRECISION):
             break
-        vectors[:, heights.argmin()] = missed[:, 0]
-        heights[heights.argmin()] = height
-    vectors = np.linalg.qr(vectors[:, np.argsort(-heights)])[0]
-    return (vectors * (laplacian @ vectors)).sum(0), vectors
+        smallest = values.argmin()
+        vectors[:, smallest] = next_vector[:, 0]
+        values[smallest] = next_value
+    vectors, _ = np.linalg.qr(vectors[:, np.argsort(-values)])
+    rayleigh_quotients = (vectors * (laplacian @ vectors)).sum(0)
+    return rayleigh_quotients, vectors
 
 
-def _flipped(laplacian: Any) -> Any:
-    """A positive operator whose largest eigenvalues belong to the Laplacian's lowest."""
-    n = laplacian.shape[0]
-    ceiling = 2 * laplacian.diagonal().max()
-    place = np.argsort(csgraph.reverse_cuthill_mckee(laplacian, True))
+def _with_reversed_spectrum(laplacian: Any) -> Any:
+    """Return a positive operator whose top eigenvectors are the Laplacian's lowest ones."""
+    size = laplacian.shape[0]
+    upper_bound = 2 * laplacian.diagonal().max()
+    position = np.argsort(csgraph.reverse_cuthill_mckee(laplacian, symmetric_mode=True))
     cells = laplacian.tocoo()
-    # Roads and meshes have tiny gaps between low eigenvalues, but they factorise cheaply.
-    if np.abs(place[cells.row] - place[cells.col]).max() <= max(4 * np.sqrt(n), 2000):
-        shifted = (laplacian + 1e-5 * ceiling * sparse.eye_array(n)).tocsc()
-        return linalg.LinearOperator((n, n), linalg.splu(shifted, "MMD_AT_PLUS_A").solve)
-    return linalg.aslinearoperator(ceiling * sparse.eye_array(n) - laplacian)
+    bandwidth = np.abs(position[cells.row] - position[cells.col]).max()
+    # Roads and meshes have tiny gaps between low eigenvalues, which makes Lanczos slow. But their
+    # small bandwidth makes them cheap to factorise, so they use shift-and-invert.
+    if bandwidth <= max(4 * np.sqrt(size), 2000):
+        shifted = (laplacian + 1e-5 * upper_bound * sparse.eye_array(size)).tocsc()
+        factors = linalg.splu(shifted, permc_spec="MMD_AT_PLUS_A")
+        return linalg.LinearOperator((size, size), factors.solve)
+    return linalg.aslinearoperator(upper_bound * sparse.eye_array(size) - laplacian)
 
 
-def _largest(matrix: Any, k: int, precision: float, random: Any) -> tuple[Floats, Floats]:
-    n = matrix.shape[0]
+def _largest_eigenpairs(
+    matrix: Any, k: int, precision: float, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    size = matrix.shape[0]
+    start = random.standard_normal(size)
+    lanczos_vectors = min(max(2 * k + 1, 40), size)
     try:
-        start = random.standard_normal(n)
-        room = min(max(2 * k + 1, 40), n)
-        return linalg.eigsh(matrix, k, which="LA", v0=start, ncv=room, tol=precision)
+        return linalg.eigsh(matrix, k, which="LA", v0=start, ncv=lanczos_vectors, tol=precision)
     except linalg.ArpackError as error:
         raise ConvergenceError(f"The sparse eigensolver did not converge: {error}") from error

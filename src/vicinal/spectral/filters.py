@@ -1,4 +1,4 @@
-"""Filters without an eigendecomposition."""
+"""Filters graph signals by Chebyshev polynomials, with no eigendecomposition."""
 
 import math
 
@@ -50,17 +50,19 @@ def chebyshev_filter(
         return looped, gather(scale, looped, "source") * values - is_diagonal.to(values)
 
     key = "filter", normalization, len(bound)
-    s = operator(key, recipe, weighted.adjacency, weighted.weight, x.dtype)
-    rows = weighted.graph_of_node() if len(bound) > 1 else slice(None)
+    scaled_laplacian = operator(key, recipe, weighted.adjacency, weighted.weight, x.dtype)
+    # Each node takes its own graph's coefficient. That of a single graph is broadcast.
+    graph_of_node = weighted.graph_of_node() if len(bound) > 1 else slice(None)
     signal = x if x.ndim == 2 else x[:, None]
-    out = torch.zeros_like(signal)
-    for c, term in zip(coefficients, chebyshev_terms(s, signal, order + 1), strict=True):
-        out.addcmul_(c[rows, None], term)
-    return out.view_as(x)
+    terms = chebyshev_terms(scaled_laplacian, signal, order + 1)
+    filtered = torch.zeros_like(signal)
+    for coefficient, term in zip(coefficients, terms, strict=True):
+        filtered.addcmul_(coefficient[graph_of_node, None], term)
+    return filtered.view_as(x)
 
 
 def _spectrum_bound(graph: Weighted, normalization: str | None) -> Tensor:
-    """Anderson and Morley's bound, for each graph."""
+    """Return Anderson and Morley's bound on the largest eigenvalue of each graph."""
     arcs = graph.adjacency
     count = len(graph.sizes)
     if normalization is not None:
@@ -78,9 +80,11 @@ def _spectrum_bound(graph: Weighted, normalization: str | None) -> Tensor:
 
 
 def _coefficients(response: Response, bound: Tensor, order: int) -> Tensor:
-    """[order + 1, graphs]."""
+    """Return the coefficients that interpolate the response, as [order + 1, graphs]."""
     k = torch.arange(order + 1).to(bound)
     angles = math.pi * (k + 0.5) / (order + 1)
     points = (angles.cos()[:, None] + 1) * bound / 2
     samples = gains(response, points.flatten()).view_as(points)
-    return (2 - (k == 0).to(k))[:, None] / (order + 1) * ((k[:, None] * angles).cos() @ samples)
+    polynomials = (k[:, None] * angles).cos()  # Row k holds T_k at each point.
+    scale = torch.where(k == 0, 1, 2).to(k) / (order + 1)
+    return scale[:, None] * (polynomials @ samples)

@@ -46,20 +46,22 @@ class FourierBasis(nn.Module):
         weighted = Weighted.of(graph, edge_weight)
         weighted.require_undirected("An eigenbasis")
         values, vectors = _decompose(weighted, k, normalization)
-        place = weighted.adjacency.device, weighted.dtype(dtype)
-        self._hold(values.to(*place), vectors.to(*place), _digest(weighted).to(place[0]))
+        device = weighted.adjacency.device
+        dtype = weighted.dtype(dtype)
+        digest = _digest(weighted).to(device)
+        self._register(values.to(device, dtype), vectors.to(device, dtype), digest)
 
-    def _hold(self, values: Tensor, vectors: Tensor, digest: Tensor) -> None:
+    def _register(self, values: Tensor, vectors: Tensor, digest: Tensor) -> None:
         self.register_buffer("eigenvalues", values)
         self.register_buffer("eigenvectors", vectors)
         self.register_buffer("_digest", digest)
 
     def transform(self, x: Tensor) -> Tensor:
-        """Uᵀx."""
+        """Return the spectrum x̂ = Uᵀx of a signal."""
         return _product(self.eigenvectors.t(), x, "nodes")
 
     def inverse(self, spectrum: Tensor) -> Tensor:
-        """U x̂."""
+        """Return the signal U x̂ that has this spectrum."""
         return _product(self.eigenvectors, spectrum, "frequencies")
 
     def convolve(self, x: Tensor, g: Tensor) -> Tensor:
@@ -72,17 +74,18 @@ class FourierBasis(nn.Module):
 
 
 def blank_basis(nodes: int, k: int) -> FourierBasis:
-    """One to load a state dict into."""
+    """Return a basis of zeros, for a state dict to be loaded into."""
     basis = FourierBasis.__new__(FourierBasis)
     nn.Module.__init__(basis)
-    basis._hold(torch.zeros(k), torch.zeros(nodes, k), torch.zeros(32, dtype=torch.uint8))
+    basis._register(torch.zeros(k), torch.zeros(nodes, k), torch.zeros(32, dtype=torch.uint8))
     return basis
 
 
 def require_same_graph(
-    basis: FourierBasis, graph: GraphLike, weight: Tensor | None, n: int
+    basis: FourierBasis, graph: GraphLike, weight: Tensor | None, num_nodes: int
 ) -> None:
-    if not torch.equal(_digest(Weighted.of(graph, weight, n)), basis._digest.cpu()):
+    digest = _digest(Weighted.of(graph, weight, num_nodes))
+    if not torch.equal(digest, basis._digest.cpu()):
         raise InputError(
             "A spectral layer is tied to the eigenbasis of one graph, and this graph has other "
             "nodes, edges or weights. A Chebyshev layer (cheb) carries over to new graphs."
@@ -90,7 +93,9 @@ def require_same_graph(
 
 
 def gains(response: Response, eigenvalues: Tensor) -> Tensor:
-    values = torch.as_tensor(response(eigenvalues.clone())).to(eigenvalues).expand_as(eigenvalues)
+    """Evaluate a filter's response at each eigenvalue, and check that it is finite."""
+    values = torch.as_tensor(response(eigenvalues.clone()))
+    values = values.to(eigenvalues).expand_as(eigenvalues)
     if not bool(values.isfinite().all()):
         where = float(eigenvalues[~values.isfinite()][0])
         raise InputError(f"The filter's response is not finite at the eigenvalue {where:g}.")
@@ -111,26 +116,30 @@ def _decompose(graph: Weighted, k: int | None, normalization: str | None) -> tup
             f"has {largest:,}. Ask for the lowest k ≤ {largest // 8:,}, or use chebyshev_filter."
         )
     matrix = to_scipy(laplacian_matrix(graph, normalization, torch.float64))
-    pairs = [
-        lowest_eigenpairs(matrix[end - n : end, end - n : end], min(k or n, n))
-        for n, end in zip(graph.sizes.tolist(), graph.sizes.cumsum(0).tolist(), strict=True)
-        if n
-    ]
-    values = torch.from_numpy(np.concatenate([values for values, _ in pairs]))
+    values_by_graph = []
+    vectors_by_graph = []
+    for nodes in graph.node_ranges():
+        size = nodes.stop - nodes.start
+        if size:
+            own_values, own_vectors = lowest_eigenpairs(matrix[nodes, nodes], min(k or size, size))
+            values_by_graph.append(own_values)
+            vectors_by_graph.append(own_vectors)
+    values = torch.from_numpy(np.concatenate(values_by_graph))
     if len(graph.sizes) == 1:
-        return values, torch.from_numpy(pairs[0][1])
-    u = sparse.block_diag([sparse.coo_array(vectors) for _, vectors in pairs], "coo")
-    cells = torch.from_numpy(np.stack([u.row, u.col]))
-    return values, torch.sparse_coo_tensor(cells, u.data, u.shape, check_invariants=True).coalesce()
+        return values, torch.from_numpy(vectors_by_graph[0])
+    blocks = sparse.block_diag([sparse.coo_array(each) for each in vectors_by_graph], "coo")
+    cells = torch.from_numpy(np.stack([blocks.row, blocks.col]))
+    vectors = torch.sparse_coo_tensor(cells, blocks.data, blocks.shape, check_invariants=True)
+    return values, vectors.coalesce()
 
 
 def _digest(graph: Weighted) -> Tensor:
-    """Of the matrix, whatever the order of its arcs."""
+    """Return a hash of the weighted adjacency matrix, whatever the order of its arcs."""
 
     def build() -> Tensor:
-        a = to_scipy(SparseMatrix(graph.adjacency, graph.weight))
-        a.eliminate_zeros()
-        parts = a.indptr.astype("<i8"), a.indices.astype("<i8"), a.data.astype("<f4")
+        csr = to_scipy(SparseMatrix(graph.adjacency, graph.weight))
+        csr.eliminate_zeros()
+        parts = csr.indptr.astype("<i8"), csr.indices.astype("<i8"), csr.data.astype("<f4")
         digest = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
         return torch.tensor(list(digest), dtype=torch.uint8)
 
@@ -146,4 +155,7 @@ def _product(matrix: Tensor, x: Tensor, rows: str) -> Tensor:
 
 
 def _by_frequency(a: Tensor, b: Tensor) -> Tensor:
-    return a * b if a.ndim == b.ndim else a.view(len(a), -1) * b.view(len(b), -1)
+    """Multiply two spectra frequency by frequency. A vector scales every channel of a matrix."""
+    if a.ndim == b.ndim:
+        return a * b
+    return a.view(len(a), -1) * b.view(len(b), -1)

@@ -16,7 +16,7 @@ from vicinal.ops.operators import (
 from vicinal.ops.sparse import SparseMatrix
 from vicinal.spectral.weighted import Weighted
 
-# The powers of 1 / D on the left and the right.
+# Each normalisation multiplies by these powers of 1 / D, on the left and on the right.
 NORMALIZATIONS = {None: (0, 0), "sym": (0.5, 0.5), "rw": (1, 0)}
 
 
@@ -27,9 +27,10 @@ def laplacian(
     normalization: str | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """L = D − A as a sparse tensor; with "sym" I − D^-½ A D^-½, and with "rw" I − D⁻¹A.
+    """Return the Laplacian L = D − A as a sparse tensor.
 
-    An isolated node's row is zero, so eigenvalue 0 occurs once for each component.
+    A `normalization` of "sym" gives I − D^-½ A D^-½, and "rw" gives I − D⁻¹A. An isolated node's
+    row is zero, so eigenvalue 0 occurs once for each component.
     """
     weighted = Weighted.of(graph, edge_weight)
     return _to_torch(laplacian_matrix(weighted, normalization, weighted.dtype(dtype)))
@@ -43,14 +44,15 @@ def normalized_adjacency(
     add_self_loops: bool = False,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """D^-α A D^-α as a sparse tensor. With `add_self_loops` it is GCN's D̃^-½ Ã D̃^-½.
+    """Return D^-α A D^-α as a sparse tensor. With `add_self_loops` it is GCN's D̃^-½ Ã D̃^-½.
 
     At α = ½ its spectrum lies in [−1, 1]. Some courses call that the normalised Laplacian.
     """
     weighted = Weighted.of(graph, edge_weight)
-    loop = 1.0 if add_self_loops else None
-    adjacency, weight, _ = weighted
-    return _to_torch(gcn_matrix(adjacency, weight, weighted.dtype(dtype), loop, (alpha, alpha)))
+    loop_weight = 1.0 if add_self_loops else None
+    dtype = weighted.dtype(dtype)
+    matrix = gcn_matrix(weighted.adjacency, weighted.weight, dtype, loop_weight, (alpha, alpha))
+    return _to_torch(matrix)
 
 
 def laplacian_matrix(
@@ -67,6 +69,7 @@ def laplacian_matrix(
 def laplacian_entries(
     arcs: Adjacency, values: Tensor, normalization: str | None
 ) -> tuple[Adjacency, Tensor]:
+    """Return the Laplacian's arcs, which include a new loop on each node, and their values."""
     degree = weighted_in_degree(arcs, values)
     looped, origin = arcs.with_added_loops()
     values = with_loops(-values, origin, degree)

@@ -16,24 +16,24 @@ LambdaMax = float | Tensor | str | None
 def scaled_laplacian(
     graph: Weighted, normalization: str | None, lambda_max: LambdaMax, dtype: torch.dtype
 ) -> SparseMatrix:
-    """2L / λ − I, as `ChebConv` describes it."""
+    """Return 2L / λ − I, as `ChebConv` describes it."""
     count = len(graph.sizes)
     given = None if lambda_max is None or lambda_max == "exact" else _checked(lambda_max, count)
 
     def recipe(arcs: Adjacency, weights: Tensor) -> tuple[Adjacency, Tensor]:
         looped, values, diagonal = _laplacian(arcs, weights, normalization)
-        owner = graph.graph_of_node()
+        graph_of_node = graph.graph_of_node()
         if given is not None:
             largest = given
         elif lambda_max is not None:
             largest = _largest_eigenvalues(graph, weights, normalization)
         else:
-            largest = 2 * segment_reduce(diagonal[:, 0], owner, "max", num_segments=count)
-        scale = 2 * inverse_power(largest.to(values), 1)[owner, None]
+            largest = 2 * segment_reduce(diagonal[:, 0], graph_of_node, "max", num_segments=count)
+        scale = 2 * inverse_power(largest.to(values), 1)[graph_of_node, None]
         is_loop = (looped.sources == looped.destinations)[:, None]
         return looped, gather(scale, looped, "source") * values - is_loop.to(values)
 
-    if isinstance(lambda_max, Tensor):  # it may be learnt, or change in place
+    if isinstance(lambda_max, Tensor):  # It may be learnt or changed, so nothing is cached.
         ones = torch.ones(graph.adjacency.num_arcs, dtype=dtype, device=graph.adjacency.device)
         weights = ones if graph.weight is None else graph.weight.to(dtype)
         return SparseMatrix(*recipe(graph.adjacency, weights[:, None]))
@@ -44,7 +44,8 @@ def scaled_laplacian(
 def _checked(lambda_max: float | Tensor | str, count: int) -> Tensor:
     if not isinstance(lambda_max, str):
         values = torch.as_tensor(lambda_max, dtype=torch.float64).flatten()
-        if len(values) in (1, count) and bool(((values > 0) & values.isfinite()).all()):
+        is_valid = (values > 0) & values.isfinite()
+        if len(values) in (1, count) and bool(is_valid.all()):
             return values.expand(count)
     raise InputError(
         f"lambda_max must be 'exact', a positive number, or one for each of the {count} graphs."
@@ -54,8 +55,9 @@ def _checked(lambda_max: float | Tensor | str, count: int) -> Tensor:
 def _laplacian(
     arcs: Adjacency, weights: Tensor, normalization: str | None
 ) -> tuple[Adjacency, Tensor, Tensor]:
-    """Its arcs, their values, and its diagonal."""
-    weights = weights * (arcs.sources != arcs.destinations)[:, None]
+    """Return the Laplacian's arcs, their values, and its diagonal. Self-loops are ignored."""
+    joins_two_nodes = (arcs.sources != arcs.destinations)[:, None]
+    weights = weights * joins_two_nodes
     degree = weights.new_zeros(arcs.num_sources, 1).index_add(0, arcs.sources, weights)
     if normalization == "rw":
         weights = weights * gather(inverse_power(degree, 1), arcs, "source")
@@ -66,7 +68,8 @@ def _laplacian(
     looped, origin = arcs.with_single_loops()
     is_loop = (looped.sources == looped.destinations)[:, None]
     off_diagonal = with_loops(-weights, origin, torch.zeros_like(degree))
-    return looped, torch.where(is_loop, gather(diagonal, looped, "source"), off_diagonal), diagonal
+    values = torch.where(is_loop, gather(diagonal, looped, "source"), off_diagonal)
+    return looped, values, diagonal
 
 
 def _largest_eigenvalues(graph: Weighted, weights: Tensor, normalization: str | None) -> Tensor:
@@ -76,8 +79,8 @@ def _largest_eigenvalues(graph: Weighted, weights: Tensor, normalization: str | 
     if weights.requires_grad:
         raise InputError("lambda_max='exact' has no gradient, so the weights cannot be learnt.")
     # The random-walk Laplacian has the symmetric one's eigenvalues.
-    looped, values, _ = _laplacian(graph.adjacency, weights.double(), normalization and "sym")
+    symmetric_form = None if normalization is None else "sym"
+    looped, values, _ = _laplacian(graph.adjacency, weights.double(), symmetric_form)
     matrix = to_scipy(SparseMatrix(looped, values))
-    ends = graph.sizes.cumsum(0).tolist()
-    blocks = (matrix[a:b, a:b] for a, b in zip([0, *ends[:-1]], ends, strict=True))
-    return torch.tensor(list(map(largest_eigenvalue, blocks)), dtype=torch.float64)
+    largest = [largest_eigenvalue(matrix[nodes, nodes]) for nodes in graph.node_ranges()]
+    return torch.tensor(largest, dtype=torch.float64)

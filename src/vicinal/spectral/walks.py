@@ -1,4 +1,4 @@
-"""Where walks go: PageRank, and walks that return."""
+"""Computes PageRank, and counts closed walks."""
 
 import torch
 from torch import Tensor
@@ -34,46 +34,61 @@ def pagerank(
     weighted = Weighted.of(graph, edge_weight, nodes)
     arcs, weight, sizes = weighted
     if len(sizes) > 1:
-        owner = weighted.graph_of_node()
-        members = SparseMatrix(segmentation(owner, len(sizes)), None)
+        graph_of_node = weighted.graph_of_node()
+        members = SparseMatrix(segmentation(graph_of_node, len(sizes)), None)
 
-    def per_graph(values: Tensor) -> Tensor:
-        return values.sum(0, keepdim=True) if len(sizes) == 1 else (members @ values)[owner]
+    def graph_total(values: Tensor) -> Tensor:
+        """Return, for each node, the sum of the values over its graph."""
+        if len(sizes) == 1:
+            return values.sum(0, keepdim=True)
+        return (members @ values)[graph_of_node]
 
-    p = torch.ones(arcs.num_sources, 1, dtype=torch.float64, device=arcs.device)
+    num_nodes = arcs.num_sources
+    restart = torch.ones(num_nodes, 1, dtype=torch.float64, device=arcs.device)
     if personalization is not None:
-        p = personalization.to(p).reshape(len(p), -1)
-        if p.shape[1] != 1 or not bool(((p >= 0) & p.isfinite() & (per_graph(p) > 0)).all()):
+        restart = personalization.to(restart).reshape(num_nodes, -1)
+        is_valid = (restart >= 0) & restart.isfinite() & (graph_total(restart) > 0)
+        if restart.shape[1] != 1 or not bool(is_valid.all()):
             raise InputError("personalization needs weights of 0 or more, not all 0 in any graph.")
-    p = p / per_graph(p)
+    restart = restart / graph_total(restart)
 
-    a = sum_matrix(arcs, weight, p.dtype)
+    matrix = sum_matrix(arcs, weight, restart.dtype)
     if weight is None:
         out_degree = arcs.out_degree
     else:
-        out_degree = p.new_zeros(len(p)).index_add(0, arcs.sources, weight.to(p))
-    share = damping * inverse_power(out_degree.to(p)[:, None], 1)
+        out_degree = restart.new_zeros(num_nodes).index_add(0, arcs.sources, weight.to(restart))
+    share = damping * inverse_power(out_degree.to(restart)[:, None], 1)
 
     def step(rank: Tensor) -> Tensor:
-        followed = a @ (rank * share)
-        return followed.addcmul(1 - per_graph(followed), p)
+        followed = matrix @ (rank * share)
+        return followed.addcmul(1 - graph_total(followed), restart)
 
-    return fixed_point(step, p, modulus=damping, norm="sum", tolerance=tolerance).state[:, 0]
+    solution = fixed_point(step, restart, modulus=damping, norm="sum", tolerance=tolerance)
+    return solution.state[:, 0]
 
 
 def closed_walks(graph: GraphLike, length: int, edge_weight: Tensor | None = None) -> Tensor:
-    """The diagonal of A^length, in float64: walks that end where they began, times their weights.
+    """Return the diagonal of A^length in float64.
 
-    As node features these let a network tell apart graphs that message passing cannot.
+    It counts the walks that end where they began, each by the product of its weights. As node
+    features, these counts let a network tell apart graphs that message passing cannot.
     """
     if length < 1:
         raise InputError(f"length must be at least 1, not {length}.")
     arcs, weight, _ = Weighted.of(graph, edge_weight)
-    powers = [a := to_scipy(SparseMatrix(arcs, weight))]
-    for _ in range((length - 1) // 2):
-        reach = (powers[-1] != 0) @ (a != 0).sum(1)
-        if reach.clip(max=a.shape[0]).sum() > _MAX_WALK_ENTRIES:
-            raise InputError(f"Too many pairs are within {len(powers) + 1} hops to count walks.")
-        powers.append(powers[-1] @ a)
-    diagonal = a.diagonal() if length == 1 else (powers[-1] * powers[length // 2 - 1].T).sum(1)
+    matrix = to_scipy(SparseMatrix(arcs, weight))
+    if length == 1:
+        return torch.from_numpy(matrix.diagonal()).to(arcs.device)
+
+    # The diagonal of A^(i + j) is the row sums of A^i ⊙ (A^j)ᵀ, so half the power is enough.
+    shorter_half = length // 2
+    longer_half = length - shorter_half
+    powers = {1: matrix}
+    for exponent in range(2, longer_half + 1):
+        previous = powers[exponent - 1]
+        most_entries_by_row = (previous != 0) @ (matrix != 0).sum(1)
+        if most_entries_by_row.clip(max=matrix.shape[0]).sum() > _MAX_WALK_ENTRIES:
+            raise InputError(f"Too many pairs are within {exponent} hops to count walks.")
+        powers[exponent] = previous @ matrix
+    diagonal = (powers[longer_half] * powers[shorter_half].T).sum(1)
     return torch.from_numpy(diagonal).to(arcs.device)

@@ -1,5 +1,6 @@
-"""A graph argument as the non-negative square matrix that spectral methods need."""
+"""Turns a graph argument into the non-negative square matrix that spectral methods need."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from vicinal.ops.sparse import SparseMatrix
 class Weighted(NamedTuple):
     adjacency: Adjacency
     weight: Tensor | None
-    sizes: Tensor  # the nodes in each graph of the batch
+    sizes: Tensor  # This is the number of nodes in each graph of the batch.
 
     @classmethod
     def of(cls, graph: GraphLike, weight: Tensor | None, nodes: int | None = None) -> "Weighted":
@@ -27,28 +28,38 @@ class Weighted(NamedTuple):
         return cls(adjacency, weight, sizes_of(graph, adjacency))
 
     def dtype(self, wanted: torch.dtype | None = None) -> torch.dtype:
-        has_own = self.weight is not None and self.weight.is_floating_point()
-        return wanted or (self.weight.dtype if has_own else torch.get_default_dtype())  # type: ignore[union-attr]
+        """Return the wanted dtype, or else that of floating-point weights, or else the default."""
+        if wanted is not None:
+            return wanted
+        if self.weight is not None and self.weight.is_floating_point():
+            return self.weight.dtype
+        return torch.get_default_dtype()
+
+    def node_ranges(self) -> list[slice]:
+        """Return the nodes of each graph of the batch."""
+        bounds = [0, *self.sizes.cumsum(0).tolist()]
+        return [slice(start, stop) for start, stop in pairwise(bounds)]
 
     def graph_of_node(self) -> Tensor:
         return torch.repeat_interleave(self.sizes.to(self.adjacency.device))
 
     def require_undirected(self, purpose: str) -> None:
         def one_way_arc() -> tuple[int, int] | None:
-            a = to_scipy(SparseMatrix(self.adjacency, self.weight))
-            rows, columns = (a - a.T > 1e-6 * a).nonzero()
+            matrix = to_scipy(SparseMatrix(self.adjacency, self.weight))
+            rows, columns = (matrix - matrix.T > 1e-6 * matrix).nonzero()
             return (int(columns[0]), int(rows[0])) if len(rows) else None
 
         if arc := self.adjacency.derive("one-way arc", one_way_arc, using=self.weight):
+            source, destination = arc
             raise InputError(
-                f"{purpose} needs an undirected graph, but the arc {arc[0]} → {arc[1]} has no "
-                "reverse of equal weight. List each edge both ways."
+                f"{purpose} needs an undirected graph, but the arc {source} → {destination} has "
+                "no reverse of equal weight. List each edge both ways."
             )
 
 
 def to_scipy(matrix: SparseMatrix) -> Any:
-    """A float64 CSR array, with repeated arcs summed."""
-    from scipy import sparse  # a fifth of a second, which most layers need not pay
+    """Return a float64 CSR array, with repeated arcs summed."""
+    from scipy import sparse  # The import takes a fifth of a second, and most layers never need it.
 
     arcs = matrix.adjacency
     values = matrix.values

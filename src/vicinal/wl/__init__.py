@@ -1,6 +1,6 @@
-"""Weisfeiler-Lehman colour refinement, and what stands on it.
+"""Weisfeiler-Lehman colour refinement, and the methods that are built on it.
 
-Each function takes a `Graph` or a `LabelledGraph`; all but `compare` also take a batch or a list.
+Each function takes a `Graph` or a `LabelledGraph`. All but `compare` also take a batch or a list.
 """
 
 from importlib import import_module
@@ -26,6 +26,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "SubtreeKernel":  # the one part that needs scikit-learn
+    if name == "SubtreeKernel":  # It is imported on demand, since it needs scikit-learn.
         return import_module("vicinal.wl.subtree").SubtreeKernel
     raise AttributeError(f"module 'vicinal.wl' has no attribute {name!r}")

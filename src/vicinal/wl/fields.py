@@ -11,7 +11,7 @@ from vicinal.wl.labelled import Graphs, Ints, Packed, pack
 from vicinal.wl.refinement import Partition
 
 LABELLINGS = ("wl", "degree", "betweenness")
-_MAX_BETWEENNESS_WORK = 10**10  # nodes × arcs
+_MAX_BETWEENNESS_WORK = 10**10  # The work is nodes × arcs, summed over the graphs.
 
 
 class Fields(NamedTuple):
@@ -22,7 +22,7 @@ class Fields(NamedTuple):
 def receptive_fields(
     graphs: Graphs, *, width: int, size: int, stride: int = 1, labelling: str = "wl"
 ) -> Fields:
-    """`width` ordered neighbourhoods of `size` nodes in each graph.
+    """Choose `width` ordered neighbourhoods of `size` nodes in each graph.
 
     Nodes are ranked from the highest "wl" colour, "degree" or "betweenness" down. Ties go by WL
     colour, then by node number. Every `stride`-th node is a root, and its field is the first nodes
@@ -40,15 +40,22 @@ def receptive_fields(
     rank = np.argsort(by_rank)
     offsets, neighbours, arcs = _csr(rank[packed.destinations], rank[packed.sources], len(rank))
 
-    places = stride * np.arange(width)
+    # From here on, a node is known by its rank. Each graph's ranks form one run.
+    rank_in_graph = stride * np.arange(width)
     sizes = packed.sizes[:, None]
-    roots = np.where(places < sizes, sizes.cumsum(0) - sizes + places, -1)
+    first_ranks = sizes.cumsum(0) - sizes
+    roots = np.where(rank_in_graph < sizes, first_ranks + rank_in_graph, -1)
     fields = nearest(offsets, neighbours, roots.ravel(), size)
     entries = entries_within(offsets, neighbours, fields)
     return Fields(
-        torch.from_numpy(np.append(by_rank, -1)[fields]).view(*roots.shape, size),
-        torch.from_numpy(np.append(arcs, -1)[entries]).view(*roots.shape, size, size),
+        _look_up(by_rank, fields).view(*roots.shape, size),
+        _look_up(arcs, entries).view(*roots.shape, size, size),
     )
+
+
+def _look_up(values: Ints, index: Ints) -> Tensor:
+    """Return `values[index]`, except that the padding index -1 stays -1."""
+    return torch.from_numpy(np.append(values, -1)[index])
 
 
 def check_fields(width: int, size: int, stride: int, labelling: str) -> None:
@@ -58,6 +65,7 @@ def check_fields(width: int, size: int, stride: int, labelling: str) -> None:
 
 
 def _scores(graphs: Packed, labelling: str) -> np.ndarray:
+    """Return what nodes are ranked by before their WL colours are."""
     from vicinal.kernels.cpu.searches import betweenness
 
     nodes = int(graphs.sizes.sum())
@@ -65,13 +73,16 @@ def _scores(graphs: Packed, labelling: str) -> np.ndarray:
         return np.zeros(nodes)
     if labelling == "degree":
         return np.bincount(graphs.destinations, minlength=nodes)
-    if graphs.sizes[graphs.graph_of_node()[graphs.sources]].sum() > _MAX_BETWEENNESS_WORK:
+    graph_of_arc = graphs.graph_of_node()[graphs.sources]
+    if graphs.sizes[graph_of_arc].sum() > _MAX_BETWEENNESS_WORK:
         raise InputError("Betweenness takes nodes × edges time, too long here. Use wl or degree.")
     offsets, neighbours, _ = _csr(graphs.sources, graphs.destinations, nodes)
-    return betweenness(offsets, neighbours).astype(np.float32)  # so that rounding breaks no tie
+    # In float32, scores that differ only by rounding error are tied.
+    return betweenness(offsets, neighbours).astype(np.float32)
 
 
 def _csr(rows: Ints, columns: Ints, nodes: int) -> tuple[Ints, Ints, Ints]:
-    """Offsets, sorted distinct columns, and the first arc for each."""
-    cells, arcs = np.unique(rows * nodes + columns, return_index=True)
-    return np.searchsorted(cells, np.arange(nodes + 1) * nodes), cells % max(nodes, 1), arcs
+    """Return the row offsets, each row's distinct columns in order, and the first arc for each."""
+    cells, first_arcs = np.unique(rows * nodes + columns, return_index=True)
+    offsets = np.searchsorted(cells, np.arange(nodes + 1) * nodes)
+    return offsets, cells % max(nodes, 1), first_arcs

@@ -5,12 +5,14 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from vicinal.wl.labelled import Graphs, Labels, pack
+from vicinal.wl.labelled import Graphs, Ints, Labels, pack
 from vicinal.wl.refinement import Partition, check_rounds
+
+_HEX_DIGITS = 32
 
 
 def graph_hashes(graphs: Graphs, *, rounds: int | None = None) -> list[str]:
-    """32 hexadecimal digits for each graph, the same in any process, batch and node order.
+    """Return 32 hexadecimal digits for each graph, the same in any process, batch or node order.
 
     Graphs get the same hash when `compare`, with the same `rounds`, does not distinguish them.
     Others collide only by accident; the hash is not cryptographic.
@@ -19,23 +21,39 @@ def graph_hashes(graphs: Graphs, *, rounds: int | None = None) -> list[str]:
 
     check_rounds(rounds)
     packed = pack(graphs)
-    owner = packed.graph_of_node()
-    nodes = _words(packed.nodes)
+    num_graphs = len(packed.sizes)
+    graph_of_node = packed.graph_of_node()
+    node_hashes = _label_hashes(packed.nodes)
     if rounds is None:
-        # The order of a graph's stable colours owes nothing to its companions, and one round on
-        # their ranks records how its classes are joined.
+        # The order of a graph's stable colours does not depend on the other graphs in the batch.
+        # One round on their ranks then records how its colour classes are joined.
         colours = Partition(packed).advance(None).colours()
-        distinct, rank = np.unique(owner * len(owner) + colours, return_inverse=True)
-        rank -= np.searchsorted(distinct, np.arange(len(packed.sizes)) * len(owner))[owner]
-        nodes = nodes ^ rank.astype(np.uint64)[:, None]
+        ranks = _ranks_within_graphs(colours, graph_of_node, num_graphs)
+        node_hashes = node_hashes ^ ranks.astype(np.uint64)[:, None]
         rounds = 1
-    arcs = packed.sources, packed.destinations
-    words = digest(*arcs, nodes, _words(packed.edges), owner, len(packed.sizes), rounds)
+    words = digest(
+        packed.sources,
+        packed.destinations,
+        node_hashes,
+        _label_hashes(packed.edges),
+        graph_of_node,
+        num_graphs,
+        rounds,
+    )
     text = words.astype(">u8").tobytes().hex()
-    return [text[start : start + 32] for start in range(0, len(text), 32)]
+    return [text[start : start + _HEX_DIGITS] for start in range(0, len(text), _HEX_DIGITS)]
 
 
-def _words(labels: Labels) -> NDArray[np.uint64]:
+def _ranks_within_graphs(colours: Ints, graph_of_node: Ints, num_graphs: int) -> Ints:
+    """Return the rank of each node's colour among the distinct colours of its own graph."""
+    num_nodes = len(colours)
+    distinct, ranks = np.unique(graph_of_node * num_nodes + colours, return_inverse=True)
+    first_ranks = np.searchsorted(distinct, np.arange(num_graphs) * num_nodes)
+    return ranks - first_ranks[graph_of_node]
+
+
+def _label_hashes(labels: Labels) -> NDArray[np.uint64]:
+    """Return a hash of two 64-bit words for each node's or each arc's label."""
     digests = (hashlib.blake2b(ascii(value).encode(), digest_size=16) for value in labels.values)
     words = np.frombuffer(b"".join(each.digest() for each in digests), "<u8").reshape(-1, 2)
     return words.take(labels.codes, axis=0)

@@ -1,4 +1,4 @@
-"""Graphs with labels of any kind, as one set of integer arrays."""
+"""Packs graphs with labels of any kind into one set of integer arrays."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +16,12 @@ from vicinal.graph.arguments import sizes_of
 from vicinal.ops.operators import require_square
 
 Ints: TypeAlias = NDArray[np.int64]
+
+# Labels sort by their kind first. Stored hashes depend on these numbers, so they must not change.
+_NUMBER = 0
+_MISSING = 1
+_TEXT = 2
+_ROW = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +41,13 @@ Graphs: TypeAlias = Graph | LabelledGraph | Tensor | Iterable[Graph | LabelledGr
 
 
 class Labels(NamedTuple):
-    codes: Ints
-    values: list[Any]  # ascending, in an order that no other label can affect
+    codes: Ints  # Each is the position of one node's or arc's label in `values`.
+    values: list[Any]  # These ascend, and the order of any two does not depend on the others.
 
 
 class Packed(NamedTuple):
+    """Several graphs as one, with their nodes numbered one graph after another."""
+
     sources: Ints
     destinations: Ints
     sizes: Ints
@@ -81,14 +89,17 @@ def _array(labels: Any, count: int, kind: str) -> NDArray[Any]:
     if isinstance(labels, Tensor):
         labels = labels.numpy(force=True)
     elif not isinstance(labels, np.ndarray):
-        labels = np.fromiter(labels, object)  # left to itself, NumPy would turn 1 into "1"
+        # If it chose the dtype itself, NumPy would turn a 1 among strings into "1".
+        labels = np.fromiter(labels, object)
     if labels.ndim == 0 or len(labels) != count:
         raise InputError(f"The graph has {count} {kind}s, but {labels.size} {kind} labels.")
     return labels
 
 
 def _coded(parts: list[NDArray[Any]]) -> Labels:
-    if len({(part.dtype, part.shape[1:]) for part in parts}) == 1 and parts[0].dtype != object:
+    """Number the distinct labels of all the graphs in ascending order."""
+    layouts = {(part.dtype, part.shape[1:]) for part in parts}
+    if len(layouts) == 1 and parts[0].dtype != object:  # NumPy can find the distinct labels.
         joined = np.concatenate(parts)
         distinct, codes = np.unique(
             joined, return_inverse=True, axis=0 if joined.ndim > 1 else None
@@ -99,19 +110,24 @@ def _coded(parts: list[NDArray[Any]]) -> Labels:
         codes = np.arange(len(keys))
     values = sorted(set(keys))
     code_of = {value: code for code, value in enumerate(values)}
-    return Labels(np.array([code_of[key] for key in keys], np.int64)[codes.ravel()], values)
+    key_codes = np.array([code_of[key] for key in keys], np.int64)
+    return Labels(key_codes[codes.ravel()], values)
 
 
 def _key(label: Any) -> tuple[int, Any]:
-    """Equal labels have equal keys, with equal `repr`, and any two keys can be ordered."""
+    """Return a key that can be ordered against any other.
+
+    Equal labels have equal keys, and those keys have the same `repr`.
+    """
     if isinstance(label, Tensor | np.ndarray | np.generic):
         label = label.tolist()
     if isinstance(label, str):
-        return 2, label
-    if label is None or (isinstance(label, Real) and label != label):
-        return 1, 0
+        return _TEXT, label
+    is_nan = isinstance(label, Real) and label != label
+    if label is None or is_nan:
+        return _MISSING, 0
     if isinstance(label, int | float):
-        return 0, int(label) if label % 1 == 0 else label
+        return _NUMBER, int(label) if label % 1 == 0 else label
     if isinstance(label, list | tuple):
-        return 3, tuple(map(_key, label))
+        return _ROW, tuple(map(_key, label))
     raise InputError(f"A label must be a number, a string or a row of them, not {label!r}.")

@@ -13,7 +13,7 @@ from vicinal.wl.labelled import Graphs, Ints, LabelledGraph, Packed, pack
 
 
 def refine(graphs: Graphs, *, rounds: int | None = None) -> Tensor:
-    """Each node's colour after `rounds`, or once the partition is stable.
+    """Return each node's colour after `rounds`, or once the partition is stable.
 
     Colours start as the ranks of the labels. A new colour is the lexicographic rank of (own colour,
     sorted incoming (colour, edge label) pairs, sorted outgoing ones). No hash is involved. Graphs
@@ -23,19 +23,22 @@ def refine(graphs: Graphs, *, rounds: int | None = None) -> Tensor:
 
 
 def refinements(graphs: Graphs) -> Iterator[Tensor]:
-    """The colours at the start, and after each round that splits a class."""
+    """Yield the colours at the start, and after each round that splits a class."""
     return map(torch.from_numpy, Partition(pack(graphs)).history())
 
 
 def compare(
     a: Graph | LabelledGraph, b: Graph | LabelledGraph, *, rounds: int | None = None
 ) -> str:
-    """Either "different", which proves that they are not isomorphic, or "not distinguished"."""
+    """Return "different", which proves the graphs are not isomorphic, or "not distinguished"."""
     both = pack([a, b])
     if len(both.sizes) != 2:
         raise InputError("compare takes two single graphs. For a batch, use graph_hashes.")
-    ours, theirs = np.split(Partition(both).advance(rounds).colours(), both.sizes[:1])
-    return "not distinguished" if np.array_equal(np.sort(ours), np.sort(theirs)) else "different"
+    colours = Partition(both).advance(rounds).colours()
+    size_of_a, _ = both.sizes
+    colours_a, colours_b = np.split(colours, [size_of_a])
+    have_same_colours = np.array_equal(np.sort(colours_a), np.sort(colours_b))
+    return "not distinguished" if have_same_colours else "different"
 
 
 def check_rounds(rounds: int | None) -> None:
@@ -44,54 +47,77 @@ def check_rounds(rounds: int | None) -> None:
 
 
 class Partition:
-    """The state of `kernels.cpu.colours.refine`."""
+    """The nodes' colour classes, in the arrays that `kernels.cpu.colours.refine` updates."""
 
     def __init__(self, graphs: Packed) -> None:
-        colour = graphs.nodes.codes.copy()
-        nodes = len(graphs.nodes.codes)
+        num_nodes = len(graphs.nodes.codes)
+        # Rows 2v and 2v + 1 list node v's incoming and outgoing arcs. In an undirected graph the
+        # outgoing ones would only repeat the incoming ones, so they are left out.
         rows = 2 * graphs.destinations
-        if not _is_undirected(graphs):  # or the outgoing lists would only repeat the incoming
+        if not _is_undirected(graphs):
             rows = np.concatenate([rows, 2 * graphs.sources + 1])
-        offsets, entries = _group_by(rows, 2 * nodes)
-        neighbours = np.concatenate([graphs.sources, graphs.destinations])[entries]
-        self._arcs = offsets, neighbours, np.tile(graphs.edges.codes, 2)[entries]
-        self._num_labels = len(graphs.edges.values)
+        self._offsets, entries = _group_by(rows, 2 * num_nodes)
+        self._neighbours = np.concatenate([graphs.sources, graphs.destinations])[entries]
+        self._edge_labels = np.tile(graphs.edges.codes, 2)[entries]
+        self._num_edge_labels = len(graphs.edges.values)
 
-        bounds, order = _group_by(colour, nodes)
-        position = np.empty_like(order)
-        position[order] = self._changed = np.arange(nodes)
-        self._state = order, position, colour, bounds[:-1].copy(), np.diff(bounds)
+        # The nodes of each class form one run of `_order`.
+        self._class_of_node = graphs.nodes.codes.copy()
+        bounds, self._order = _group_by(self._class_of_node, num_nodes)
+        self._class_starts = bounds[:-1].copy()
+        self._class_sizes = np.diff(bounds)
+        self._position = np.empty_like(self._order)
+        self._position[self._order] = np.arange(num_nodes)
+        self._changed = np.arange(num_nodes)
 
     def advance(self, rounds: int | None) -> "Partition":
+        """Refine in place for this many rounds, or for None until the partition is stable."""
         from vicinal.kernels.cpu.colours import refine
 
         check_rounds(rounds)
-        most = len(self._state[0])
-        rounds = most if rounds is None else min(rounds, most)
-        self._changed = refine(*self._arcs, *self._state, self._changed, self._num_labels, rounds)
+        num_nodes = len(self._order)  # No partition takes more rounds than this to become stable.
+        self._changed = refine(
+            self._offsets,
+            self._neighbours,
+            self._edge_labels,
+            self._order,
+            self._position,
+            self._class_of_node,
+            self._class_starts,
+            self._class_sizes,
+            self._changed,
+            self._num_edge_labels,
+            num_nodes if rounds is None else min(rounds, num_nodes),
+        )
         return self
 
     def colours(self) -> Ints:
-        order, position, colour, _, _ = self._state
-        return (np.diff(colour[order], prepend=colour[order[:1]]) != 0).cumsum()[position]
+        """Return each node's colour, which is the rank of its class's run in the order."""
+        classes = self._class_of_node[self._order]
+        starts_new_run = np.diff(classes, prepend=classes[:1]) != 0
+        return starts_new_run.cumsum()[self._position]
 
     def history(self) -> Iterator[Ints]:
+        """Yield the colours now, and after each round that changes any."""
         yield self.colours()
         while len(self.advance(1)._changed):
             yield self.colours()
 
 
 def _is_undirected(graphs: Packed) -> bool:
-    a = graphs.sources
-    b = graphs.destinations
-    nodes = len(graphs.nodes.codes)
-    if nodes**2 * len(graphs.edges.values) >= 2**63:
+    """Return True only if every arc has a reverse with the same label."""
+    num_nodes = len(graphs.nodes.codes)
+    keys_would_overflow = num_nodes**2 * len(graphs.edges.values) >= 2**63
+    if keys_would_overflow:
         return False
-    label = graphs.edges.codes * nodes**2
-    return np.array_equal(np.sort(label + a * nodes + b), np.sort(label + b * nodes + a))
+    label_keys = graphs.edges.codes * num_nodes**2
+    forward = np.sort(label_keys + graphs.sources * num_nodes + graphs.destinations)
+    backward = np.sort(label_keys + graphs.destinations * num_nodes + graphs.sources)
+    return np.array_equal(forward, backward)
 
 
 def _group_by(index: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the offsets of the groups 0 to `size` - 1, and the stable order that sorts `index`."""
     keys = torch.from_numpy(index)
     offsets, order = backend_for(keys).group_by(keys, size)
     return offsets.numpy(), order.long().numpy()

@@ -13,17 +13,17 @@ from vicinal.ops.sparse import from_scipy
 from vicinal.wl.labelled import Graphs, Packed, as_list, pack
 from vicinal.wl.refinement import Partition, check_rounds
 
-# Counts of a colour that this share of all pairs have in common are multiplied as dense.
+# A colour goes through a dense product if more than this share of the pairs of graphs have it.
 _DENSE_SHARE = 1 / 20_000
-_GRAPHS_AT_ONCE = 64  # so that their counts stay in the cache
+_GRAPHS_AT_ONCE = 64  # The counts of this many graphs stay in the cache.
 
 
 class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """k(G, H) = Σ over rounds 0 to `rounds` and colours c of count_G(c) · count_H(c).
 
-    A scikit-learn transformer from a list of graphs to their kernel with the fitted ones, as
-    `SVC(kernel="precomputed")` takes it. `normalize` divides by √(k(G, G) k(H, H)), which counts
-    colours that no fitted graph has.
+    This scikit-learn transformer maps a list of graphs to their kernel with the fitted ones, in the
+    form that `SVC(kernel="precomputed")` takes. `normalize` divides by √(k(G, G) k(H, H)), which
+    includes colours that no fitted graph has.
     """
 
     def __init__(self, rounds: int = 3, *, normalize: bool = True) -> None:
@@ -39,7 +39,9 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Graphs) -> NDArray[np.float64]:
         check_is_fitted(self)
         counts = colour_counts(pack(self.graphs_ + as_list(X)), self.rounds, self.normalize)
-        return gram(counts[self._count :], counts[: self._count])
+        fitted = counts[: self._count]
+        new = counts[self._count :]
+        return gram(new, fitted)
 
     def fit_transform(self, X: Graphs, y: Any = None) -> NDArray[np.float64]:
         self.graphs_ = as_list(X)
@@ -49,32 +51,41 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def colour_counts(graphs: Packed, rounds: int, normalize: bool) -> Any:
-    """A sparse row for each graph, with a column for each colour of each round."""
+    """Return a sparse row for each graph, with a column for each colour of each round."""
     check_rounds(rounds)
     partition = Partition(graphs)
-    owner = graphs.graph_of_node()
+    graph_of_node = graphs.graph_of_node()
+    ones = np.ones(len(graph_of_node))
     blocks = []
-    for done in range(rounds + 1):
-        colours = partition.advance(min(done, 1)).colours()
+    for round_number in range(rounds + 1):
+        if round_number > 0:
+            partition.advance(1)
+        colours = partition.colours()
         shape = len(graphs.sizes), colours.max(initial=0) + 1
-        blocks.append(sparse.csr_array((np.ones(len(owner)), (owner, colours)), shape=shape))
+        blocks.append(sparse.csr_array((ones, (graph_of_node, colours)), shape=shape))
     counts = sparse.hstack(blocks, format="csr")
     if normalize:
-        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(1)), np.diff(counts.indptr))
+        row_norms = np.sqrt(counts.power(2).sum(1))
+        counts.data /= np.repeat(row_norms, np.diff(counts.indptr))
     return counts
 
 
 def gram(a: Any, b: Any) -> NDArray[np.float64]:
-    """a bᵀ. A few colours are in most graphs, and most colours are in very few."""
-    pairs = np.bincount(a.indices, None, a.shape[1]) * np.bincount(b.indices, None, b.shape[1])
-    common = pairs > _DENSE_SHARE * a.shape[0] * b.shape[0]
-    left = from_scipy(a[:, common])
-    right = b[:, common]
-    out = np.empty((a.shape[0], b.shape[0]))
+    """Return a bᵀ for two sparse matrices of colour counts.
+
+    A few colours are in most graphs, and go through a dense product. Most colours are in very few
+    graphs, and go through a sparse one.
+    """
+    graphs_of_a = np.bincount(a.indices, minlength=a.shape[1])
+    graphs_of_b = np.bincount(b.indices, minlength=b.shape[1])
+    is_common = graphs_of_a * graphs_of_b > _DENSE_SHARE * a.shape[0] * b.shape[0]
+    common_of_a = from_scipy(a[:, is_common])
+    common_of_b = b[:, is_common]
+    kernel = np.empty((a.shape[0], b.shape[0]))
     for start in range(0, b.shape[0], _GRAPHS_AT_ONCE):
         block = slice(start, start + _GRAPHS_AT_ONCE)
-        product = left @ torch.from_numpy(right[block].T.toarray(order="C"))
-        torch.from_numpy(out)[:, block] = product
-    rare = (a[:, ~common] @ b[:, ~common].T).tocoo()
-    out[rare.row, rare.col] += rare.data
-    return out
+        dense_block = torch.from_numpy(common_of_b[block].T.toarray(order="C"))
+        torch.from_numpy(kernel)[:, block] = common_of_a @ dense_block
+    rare = (a[:, ~is_common] @ b[:, ~is_common].T).tocoo()
+    kernel[rare.row, rare.col] += rare.data
+    return kernel
