@@ -20,7 +20,9 @@ class Explanation:
         The lists `columns`, `neighbours`, `edges` and `atoms` are each sorted by the size of their
         items' `effect`, largest first.
         """
-        return asdict(self._reasons)
+        facts = asdict(self._reasons)
+        del facts["is_label_a_column"]
+        return facts
 
     def draw(self, path: PathLike) -> None:
         """Write a .png, .svg or .pdf picture."""

@@ -116,7 +116,9 @@ class Predictor:
         if which is None or any(each is not None for each in given.values()):
             raise InputError(f"A model from `fit {self._record['task']}` explains one --{option}.")
         question = self._task.read_example(query, self._ensemble, which)
-        return Explanation(explain(self._ensemble, question, label))
+        reasons = explain(self._ensemble, question, label)
+        reasons.is_label_a_column = TASKS[self._record["task"]].takes_label
+        return Explanation(reasons)
 
     def save(self, path: PathLike) -> None:
         with replacing(path) as file:

@@ -29,6 +29,7 @@ class Reasons:
     neighbours: list[Part] = field(default_factory=list)
     edges: list[Part] = field(default_factory=list)
     atoms: list[Part] = field(default_factory=list)
+    is_label_a_column: bool = True
 
 
 class Prediction:

@@ -11,7 +11,7 @@ def headline(reasons: Reasons) -> str:
         prediction = f"{reasons.prediction:.4g}"
     else:
         prediction = f"{reasons.prediction!r}, with probability {reasons.probability:.3f}"
-    for_label = "" if reasons.label == "link" else f" for {printable(reasons.label)}"
+    for_label = f" for {printable(reasons.label)}" if reasons.is_label_a_column else ""
     return f"{printable(reasons.subject)}: the prediction{for_label} is {prediction}"
 
 
