@@ -4,6 +4,7 @@ import csv
 import glob
 import gzip
 import io
+import json
 import os
 import secrets
 import shutil
@@ -13,24 +14,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, TypeAlias, TypeGuard
+from xml.etree.ElementTree import ParseError
 
 from vicinal.errors import InputError
 from vicinal.limits import check_expansion
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_PARSER_ERRORS = (
+# Only a file's content raises these. A ValueError or a KeyError may be a bug of ours.
+_CONTENT_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     csv.Error,
+    json.JSONDecodeError,
+    ParseError,
     EOFError,
-    SyntaxError,
-    LookupError,
-    TypeError,
-    ValueError,
-    OverflowError,
-    RuntimeError,
-    MemoryError,
 )
 
 
@@ -41,8 +39,11 @@ def is_path(source: object) -> TypeGuard[PathLike]:
 
 @contextmanager
 def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Iterator[None]:
-    """Turn the errors that parsers raise, and any of the types in `more`, into `InputError`."""
-    parser_errors: tuple[type[Exception], ...] = (*_PARSER_ERRORS, *more)
+    """Turn the errors that can only be a file's, and any of the types in `more`, into `InputError`.
+
+    Every other error passes through, so that a bug is never reported as bad input.
+    """
+    content_errors: tuple[type[Exception], ...] = (*_CONTENT_ERRORS, *more)
     try:
         yield
     except InputError:
@@ -54,10 +55,30 @@ def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Itera
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except parser_errors as error:
-        first_line = str(error).partition("\n")[0][:200] or type(error).__name__
-        reason = repr(first_line)[1:-1]  # This escapes control characters.
-        raise InputError(f"{name} cannot be read: {reason}") from error
+    except content_errors as error:
+        raise InputError(f"{name} cannot be read: {_reason(error)}") from error
+
+
+@contextmanager
+def parsing(name: PathLike, problem: str = "cannot be read") -> Iterator[None]:
+    """Turn whatever a library's parser raises into `InputError`, unless memory or a module lacks.
+
+    Parsers raise errors of any type on damaged input. Wrap only their call, and no code of ours.
+    """
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except BaseException as error:
+        # A panic in a parser that is written in Rust is not an `Exception`.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError(f"{name} {problem}: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    first_line = str(error).partition("\n")[0][:200] or type(error).__name__
+    return repr(first_line)[1:-1]  # This escapes control characters.
 
 
 def open_bytes(path: Path) -> Any:
