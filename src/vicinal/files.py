@@ -1,23 +1,20 @@
-"""These functions open files with clear errors, and write them whole or not at all."""
+"""These functions open files for reading, with clear errors."""
 
 import csv
-import glob
 import gzip
 import io
 import json
 import os
-import secrets
-import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, TypeAlias, TypeGuard
+from typing import Any, TextIO, TypeAlias, TypeGuard
 from xml.etree.ElementTree import ParseError
 
 from vicinal.errors import InputError
-from vicinal.limits import check_expansion
+from vicinal.limits import check_archive, check_expansion
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -69,6 +66,8 @@ def parsing(name: PathLike, problem: str = "cannot be read") -> Iterator[None]:
         yield
     except (InputError, MemoryError, ImportError):
         raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
     except BaseException as error:
         # A panic in a parser that is written in Rust is not an `Exception`.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
@@ -79,6 +78,24 @@ def parsing(name: PathLike, problem: str = "cannot be read") -> Iterator[None]:
 def _reason(error: BaseException) -> str:
     first_line = str(error).partition("\n")[0][:200] or type(error).__name__
     return repr(first_line)[1:-1]  # This escapes control characters.
+
+
+def open_archive(path: Path) -> zipfile.ZipFile:
+    """Open a zip file, unless it expands too far."""
+    with parsing(path):
+        archive = zipfile.ZipFile(path)
+    try:
+        check_archive(archive, str(path))
+    except InputError:
+        archive.close()
+        raise
+    return archive
+
+
+def first_bytes(path: Path, *, unpack: bool) -> bytes:
+    """Return enough of a file's start to tell its format. With `unpack`, it is a gzip file."""
+    with gzip.open(path) if unpack else path.open("rb") as file:
+        return file.read(512)
 
 
 def open_bytes(path: Path) -> Any:
@@ -93,6 +110,10 @@ def open_bytes(path: Path) -> Any:
 
 def open_text(path: Path, encoding: str) -> TextIO:
     """Open a text file that may be gzipped, skipping any UTF-8 byte-order mark."""
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError as error:
+        raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
     return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
@@ -100,79 +121,3 @@ def read_text(path: Path, encoding: str) -> str:
     """Read the whole of a text file that may be gzipped."""
     with open_text(path, encoding) as file:
         return file.read()
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only if the block ends without an error."""
-    with replacing_all([Path(path)]) as (file,):
-        yield file
-
-
-@contextmanager
-def replacing_all(paths: Sequence[Path]) -> Iterator[list[BinaryIO]]:
-    """Yield a file for each path in one folder. Replace none until all are safely on disk."""
-    drafts = [_draft_path(path) for path in paths if path.name]
-    abandoned: list[Path] = []
-    try:
-        if any(path.is_dir() for path in paths):
-            raise IsADirectoryError("a folder is in the way")
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            files: list[BinaryIO] = [stack.enter_context(draft.open("wb")) for draft in drafts]
-            yield files
-            for file in files:
-                file.flush()
-                os.fsync(file.fileno())
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
-            abandoned += _existing_drafts(path)
-    except OSError as error:
-        place = paths[0] if len(paths) == 1 else paths[0].parent
-        raise InputError(f"Cannot write {place}: {error.strerror or error}.") from error
-    finally:
-        for draft in drafts + abandoned:
-            with suppress(OSError):
-                draft.unlink()
-
-
-@contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that replaces `path` only if the block ends without an error."""
-    path = path.resolve()
-    draft = _draft_path(path)
-    old = _draft_path(path)
-    try:
-        for abandoned in _existing_drafts(path):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        draft.mkdir(parents=True)
-        yield draft
-        for written in filter(Path.is_file, draft.iterdir()):
-            with written.open("r+b") as file:
-                os.fsync(file.fileno())
-        if path.exists():
-            path.rename(old)
-        draft.rename(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
-
-
-def _draft_path(path: Path) -> Path:
-    """Return a new hidden name beside `path`, for writing what will replace it."""
-    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-
-
-def _existing_drafts(path: Path) -> Iterator[Path]:
-    """Yield the drafts of `path`, such as those that a killed process left behind."""
-    return path.parent.glob(f".{glob.escape(path.name)}.????????.part")
-
-
-def check_folder(path: PathLike) -> None:
-    """Refuse a folder that cannot be written, before any time is spent on what goes in it."""
-    path = Path(path).absolute()
-    nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write into {path}: {nearest} is not a writable folder.")

@@ -47,6 +47,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def no_effect(name: str, reason: str) -> str:
+    """Word the warning for an option that was given in vain."""
+    return f"{flag(name)} has no effect {reason}."
+
+
 class Options:
     """A dataclass whose `option` fields are checked when it is created."""
 
@@ -107,8 +112,9 @@ class DataOptions(Options):
 
     label_type: str | None = option(
         None,
-        "Whether the labels are classes or numbers. By default, their values decide.",
-        choices=["class", "number"],
+        "Whether the labels are classes, numbers or lists such as a|b. By default, their values "
+        "decide.",
+        choices=["class", "number", "list"],
         tasks="node edge graph",
     )
     ignore: tuple[str, ...] = option(
@@ -128,8 +134,8 @@ class DataOptions(Options):
         "Treat edges as running from source to target only. By default they run both ways, "
         "unless the file says otherwise.",
     )
-    bipartite: bool = option(
-        False,
+    bipartite: bool | None = option(
+        None,
         "Treat sources and targets as different things, such as users and films.",
         tasks="node edge link",
     )
@@ -172,6 +178,7 @@ class SplitOptions(Options):
     folds: int | None = option(
         None, "Cross-validate with this many folds, and test on each in turn.", within=(2, 1001)
     )
+    from_user: frozenset[str] = frozenset()  # These options were given, and are no defaults.
 
 
 @dataclass(frozen=True, kw_only=True)

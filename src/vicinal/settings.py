@@ -66,6 +66,21 @@ class Settings(Architecture, Training):
         return hops + self.diffusion
 
     @property
+    def stored_options(self) -> tuple[str, ...]:
+        """The options that this model's predictions depend on."""
+        return self.spec.options + (self.spec.options_with_time if self.has_time else ())
+
+    @property
+    def effective_options(self) -> set[str]:
+        """The options that make any difference to this model, given the values of the others."""
+        effective = {*self.stored_options, *self.spec.fitting_options}
+        if not (self.is_sampled or self.has_time or self.family == "graph"):
+            effective -= {"batch_size"}
+        if self.has_time:  # These need the whole graph, with all of its future.
+            effective -= {"structure", "cycles", "consistency"}
+        return effective
+
+    @property
     def is_reference(self) -> bool:
         """Whether this is a model that the verdict would compare against."""
         return self.spec.is_reference and not self.wl_rounds and self.structure != "positions"
@@ -160,7 +175,8 @@ class Request:
 
     @cached_property
     def split(self) -> SplitOptions:
-        return take(SplitOptions, {**self.task.defaults, **self.given})
+        values = {**self.task.defaults, **self.given}
+        return take(SplitOptions, values, from_user=frozenset(self.given))
 
     @property
     def reserved_columns(self) -> list[str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from vicinal.data.dates import as_moments, date_order
+from vicinal.data.dates import as_moments, date_format
 from vicinal.data.table import Table
 
 
@@ -25,5 +25,5 @@ from vicinal.data.table import Table
 )
 def test_fractions_of_a_second_are_kept(text, expected):
     table = Table(pl.DataFrame({"time": [text, None]}), "times")
-    moments = as_moments(table, "time", date_order(table, "time"))
+    moments = as_moments(table, "time", date_format(table, "time"))
     assert moments.to_list() == [datetime.fromisoformat(expected), None]

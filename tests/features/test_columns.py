@@ -9,7 +9,7 @@ import pytest
 
 from vicinal import InputError
 from vicinal.data.cells import as_numbers
-from vicinal.data.dates import as_moments, date_order
+from vicinal.data.dates import as_moments, date_format
 from vicinal.data.labels import read_label
 from vicinal.data.table import Table
 from vicinal.features.columns import ColumnEncoders
@@ -106,7 +106,7 @@ def test_doubtful_cells_are_refused(cells, message):
 )
 def test_a_column_settles_the_order_of_its_dates(cells):
     source = table(x=cells)
-    moments = as_moments(source, "x", date_order(source, "x")).to_list()
+    moments = as_moments(source, "x", date_format(source, "x")).to_list()
     assert moments == [datetime.datetime(2020, 1, 31), datetime.datetime(2020, 3, 2, 13, 30)]
 
 
@@ -142,6 +142,6 @@ def test_month_names_and_spaced_thousands():
     days = ["5 Jan 2021", "05-jan-21", "January 5th, 2021", "Jan. 5, 2021 0:00", "2021-01-05"]
     amounts = ["1 234,5", "1\u00a0234,5", "1'234,5", "1234,5", "1\u202f234,50"]
     table = Table(pl.DataFrame({"day": days, "amount": amounts}), "t")
-    moments = as_moments(table, "day", date_order(table, "day"))
+    moments = as_moments(table, "day", date_format(table, "day"))
     assert set(moments.dt.strftime("%F %R")) == {"2021-01-05 00:00"}
     assert set(as_numbers(table, "amount", "")) == {1234.5}

@@ -110,7 +110,7 @@ def test_other_encodings_must_be_named(read):
         ("source,target\n1,2\n", "id,x,x\n1,0,0\n", "several columns named 'x'"),
         ("source,target\n1,2\n", "id,x\na,0\nb,0\n", "the edges use others"),
         ("source,target\n1,2\n", "id,new_id\n1,1\n55,2\n", "Give --id new_id"),
-        ([(1, 2)], None, "must be a path, a Polars or pandas frame"),
+        ({1, 2}, None, "must be a path, a Polars or pandas frame"),
     ],
 )
 def test_bad_tables(read, edges, nodes, message):

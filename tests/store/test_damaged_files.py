@@ -3,6 +3,7 @@
 import json
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -116,6 +117,15 @@ def test_an_error_of_ours_is_not_blamed_on_the_file(stored, monkeypatch):
     monkeypatch.setattr("vicinal.estimators.ensemble.weighted_sum", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         predictor.predict(edges=ratings())
+
+
+@pytest.mark.parametrize(
+    "error", [KeyError("ours"), RuntimeError("can't allocate memory"), MemoryError()]
+)
+def test_an_error_of_ours_while_loading_is_not_called_damage(stored, error, monkeypatch):
+    monkeypatch.setattr("torch.nn.Module.load_state_dict", Mock(side_effect=error))
+    with pytest.raises(type(error)):
+        vicinal.load(stored)
 
 
 def test_forged_sizes_and_indices_reach_no_kernel(stored):

@@ -97,6 +97,16 @@ def test_ctrl_c_keeps_a_model_and_resuming_gives_the_same_result(job, epoch, ctr
         assert contents()[name] == contents("whole")[name]
 
 
+def test_a_run_with_the_default_label_resumes(ctrl_c):
+    job = {"graphs": molecules().rename({"polar": "label"}), "model": "gin", "epochs": 4}
+    ctrl_c(2)
+    with pytest.raises(KeyboardInterrupt):
+        vicinal.fit("graph", **job, baselines=False, out="run")
+    assert (
+        vicinal.fit("graph", **job, baselines=False, out="run", resume=True).metrics["epochs"] == 4
+    )
+
+
 def test_ctrl_c_leaves_a_finished_run_alone(command, ctrl_c):
     command(f"{FIT} --epochs 2")
     before = contents()
@@ -120,7 +130,7 @@ def test_a_killed_run_resumes(command):
         while run.poll() is None and not Path("run/checkpoint.vicinal").exists():
             time.sleep(0.005)
         run.kill()
-    assert run.returncode == -signal.SIGKILL
+    assert run.returncode == (1 if sys.platform == "win32" else -signal.SIGKILL)
     assert before.items() < contents().items()
     assert "Resuming" in command(f"{line} --resume")[2]
     assert contents().keys() == before.keys()

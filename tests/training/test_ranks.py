@@ -16,7 +16,10 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.training.ranked import train_everything
 
-pytestmark = pytest.mark.usefixtures("folder")
+pytestmark = [
+    pytest.mark.usefixtures("folder"),
+    pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL and a named loopback"),
+]
 
 
 def torchrun(arguments):

@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 
 from vicinal.data.arcs import Arcs, merged_arcs, stored_arcs
-from vicinal.data.cells import has_leading_zeros, narrowed, try_numbers
+from vicinal.data.cells import holds_codes, narrowed, try_numbers
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError
@@ -60,6 +60,12 @@ class GraphTables:
             return ordinary_graph(mapped_adjacency(stored.forward, size))
         arcs = self._arcs()
         return ordinary_graph(adjacency_of(arcs.sources, arcs.destinations, (size, size)))
+
+    def to_edge_weight(self) -> torch.Tensor | None:
+        """Return the weight of each arc of `to_graph`, or None if the edges have no weights."""
+        stored = stored_arcs(self._dataset, ORDINARY, self.directed, Notes())
+        weights = self._arcs().weights if stored is None else stored.forward.weights
+        return None if weights is None else torch.tensor(weights, dtype=torch.float32)
 
     def to_scipy(self) -> Any:
         """Return the arcs of `to_graph` as a CSR array. Entry (i, j) is the weight of i → j."""
@@ -131,7 +137,7 @@ def _frame(leading: dict[str, pl.Series], table: Table, used: list[str | None]) 
 
 def _with_inferred_type(cells: pl.Series) -> pl.Series:
     """Turn text into integers, booleans or floats, if every cell is one."""
-    if cells.dtype != pl.String or has_leading_zeros(cells):
+    if cells.dtype != pl.String or holds_codes(cells):
         return cells
     cells = narrowed(cells)
     if cells.dtype != pl.String:

@@ -14,13 +14,14 @@ import polars as pl
 
 from vicinal.api.predictor import Predictor
 from vicinal.errors import InputError
-from vicinal.files import PathLike, check_folder, replacing_all
+from vicinal.files import PathLike
 from vicinal.io import launch
 from vicinal.io.digests import digest_of
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_csv
 from vicinal.notes import Notes, log
 from vicinal.ops import empty_cache
+from vicinal.replacing import check_folder, replacing_all
 from vicinal.report import render_page, render_summary
 from vicinal.selection import Outcome, solve
 from vicinal.settings import Request, Sources

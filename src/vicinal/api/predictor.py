@@ -9,11 +9,12 @@ from vicinal.api.explanation import Explanation
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
 from vicinal.explaining import explain
-from vicinal.files import PathLike, replacing
+from vicinal.files import PathLike
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_table
 from vicinal.options import ColumnRoles, refuse_unknown_columns, take
 from vicinal.registry import TASKS, imported
+from vicinal.replacing import replacing
 from vicinal.settings import Sources
 from vicinal.store.archive import no_larger_than, opening, read_model, write_model
 from vicinal.store.checking import NewerFormatError
@@ -148,5 +149,5 @@ def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:
 def load(path: PathLike) -> Predictor:
     """Open a `.vicinal` file."""
     record = read_model(path)
-    with opening(path), no_larger_than(record):
+    with opening(path, is_intact=True), no_larger_than(record):
         return Predictor(record)

@@ -9,7 +9,7 @@ from vicinal.data.dataset import Dataset, EdgeSet
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table, require_in_any
 from vicinal.errors import InputError, quoted
-from vicinal.files import PathLike, check_folder, replacing_folder
+from vicinal.files import PathLike
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.io.graphs.sources import entries
 from vicinal.io.mapped import mapped_tables
@@ -17,6 +17,7 @@ from vicinal.io.prepared.opening import foreign_files, is_prepared
 from vicinal.io.reading import Source
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
+from vicinal.replacing import check_folder, replacing_folder
 from vicinal.settings import label_names
 
 _Rows = TypeVar("_Rows", NodeSet, EdgeSet)
@@ -59,7 +60,7 @@ def prepare(
         _check_one_header(tables)
     reserved = [*label_names(label), *options.ignore]
     dataset = read_dataset(
-        node_tables, edge_tables, stated, notes, bipartite=options.bipartite, reserved=reserved
+        node_tables, edge_tables, stated, notes, bipartite=bipartite or None, reserved=reserved
     )
     for name in reserved:
         require_in_any(dataset.tables, name, "--ignore" if name in options.ignore else "--label")
@@ -103,7 +104,7 @@ def _without_ignored(dataset: Dataset, ignored: Sequence[str]) -> Dataset:
     """Drop the ignored columns, except those that hold ids, edge ends or weights."""
 
     def drop(rows: _Rows, needed: set[str | None]) -> _Rows:
-        dropped = {rows.table.find(name) for name in ignored} - needed
+        dropped = set(rows.table.find_all(ignored)) - needed
         return replace(rows, table=rows.table.drop(dropped))
 
     node_sets = {

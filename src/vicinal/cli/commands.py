@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import vicinal
+from vicinal.cli.command import App
 from vicinal.cli.fitting import fit_app
 from vicinal.cli.flags import with_flags
 from vicinal.cli.parameters import (
@@ -34,7 +35,7 @@ from vicinal.options import ColumnRoles, DataOptions, help_of
 from vicinal.registry import TASKS
 
 # The help is plain text, since drawing it with Rich would more than double the time of `--help`.
-app = typer.Typer(
+app = App(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -309,7 +310,9 @@ def inspect(
     ] = None,
     label_type: Annotated[
         str | None,
-        valued("NAME", help_of(DataOptions, "label_type") + " The choices are: class, number."),
+        valued(
+            "NAME", help_of(DataOptions, "label_type") + " The choices are: class, number, list."
+        ),
     ] = None,
     layers: Annotated[
         int | None,

@@ -54,7 +54,7 @@ def compounds(folder: Path) -> list[object]:
 
     data = Path(RDConfig.RDContribDir, "FreeWilson", "data")
     graphs = folder / "compounds.csv"
-    lines = map(str.split, (data / "CHEMBL2321810.smi").read_text().splitlines())
+    lines = map(str.split, (data / "CHEMBL2321810.smi").read_text("utf-8").splitlines())
     series = pl.DataFrame(list(lines), ["smiles", "name"], orient="row")
     activity = pl.read_csv(data / "CHEMBL2321810_act.csv", infer_schema=False)
     activity.columns = ["name", "activity"]

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import vicinal
+from vicinal.cli.command import App
 from vicinal.cli.flags import with_flags
 from vicinal.cli.parameters import Edges, Graphs, Label, Nodes, OutputFolder, valued
 from vicinal.io import launch
 from vicinal.options import GROUPS
 from vicinal.registry import TASKS, TaskSpec
 
-fit_app = typer.Typer(no_args_is_help=True, help="Train a model, score it and write predictions.")
+fit_app = App(no_args_is_help=True, help="Train a model, score it and write predictions.")
 
 
 def _add_subcommand(task: TaskSpec) -> None:

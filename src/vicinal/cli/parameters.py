@@ -61,5 +61,7 @@ Device = Annotated[str, valued("NAME", help_of(Training, "device"))]
 
 SavedModel = Annotated[Path, positional("MODEL")]
 OutputFolder = Annotated[Path, valued("DIR", "The folder to write the results in.")]
-OutputFile = Annotated[Path, valued("FILE", "The CSV or .parquet file to write.")]
+OutputFile = Annotated[
+    Path, valued("FILE", "The file to write: .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]

@@ -16,15 +16,32 @@ _DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _SPACED = r"^[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?$"
 _AMBIGUOUS_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"  # For example, 1,200 could be 1.2 or 1200.
+_CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|jpy|chf|cad|aud|inr|cny|sek|nok|dkk|rs\.?"
+_AMOUNT = (
+    rf"^(?<sign>[-+(])?\s*(?<currency>{_CURRENCY})?\s*"
+    r"(?<number>[-+]?\.?\d(?:[\d.,\s'’]*\d)?(?:e[-+]?\d+)?)\s*"
+    r"(?<unit>[\p{L}\p{Sc}°][\p{L}/²³°.]{0,11}(?:[23]\b)?)?(?<close>\))?$"
+)
+_MAGNITUDES = ["k", "m", "b", "bn"]  # Beside a bare 900, 5k is not 5.
+_SAMPLED_CELLS = 100
+_MIN_ROWS_TO_JUDGE = 20
+_MIN_CODE_WIDTH = 4
+
+
+def are_few(odd_cells: int, cells: int) -> bool:
+    """Return whether so few cells are odd that they must not decide a column's kind."""
+    return cells >= _MIN_ROWS_TO_JUDGE and 0 < odd_cells <= max(2, 0.02 * cells)
 
 
 def as_text(values: pl.Series) -> pl.Series:
     """Return cells as stripped strings, with null for blanks. The float 7.0 becomes "7"."""
-    if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
         raise InputError(
-            f"Column {values.name!r} holds {values.dtype}, not plain values. "
+            f"Column {values.name!r} holds lists or objects, not numbers or text. "
             "Leave it out with --ignore."
         )
+    if values.dtype == pl.Duration:
+        values = values.dt.total_milliseconds() / 1000
     if values.dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     text = values.cast(pl.String)
@@ -51,9 +68,15 @@ def is_numeric(values: pl.Series) -> bool:
     return values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)
 
 
-def has_leading_zeros(values: pl.Series) -> bool:
-    """Return whether any cell is like 007, which makes the column codes and not amounts."""
-    return values.dtype == pl.String and values.str.contains(r"^\s*0\d+\s*$").any()
+def holds_codes(values: pl.Series) -> bool:
+    """Return whether cells such as 007 show that a column's digits are codes and not amounts."""
+    if values.dtype != pl.String:
+        return False
+    with_zeros = int(values.str.contains(r"^\s*0\d+\s*$").sum())
+    if not are_few(with_zeros, values.count()):
+        return with_zeros > 0
+    widths = filled(values).drop_nulls().str.len_chars().unique()
+    return len(widths) == 1 and widths[0] >= _MIN_CODE_WIDTH
 
 
 def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -65,10 +88,55 @@ def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     numbers = as_text(values).cast(pl.Float64, strict=False)
     if numbers.null_count() == values.null_count():
         return try_numbers(numbers)
-    text = filled(values).replace(_TRUTH).str.replace("−", "-")
-    text = _without_digit_grouping(text)
+    text = _without_digit_grouping(_without_unit(_plain_text(values)))
     numbers = text.str.strip_suffix("%").cast(pl.Float64, strict=False)
     return numbers, numbers.is_null() & text.is_not_null()
+
+
+def _plain_text(values: pl.Series) -> pl.Series:
+    return filled(values).replace(_TRUTH).str.replace("−", "-")
+
+
+def units_in(values: pl.Series) -> list[str]:
+    """List the units or currencies of a column of amounts, such as 12 kg, commonest first."""
+    amounts = _amounts(_plain_text(values)) if values.dtype == pl.String else None
+    if amounts is None:
+        return []
+    counts = amounts["unit"].drop_nulls().value_counts(name="cells")
+    return counts.sort("cells", "unit", descending=[True, False])["unit"].to_list()
+
+
+def _amounts(text: pl.Series) -> pl.DataFrame | None:
+    """Split cells into a `number` and a `unit`. Return None unless most of them are amounts."""
+    sample = text.drop_nulls()[:_SAMPLED_CELLS]
+    if sample.str.contains(_AMOUNT).sum() <= len(sample) / 2:
+        return None
+    parts = text.str.extract_groups(_AMOUNT).struct.unnest()
+    # Accountants put a negative amount in brackets.
+    is_bracketed = pl.col("sign").eq_missing("(")
+    is_negative = is_bracketed | pl.col("sign").eq_missing("-")
+    number = pl.when(is_negative).then("-" + pl.col("number")).otherwise("number")
+    singular = pl.col("unit").str.strip_suffix(".").str.replace(r"^(.{2,})s$", "$1")
+    amounts = parts.select(
+        number=pl.when(is_bracketed == pl.col("close").is_not_null()).then(number),
+        unit=pl.concat_str("currency", singular, ignore_nulls=True).replace("", None),
+    )
+    # A letter after a few numbers is more likely a typing error than a unit.
+    units = amounts["unit"].drop_nulls()
+    is_usual = len(units) > text.count() / 2 or units.str.contains(r"^\p{Sc}$").all()
+    return amounts if is_usual else None
+
+
+def _without_unit(text: pl.Series) -> pl.Series:
+    """Rewrite amounts such as $5 or 12 kg as numbers, if they all have the same unit."""
+    amounts = _amounts(text)
+    if amounts is None:
+        return text
+    units = amounts["unit"].drop_nulls()
+    has_bare_numbers = len(units) < amounts["number"].count()
+    if units.n_unique() > 1 or (has_bare_numbers and units[:1].is_in(_MAGNITUDES).any()):
+        return text
+    return amounts["number"].fill_null(text).alias(text.name)
 
 
 def _without_digit_grouping(text: pl.Series) -> pl.Series:

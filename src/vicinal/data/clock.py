@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.cells import as_numbers
 from vicinal.data.dataset import Dataset
-from vicinal.data.dates import as_moments, date_order
+from vicinal.data.dates import DateFormat, as_moments, date_format
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table
 from vicinal.errors import InputError
@@ -30,28 +29,28 @@ class Clock:
     column: str
     # How each table that had the column in training writes dates, or None if it holds numbers.
     # A small table may not show by itself whether the day or the month comes first.
-    date_orders: dict[str, Any]
+    date_formats: dict[str, DateFormat | None]
     span: float = 1.0  # This is the length of the training period, by which ages are measured.
 
     @classmethod
     def fit(cls, column: str, tables: dict[str, Table]) -> "Clock":
-        orders = {}
+        formats = {}
         for name, table in tables.items():
             found = table.find(column)
             if found and table[found].null_count() < len(table):
-                orders[name] = date_order(table, found)
-        with_dates = [tables[name].name for name, order in orders.items() if order]
-        with_numbers = [tables[name].name for name, order in orders.items() if not order]
+                formats[name] = date_format(table, found)
+        with_dates = [tables[name].name for name, written in formats.items() if written]
+        with_numbers = [tables[name].name for name, written in formats.items() if not written]
         if with_dates and with_numbers:
             raise InputError(
                 f"{column!r} holds dates in {with_dates[0]}, but not in {with_numbers[0]}. "
                 "Write the times of all tables in the same way."
             )
-        return cls(column, orders)
+        return cls(column, formats)
 
     @property
     def has_dates(self) -> bool:
-        return any(self.date_orders.values())
+        return any(self.date_formats.values())
 
     def read(self, name: str, table: Table) -> Array | None:
         """Return each row's time, with NaN for blanks, or None if the table has no such column."""
@@ -62,8 +61,8 @@ class Clock:
             if table[column].dtype in (pl.Date, pl.Datetime):
                 raise InputError(f"{table.name}: {column!r} holds dates, but training had numbers.")
             return as_numbers(table, column, _REMEDY)
-        order = self.date_orders.get(name) or date_order(table, column) or "ymd"
-        return as_moments(table, column, order).dt.epoch("us").cast(pl.Float64).to_numpy()
+        written = self.date_formats.get(name) or date_format(table, column) or DateFormat()
+        return as_moments(table, column, written).dt.epoch("us").cast(pl.Float64).to_numpy()
 
     def with_times(self, dataset: Dataset) -> Dataset:
         nodes = {
@@ -101,12 +100,16 @@ class Clock:
         return moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
     def state(self) -> ClockRecord:
-        orders = list(self.date_orders.items())
-        return {"column": self.column, "span": self.span, "date_orders": orders}
+        formats = list(self.date_formats.items())
+        return {"column": self.column, "span": self.span, "date_formats": [*formats]}
 
     @classmethod
     def load(cls, record: ClockRecord) -> "Clock":
-        return cls(record["column"], dict(record["date_orders"]), record["span"])
+        formats = {
+            name: DateFormat(*written) if written else None
+            for name, written in record["date_formats"]
+        }
+        return cls(record["column"], formats, record["span"])
 
 
 def table_key(relation: Relation) -> str:

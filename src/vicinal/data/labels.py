@@ -10,17 +10,20 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.cells import (
     BLANK_MARKERS,
+    are_few,
     as_numbers,
     as_text,
     filled,
-    has_leading_zeros,
+    holds_codes,
     is_mostly_numbers,
     is_numeric,
     narrowed,
     try_numbers,
+    units_in,
 )
+from vicinal.data.doubts import warn_if_nearly_numbers
 from vicinal.data.giveaways import warn_of_giveaways
-from vicinal.data.lists import as_items
+from vicinal.data.lists import as_items, holds_joined_items, shares_items
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes, count
@@ -72,19 +75,42 @@ def read_labels(
 
 def _labels_in(table: Table, column: str, stated: str | None, notes: Notes) -> list[Label]:
     """A column of lists is a yes-or-no label for each item."""
-    is_whole = stated == "class" and table[column].dtype == pl.String
-    if is_whole or (lists := as_items(table[column])) is None:
+    if not _holds_lists(table, column, stated, notes):
         return [read_label(table, column, stated, notes)]
+    lists = as_items(table[column])
     items = narrowed(lists.explode().drop_nulls().unique()).sort().cast(pl.String)
     if not 0 < len(items) <= _MAX_ITEMS:
         raise InputError(
             f"{table.name}: {column!r} lists {len(items):,} items, not 1 to {_MAX_ITEMS:,}."
         )
-    notes.say(f"Predicting which of {count(len(items), 'item')} {column!r} lists: {quoted(items)}.")
+    alternative = (
+        "" if stated or table[column].dtype == pl.List else " (or give --label-type class)"
+    )
+    notes.say(
+        f"Predicting which of {count(len(items), 'item')} {column!r} lists{alternative}: "
+        f"{quoted(items)}."
+    )
     return [
         Label(f"{column}_{item}", [False, True], _lists_item(lists, item), (column, item))
         for item in items
     ]
+
+
+def _holds_lists(table: Table, column: str, stated: str | None, notes: Notes) -> bool:
+    cells = table[column]
+    if cells.dtype == pl.List or stated == "list":
+        return True
+    if cells.dtype != pl.String or stated or not cells.str.contains("|", literal=True).any():
+        return False
+    if holds_joined_items(cells, "|"):
+        return True
+    joined = cells.filter(cells.str.contains("|", literal=True))
+    tell = notes.warn if shares_items(cells, "|") else notes.say
+    tell(
+        f"{table.name}: {column!r} has a | in {count(len(joined), 'cell')}, such as {joined[0]!r}, "
+        "which is read as one class. For lists of labels, give --label-type list."
+    )
+    return False
 
 
 def warn_of_leaks(
@@ -102,6 +128,8 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
         raise InputError(f"{table.name}: column {column!r} is blank, so there is nothing to learn.")
     if stated == "number" or _holds_numbers(cells, stated):
         values = as_numbers(table, column, "Correct it, or give --label-type class.")
+        if stated is None:
+            _warn_if_type_is_doubtful(values, f"{table.name}: {column!r}", notes)
         if stated == "number" or (stated is None and not _looks_like_classes(values)):
             notes.say(f"Predicting {column!r}, a number (or give --label-type class).")
             return Label(column, None, values)
@@ -110,6 +138,8 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
             if (cells == cells.round()).all() and cells.abs().lt(2**53).all():
                 cells = cells.cast(pl.Int64)
     elif cells.dtype != pl.Boolean:
+        if stated is None:
+            warn_if_nearly_numbers(table, column, "read as classes", notes)
         cells = _one_spelling(as_text(cells), f"{table.name}, column {column!r}", notes)
 
     classes = cells.drop_nulls().unique().sort()
@@ -140,10 +170,7 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
         return np.full(len(table), np.nan)
     cells = table[column]
     if label.item_of:
-        lists = as_items(cells)
-        if lists is None:  # No row lists more than one item.
-            return (as_text(cells) == label.item_of[1]).cast(float).to_numpy()
-        return _lists_item(lists, label.item_of[1])
+        return _lists_item(as_items(cells), label.item_of[1])
 
     if label.classes is None:
         values = try_numbers(cells)[0]
@@ -177,8 +204,10 @@ def stack_values(labels: list[Label]) -> Array:
 def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
     if cells.dtype != pl.String:
         return is_numeric(cells) and cells.dtype != pl.Boolean
-    if has_leading_zeros(cells) or not cells.str.contains(r"\d").any():
+    if holds_codes(cells) or not cells.str.contains(r"\d").any():
         return False
+    if units_in(cells) and (stated or cells.n_unique() <= _ALWAYS_CLASSES):
+        return False  # Classes such as "5 stars" keep their names.
     return not try_numbers(cells)[1].any() if stated else is_mostly_numbers(cells)
 
 
@@ -191,6 +220,32 @@ def _looks_like_classes(values: Array) -> bool:
     is_numbering = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     most = _CLASSES_IF_CONSECUTIVE if is_numbering else min(_ALWAYS_CLASSES, len(known) / 2)
     return bool((distinct == distinct.round()).all() and len(distinct) <= most)
+
+
+def _warn_if_type_is_doubtful(values: Array, place: str, notes: Notes) -> None:
+    """Warn if a few cells decide between classes and numbers, or the values suggest the other."""
+    known = values[~np.isnan(values)]
+    distinct, counts = np.unique(known, return_counts=True)
+    are_classes = _looks_like_classes(known)
+    rare = distinct[counts <= 2]
+    is_rare = np.isin(known, rare)
+    is_whole = bool((distinct == distinct.round()).all())
+    span = distinct[-1] - distinct[0] + 1
+    if (
+        not are_classes
+        and are_few(is_rare.sum(), len(known))
+        and _looks_like_classes(known[~is_rare])
+    ):
+        doubt = f"is read as a number, only because of the rare values {quoted(rare.tolist())}"
+    elif are_classes and len(distinct) > _ALWAYS_CLASSES:
+        doubt = f"is read as {len(distinct)} classes, though it could be a count"
+    elif are_classes and len(distinct) > 2 and span > 2 * len(distinct):
+        doubt = "is read as classes, though its values are spread out like amounts"
+    elif not are_classes and is_whole and span > 3 * len(distinct) and np.median(counts) >= 10:
+        doubt = f"is read as a number, though its {len(distinct):,} values repeat like codes"
+    else:
+        return
+    notes.warn(f"{place} {doubt}. Settle it with --label-type class or --label-type number.")
 
 
 def _one_spelling(text: pl.Series, place: str, notes: Notes) -> pl.Series:

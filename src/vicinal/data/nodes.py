@@ -7,10 +7,11 @@ import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.data.cells import as_text, narrowed
-from vicinal.data.table import Table
+from vicinal.data.table import Table, stacked_tables
 from vicinal.errors import InputError, quoted
-from vicinal.files import reading
 from vicinal.notes import Notes, count
+
+ZERO_FRACTION = r"\.0+$"
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,28 @@ class NodeSet:
 def keys_of(table: Table, column: str) -> pl.Series:
     keys = as_keys(table[column])
     table.refuse(column, keys.is_null(), "is not an id. Fill it in or remove the row.")
+    problem = "has lost some digits by being stored as a float. Save the ids as text or integers."
+    table.refuse(column, is_rounded(table[column]), problem)
     return keys
 
 
 def as_keys(values: pl.Series) -> pl.Series:
-    """Return ids as text. A column of only 1.0, 2.0 and so on holds whole numbers."""
+    """Return ids as text. In a column of nothing but numbers, 7.0 is the id 7."""
     text = as_text(values)
-    is_floats = text[:1].str.ends_with(".0").all() and text.str.contains(r"^-?\d+\.0$").all()
-    return text.str.strip_suffix(".0") if is_floats else text
+    if values.dtype.is_integer() or not text.str.contains(ZERO_FRACTION).any():
+        return text
+    are_numbers = text.str.contains(r"^-?\d+(\.\d+)?$").all()
+    return text.str.replace(ZERO_FRACTION, "") if are_numbers else text
+
+
+def is_rounded(ids: pl.Series) -> pl.Series:
+    """Mark the ids that are too long for the floats that held them, such as 1.23457E+15."""
+    if ids.dtype == pl.String:
+        return ids.str.contains(r"^\s*\d[.,]\d+[eE]\+\d\d\s*$").fill_null(False)
+    if not ids.dtype.is_float():
+        return pl.repeat(False, len(ids), eager=True)
+    exact_bits = 53 if ids.dtype == pl.Float64 else 24
+    return (ids.fill_nan(None).abs() >= 2.0**exact_bits).fill_null(False)
 
 
 def ids_of(table: Table, column: str) -> pl.Series:
@@ -99,7 +114,7 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     is_alike = set(first.table.columns) == set(second.table.columns)
     if is_alike and first.numbers(second.keys).is_null().all():
         return _end_to_end(first, second)
-    added = second.table.without([second.id_column])
+    added = [name for name in second.table.columns if name != second.id_column]
     shared = [name for name in added if name in first.table.columns]
     if shared:
         notes.warn(f"{second.table.name}: {quoted(shared)} came before, so these get a '_2'.")
@@ -123,16 +138,7 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
 
 def _end_to_end(first: NodeSet, second: NodeSet) -> NodeSet:
     """Stack two parts of one table."""
-    a = first.table
-    b = second.table
     keys = pl.concat([first.keys, second.keys])
-    name = f"{a.name} + {b.name}"
-    with reading(name, "utf-8", pl.exceptions.PolarsError):
-        frame = pl.concat(
-            [a.frame, b.frame.select(map(pl.nth, map(b.columns.index, a.columns)))],
-            how="vertical_relaxed",
-        )
-    pieces = *(a.pieces or [(a.name, len(a))]), *(b.pieces or [(b.name, len(b))])
-    table = Table(frame, name, a.is_text or b.is_text, is_mapped=a.is_mapped, pieces=pieces)
+    table = stacked_tables([first.table, second.table], f"{first.table.name} + {second.table.name}")
     ids = pl.concat([first.ids, second.ids]) if first.ids.dtype == second.ids.dtype else keys
     return NodeSet(ids, keys, table, first.id_column)

@@ -11,9 +11,9 @@ from vicinal.data.cells import as_text, filled
 from vicinal.data.clock import Clock
 from vicinal.data.labels import Label
 from vicinal.data.table import Table
-from vicinal.errors import InputError
+from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes, count
-from vicinal.options import SplitOptions
+from vicinal.options import SplitOptions, no_effect
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -21,6 +21,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _FEW_ROWS = 30
+_MOST_LABELS_CHECKED = 20
 _STRATA_OF_NUMBERS = 10
 
 
@@ -115,6 +116,8 @@ def split_rows(
         column = table.require(str(options.time_column), "--time-column")
         is_missing = np.isnan(candidates.times) & candidates.is_eligible
         table.refuse(column, pl.Series(is_missing), "is not a time.")
+    if "test_fraction" in options.from_user and (options.split_column or options.folds):
+        notes.warn(no_effect("test_fraction", "with --split-column or --folds"))
     if options.split_column:
         return [_by_column(candidates, options, random, notes)]
     if candidates.times is not None:
@@ -141,6 +144,20 @@ def split_rows(
         splits.append(Split(train, validation, test))
     _announced(splits[0], f"{manner} into {options.folds} folds, the first", notes)
     return splits
+
+
+def warn_of_missing_classes(split: Split, labels: list[Label], notes: Notes) -> None:
+    """Warn if the training rows lack a class, or the test rows have only one."""
+    for label in labels[:_MOST_LABELS_CHECKED]:
+        if label.classes is None:
+            continue
+        train, _, test = (set(label.values[part][~np.isnan(label.values[part])]) for part in split)
+        if unlearnt := [each for k, each in enumerate(label.classes) if k not in train]:
+            notes.warn(f"No training row of {label.column!r} has the class {quoted(unlearnt)}.")
+        if len(test) == 1:
+            notes.warn(
+                f"The test rows of {label.column!r} have one class, so the scores say little."
+            )
 
 
 def describe_periods(split: Split, times: Array, clock: Clock, notes: Notes) -> None:
@@ -208,6 +225,8 @@ def _by_column(
     )
     if len(train) == 0:
         raise InputError(f"{table.name}: column {column!r} marks no labelled row as train.")
+    if len(validation) and "val_fraction" in options.from_user:
+        notes.warn(no_effect("val_fraction", f"since {column!r} marks the validation rows"))
     if len(validation) == 0 and options.val_fraction:
         notes.say(f"{column!r} marks no validation rows, so some of the training rows serve.")
         shares = [options.val_fraction]

@@ -65,6 +65,33 @@ class Table:
                 return found
         return None
 
+    def find_all(self, names: Iterable[str | None]) -> list[str]:
+        """Return the columns of these names. A vector or a record stands for all its parts."""
+        found = []
+        for name in filter(None, names):
+            column = self.find(name)
+            found += [column] if column else []
+            if column is None or column in self.set_aside:
+                stem = _stem(column or name)
+                found += [
+                    each for each in self.columns if each.startswith((f"{stem}[", f"{stem}."))
+                ]
+        return found
+
+    @cached_property
+    def set_aside(self) -> set[str]:
+        """These columns are never offered as features, but a stored model can still find them.
+
+        Their headers say :IGNORE, or they hold vectors as text, beside those vectors' components.
+        """
+        names = set(self.columns)
+        return {
+            name
+            for name in names
+            if name.endswith(":IGNORE")
+            or (f"{_stem(name)}[0]" in names and not self[name].dtype.is_numeric())
+        }
+
     def require(self, name: str, purpose: str) -> str:
         """Return the column that `find` would, or raise an error that mentions `purpose`."""
         found = self.find(name)
@@ -75,8 +102,8 @@ class Table:
         raise InputError(f"{self.name} has no column {name!r} ({purpose}). {hint}")
 
     def without(self, columns: Iterable[str | None]) -> list[str]:
-        """Return the names of all columns but these."""
-        excluded = set(columns)
+        """Return the names of all columns but these, and those that are set aside."""
+        excluded = {*columns, *self.set_aside}
         return [name for name in self.columns if name not in excluded]
 
     def drop(self, columns: Iterable[str | None]) -> "Table":
@@ -117,10 +144,7 @@ class Table:
 
 
 def stacked_tables(tables: list[Table], name: str) -> Table:
-    """Stack tables that have the same columns, in any order. Errors still name each row's file.
-
-    Polars raises its own error if a column's types cannot be combined.
-    """
+    """Stack tables that have the same columns, in any order. Errors still name each row's file."""
     first = tables[0]
     frames = []
     pieces: list[tuple[str, int]] = []
@@ -129,9 +153,13 @@ def stacked_tables(tables: list[Table], name: str) -> Table:
         positions = {column: position for position, column in enumerate(table.columns)}
         frames.append(table.frame.select(pl.nth(positions[column]) for column in first.columns))
         pieces += table.pieces or [(table.name, len(table))]
+    try:
+        frame = pl.concat(frames, how="vertical_relaxed", rechunk=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{name} hold different types in one column: {error}") from error
     return replace(
         first,
-        frame=pl.concat(frames, how="vertical_relaxed", rechunk=False),
+        frame=frame,
         name=name,
         is_text=any(table.is_text for table in tables),
         pieces=tuple(pieces),
@@ -140,9 +168,14 @@ def stacked_tables(tables: list[Table], name: str) -> Table:
 
 def require_in_any(tables: list[Table], name: str, purpose: str) -> None:
     """Raise an error if no table has the column. The message describes the widest table."""
-    if not any(table.find(name) for table in tables):
+    if not any(table.find_all([name]) for table in tables):
         widest = max(tables, key=lambda table: len(table.columns))
         widest.require(name, purpose)
+
+
+def _stem(name: str) -> str:
+    typed = _TYPED_HEADER.fullmatch(name)
+    return typed["name"] if typed else name
 
 
 def _normalised(name: str) -> str:

@@ -17,7 +17,7 @@ from vicinal.notes import Notes
 from vicinal.options import Architecture, Training, option_names, take
 from vicinal.registry import MODELS
 from vicinal.settings import Settings
-from vicinal.store.checking import NewerFormatError
+from vicinal.store.checking import DamagedError, NewerFormatError
 from vicinal.store.records import EnsembleRecord, MemberRecord
 from vicinal.training import Run
 
@@ -80,7 +80,7 @@ class Ensemble:
         targets = Targets.load(record["targets"])
         members = [_load_member(each, targets, family, has_time) for each in record["members"]]
         if not any(member.weight for member in members):
-            raise ValueError("No member has any weight.")
+            raise DamagedError("No member has any weight.")
         lead_targets = Targets.load(record["lead_targets"]) if record["lead_targets"] else None
         return cls(members, targets, lead_targets)
 
@@ -99,7 +99,7 @@ def _member_state(member: Member) -> MemberRecord:
         "name": member.name,
         "weight": member.weight,
         "factors": member.factors,
-        "options": {name: getattr(settings, name) for name in ("model", *settings.spec.options)},
+        "options": {name: getattr(settings, name) for name in ("model", *settings.stored_options)},
         "state": member.estimator.state(),
     }
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import nn
+from torch.nn.parameter import is_lazy
 
 from vicinal.data.examples import Examples
 from vicinal.estimators.base import Estimator
@@ -14,7 +15,7 @@ from vicinal.features.graph_encoder import GraphEncoder
 from vicinal.features.graph_inputs import GraphInputs
 from vicinal.ops.sparse import SparseMatrix
 from vicinal.settings import Settings
-from vicinal.store.checking import checked
+from vicinal.store.checking import DamagedError, checked
 from vicinal.store.records import NetworkRecord, Shape, State
 from vicinal.training import History, Objective, Run, loop, seeded
 from vicinal.training.planning import is_taken_in_parts
@@ -87,7 +88,14 @@ class Network(Estimator):
         self.encoder = self.encoder_class.load(record["encoder"])
         self.shape = record["shape"]
         self.module = self.build(self.settings).eval()
-        self.module.load_state_dict(record["weights"])
+        weights = record["weights"]
+        needed = self.module.state_dict()
+        if weights.keys() != needed.keys() or any(
+            not is_lazy(tensor) and tensor.shape != weights[name].shape
+            for name, tensor in needed.items()
+        ):
+            raise DamagedError("The weights do not fit the network.")
+        self.module.load_state_dict(weights)
 
     def _with_input_dropout(self, inputs: Any) -> Settings:
         settings = self.settings

@@ -12,7 +12,7 @@ from vicinal.arrays import Array, Matrix
 from vicinal.data.targets import Targets
 from vicinal.features.matrices import dense
 from vicinal.kernels.memory import as_tensor
-from vicinal.store.checking import checked
+from vicinal.store.checking import DamagedError, checked
 from vicinal.store.records import State, TreeArraysRecord
 
 LEAF = -1
@@ -113,7 +113,7 @@ class TreeArrays:
             are_shares=bool(record["are_shares"]),
         )
         if not trees._fit_together():  # The kernel trusts these arrays.
-            raise ValueError("The trees do not fit together.")
+            raise DamagedError("The trees do not fit together.")
         return trees
 
     def _fit_together(self) -> bool:

@@ -58,7 +58,7 @@ class CollectionEncoder:
             vocabulary: int = _MAX_NODE_VOCABULARY,
         ) -> ColumnEncoders:
             if names is None:
-                names = table.without(map(table.find, training.reserved_columns))
+                names = table.without(table.find_all(training.reserved_columns))
             categorical = [*training.categorical_columns, *codes]
             return data.derive(
                 ("columns", role),

@@ -11,17 +11,23 @@ from scipy import sparse
 
 from vicinal import scratch
 from vicinal.arrays import Array, Matrix
-from vicinal.data.cells import as_text, filled, narrowed
+from vicinal.data.cells import as_text, filled, narrowed, try_numbers
+from vicinal.data.doubts import warn_if_nearly_numbers
 from vicinal.data.splits import SPLIT_WORDS
 from vicinal.data.table import Table
 from vicinal.errors import quoted
-from vicinal.features.encoders import ENCODERS, Category, ColumnEncoder
+from vicinal.features.encoders import ENCODERS, Category, ColumnEncoder, Numbers
 from vicinal.features.matrices import compact, dense, one_above_another, side_by_side
 from vicinal.notes import Notes, count
 from vicinal.store.checking import NewerFormatError
 from vicinal.store.records import EncoderRecord
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|suid|key))$|[a-z]I[dD]$")
+# Databases fold names such as driverId to lower case. The exceptions are words that end in -id.
+_FOLDED_ID_NAME = re.compile(r"(?i)[a-z]{3}id$")
+_ID_LIKE_WORDS = re.compile(r"(?i)([aou]|val|sol|ac|lip|rap|hum|hybr|gr|b|cov|pyram)id$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(code|zip|zipcode|postcode|fips))$|[a-z]Code$")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
 _IDENTIFIERS = "identifiers (nearly every value differs)"
 _FIRST_ROW_NUMBERS = [(0, 1), (1, 2), ("0", "1"), ("1", "2")]
 _MIN_ROWS_TO_JUDGE = 20  # Among fewer rows, distinct values do not make a column an identifier.
@@ -46,10 +52,10 @@ class ColumnEncoders:
         vocabulary: int = 5000,
     ) -> "ColumnEncoders":
         """Every row decides a column's kind, and `rows` alone its statistics and vocabulary."""
-        stated = {table.find(name) for name in categorical}
+        stated = set(table.find_all(categorical))
         by_kind: dict[str, list[str]] = {}
         for name in columns if len(rows) else []:
-            kind = Category.kind if name in stated else kind_of(table, name)
+            kind = Category.kind if name in stated else kind_of(table, name, notes)
             by_kind.setdefault(kind, []).append(name)
 
         encoders: list[ColumnEncoder] = []
@@ -103,16 +109,29 @@ class ColumnEncoders:
         return cls([ENCODERS[record["kind"]].load(record["state"]) for record in records])
 
 
-def kind_of(table: Table, column: str) -> str:
+def kind_of(table: Table, column: str, notes: Notes) -> str:
     """Return the kind of a column's encoder, or else the reason to leave the column out."""
+    kind = _kind_of(table, column)
+    if kind != Numbers.kind and not _is_named_as_code(column):
+        outcome = f"read as {kind}" if kind in ENCODERS else "left out"
+        warn_if_nearly_numbers(table, column, outcome, notes)
+    return kind
+
+
+def _kind_of(table: Table, column: str) -> str:
     values = table[column]
     if values.null_count() == len(values):
         return "entirely blank"
+    if values.dtype == pl.Binary:
+        return "objects that are neither numbers nor text"
     if values.dtype not in (pl.List, pl.Array):
-        if _counts_rows(values):
+        if _counts_rows(values) or (_PANDAS_INDEX.fullmatch(column) and _are_whole(values)):
             return "row numbers"
-        if _ID_NAME.search(column) and values.n_unique() > 0.9 * len(values) >= _MIN_ROWS_TO_JUDGE:
+        is_distinct = values.n_unique() > 0.9 * len(values) >= _MIN_ROWS_TO_JUDGE
+        if _ID_NAME.search(column) and is_distinct:
             return _IDENTIFIERS
+        if _is_named_as_code(column) and _are_whole(values):
+            return _IDENTIFIERS if is_distinct else Category.kind
     for kind, encoder in reversed(ENCODERS.items()):
         if encoder.accepts(table, column):
             return kind
@@ -122,6 +141,19 @@ def kind_of(table: Table, column: str) -> str:
     if len(text) >= _MIN_ROWS_TO_JUDGE and text.n_unique() > 0.9 * len(text):
         return _IDENTIFIERS
     return Category.kind
+
+
+def _is_named_as_code(column: str) -> bool:
+    """Numbers under a name such as driverId or zip_code stand for things, and are not amounts."""
+    is_folded_id = _FOLDED_ID_NAME.search(column) and not _ID_LIKE_WORDS.search(column)
+    return bool(is_folded_id or _ID_NAME.search(column) or _CODE_NAME.search(column))
+
+
+def _are_whole(values: pl.Series) -> bool:
+    if values.dtype.is_temporal() or values.dtype == pl.Boolean:
+        return False
+    numbers, is_unreadable = try_numbers(values)
+    return not is_unreadable.any() and (numbers == numbers.round()).all()
 
 
 def _counts_rows(values: pl.Series) -> bool:

@@ -98,7 +98,7 @@ class RelationEncoder:
             rows = timeline.edge_times(dataset, relation) <= training.end
 
         def fit_columns() -> ColumnEncoders:
-            reserved = set(map(edges.table.find, training.reserved_columns))
+            reserved = edges.table.find_all(training.reserved_columns)
             names = [name for name in edges.other_columns if name not in reserved]
             return ColumnEncoders.fit(
                 edges.table,

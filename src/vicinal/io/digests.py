@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from vicinal.files import is_path
+from vicinal.io.formats.objects import is_graph_object
+from vicinal.io.frames import column_frame, is_column
 from vicinal.io.graphs.sources import entries
 from vicinal.io.prepared.opening import MANIFEST, is_prepared
 from vicinal.io.reading import read_table
@@ -16,13 +19,13 @@ from vicinal.notes import Notes
 
 def digest_of(given: Any) -> list[Any]:
     """Return digests of one of `fit`'s table arguments, which depend on contents and not paths."""
-    if isinstance(given, list | tuple | pl.Series):
+    if is_column(given) and not isinstance(given, list):
         given = list(given)
     return [(name, _digest(source)) for name, source in entries(given)]
 
 
 def _digest(source: Any) -> str:
-    if source is None:
+    if source is None or isinstance(source, Number):
         return str(source)
     if not is_path(source):
         return _digest_of_frame(source)
@@ -45,8 +48,11 @@ def _files_to_digest(path: Path) -> list[Path]:
 
 
 def _digest_of_frame(source: Any) -> str:
-    table = read_table(source, "edges", "utf-8", Notes(quiet=True))
-    digest = hashlib.sha256(table.frame.write_json().encode())
-    if table.own_nodes is not None:
-        digest.update(table.own_nodes.frame.write_json().encode())
+    is_table = hasattr(source, "shape") or is_graph_object(source) or isinstance(source, list)
+    if not is_table and not isinstance(source, pl.LazyFrame):
+        source = column_frame([source], "value")  # It is one item of a list, such as a molecule.
+    table = read_table(source, "graphs", "utf-8", Notes(quiet=True))
+    digest = hashlib.sha256()
+    for each in [table] if table.own_nodes is None else [table, table.own_nodes]:
+        digest.update(each.frame.drop(pl.selectors.binary()).write_json().encode())
     return digest.hexdigest()

@@ -112,7 +112,4 @@ def _stacked(tables: list[Table]) -> Table:
     name = f"{tables[0].name} and {len(tables) - 1:,} more"
     if any(table.own_nodes is not None for table in tables):
         raise InputError(f"{name} each hold a whole graph. Give one.")
-    try:
-        return stacked_tables(tables, name)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(f"{name} hold different types in one column: {error}") from error
+    return stacked_tables(tables, name)

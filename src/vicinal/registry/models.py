@@ -34,9 +34,16 @@ _STACK_OPTIONS = (
     *("hidden", "layers", "activation", "residual", "norm"),
     *("input_linear", "output_linear", "jumping_knowledge"),
 )
+_TRAINING_OPTIONS = (
+    *("epochs", "patience", "lr", "weight_decay", "batch_size", "averaging", "precision"),
+    *("dropout", "tempered", "consistency"),
+)
+_FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings"
+_NETWORK_FITTING = (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS, "reverse_messages")
 
 _NETWORK = ModelSpec(
     name="",
+    fitting_options=_NETWORK_FITTING,
     estimators={
         "node": "vicinal.estimators.node_network:NodeNetwork",
         "edge": "vicinal.estimators.edge_network:EdgeNetwork",
@@ -67,6 +74,7 @@ def _attends_to_all(options: Architecture) -> bool:
 
 _ATTENTION: dict[str, Any] = {
     "edge_inputs": always({FEATURES}),
+    "fitting_options": (*_NETWORK_FITTING, "attention_dropout"),
     "floats_per_arc": lambda options: 2 * options.heads,
 }
 # Sums grow with the degree, so they are normalised.
@@ -79,11 +87,16 @@ _register_network(
     is_lean=True,
 )
 _register_network("gcn", ("aggr",), normalises_by_degree=True, is_lean=True)
-_register_network("gat", ("heads",), **_ATTENTION)
+_register_network(
+    "gat",
+    ("heads",),
+    **_ATTENTION | {"fitting_options": (*_ATTENTION["fitting_options"], "value_dropout")},
+)
 _register_network("gatv2", ("heads",), **_ATTENTION)
 _register_network(
     "transformer",
     ("heads", "scope"),
+    fitting_options=_ATTENTION["fitting_options"],
     edge_inputs=lambda options: set() if _attends_to_all(options) else {FEATURES},
     hops=lambda options: None if _attends_to_all(options) else options.layers,
     requires_full_graph=lambda options: "--scope graph" if _attends_to_all(options) else None,
@@ -112,7 +125,8 @@ _register_network(
 )
 _register_network(
     "fixed-point",
-    ("modulus", "unroll"),
+    options=(*_INPUT_OPTIONS, *_HEAD_OPTIONS, "hidden", "modulus", "unroll"),
+    options_with_time=("layers", "input_linear"),
     backbone="vicinal.estimators.backbones:build_fixed_point",
     defaults={"hidden": 32},
     edge_inputs=always({WEIGHTS, FEATURES}),
@@ -122,6 +136,7 @@ _register_network(
 )
 _register_network(
     "mlp",
+    fitting_options=(*_TRAINING_OPTIONS, *_FEATURE_OPTIONS),
     uses_graph=False,
     is_reference=True,
     edge_inputs=always(set()),
@@ -132,6 +147,7 @@ _register_network(
 _register_network(
     "spectral",
     ("knots",),
+    fitting_options=(*_NETWORK_FITTING, "frequencies"),
     estimators={"node": "vicinal.estimators.spectral_network:SpectralNetwork"},
     stand_in_with_time={"model": "cheb"},
     # Gains for every feature would be too many, and the residual keeps the high frequencies.
@@ -144,6 +160,7 @@ for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencode
     _register_network(
         _name,
         options=("hidden", "latent", "loss", "row_normalize"),
+        fitting_options=(*_TRAINING_OPTIONS, "id_embeddings", "sampled"),
         estimators={"link": f"vicinal.estimators.autoencoders:{_estimator}"},
         stand_in_with_time={"model": "gcn", "decoder": "dot", "pair_features": False},
         # These are the settings of Kipf and Welling (2016).
@@ -161,6 +178,7 @@ for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencode
 _register_network(
     "patchy-san",
     options=("hidden", "field_size", "labelling"),
+    fitting_options=(*_TRAINING_OPTIONS, "cycles"),
     estimators={"graph": "vicinal.estimators.patchy_san:PatchySanNetwork"},
     defaults={"hidden": 32, "dropout": 0.5, "lr": 0.001, "weight_decay": 5e-4},
     edge_inputs=always({FEATURES}),
@@ -170,6 +188,7 @@ _register_network(
 register_model(
     ModelSpec(
         name="wl",
+        fitting_options=("rounds",),
         estimators={"graph": "vicinal.estimators.wl_kernel:KernelMachine"},
         uses_graph=True,
         edge_inputs=always({FEATURES}),
@@ -181,6 +200,7 @@ register_model(
         name="trees",
         estimators=dict.fromkeys(["node", "edge"], "vicinal.estimators.boosting:BoostedTrees"),
         title="boosted trees",
+        fitting_options=("epochs", "patience", "lr"),
         defaults={"epochs": 300, "patience": 20, "lr": 0.1},  # An epoch is a boosting round.
         is_reference=True,
     )
@@ -190,6 +210,7 @@ register_model(
         name="forest",
         estimators={"graph": "vicinal.estimators.forest:RandomForest"},
         title="a random forest",
+        fitting_options=("epochs", "cycles"),
         defaults={"epochs": 10},  # An epoch is ten trees.
         is_reference=True,
     )
@@ -200,7 +221,7 @@ register_model(
         estimators={"node": "vicinal.estimators.propagation:LabelPropagation"},
         estimators_with_time={"node": "vicinal.estimators.propagation:TemporalPropagation"},
         title="label propagation",
-        options=("layers", "fanout"),
+        options_with_time=("layers", "fanout"),
         uses_graph=True,
         edge_inputs=always({WEIGHTS}),
     )

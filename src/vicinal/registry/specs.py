@@ -39,6 +39,9 @@ class ModelSpec:
     defaults: Recipe = field(default_factory=dict)
     # The options that its predictions depend on. The model file holds only these.
     options: tuple[str, ...] = ()
+    options_with_time: tuple[str, ...] = ()  # With --time-column, they depend on these too.
+    # The options that bear only on how it is fitted. Any option in neither list gets a warning.
+    fitting_options: tuple[str, ...] = ()
 
     uses_graph: bool = False
     # Whether it is what a user would do without a graph model, so that the verdict is against it.

@@ -1,5 +1,6 @@
 """Draws an explanation: its graph or molecule, beside a bar for each column's effect."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from matplotlib.figure import Figure
 
 from vicinal.errors import check_choice
 from vicinal.explaining import Reasons
-from vicinal.files import PathLike, replacing
+from vicinal.files import PathLike
+from vicinal.replacing import replacing
 from vicinal.report.reasons import headline, printable
 
+_TITLE_WIDTH = 100
 _MAX_BARS = 12
 _MAX_EDGES = 20
 _MAX_COLUMN_NAME = 32
@@ -33,9 +36,10 @@ def save_figure(figure: Figure, path: PathLike) -> None:
 
 def draw_reasons(reasons: Reasons, path: PathLike) -> None:
     # Matplotlib would otherwise take a $ in a name for the start of a formula.
-    with matplotlib.rc_context({"text.parse_math": False}):
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
         figure = Figure((11, 5.5), layout="constrained")
-        figure.suptitle(headline(reasons), wrap=True)
+        # Its own wrapping looks for formulas whatever that setting says.
+        figure.suptitle(textwrap.fill(headline(reasons), _TITLE_WIDTH))
         figure.supxlabel("Blue raises the prediction, and orange lowers it.", size="small")
         columns = [column for column in reasons.columns[:_MAX_BARS] if column["effect"]]
         if columns:

@@ -3,9 +3,18 @@
 from typing import Any, NamedTuple
 
 from vicinal.notes import count
-from vicinal.options import GROUPS, fields_for, flag
+from vicinal.options import (
+    GROUPS,
+    SplitOptions,
+    fields_for,
+    flag,
+    format_fanout,
+    option_names,
+    take,
+)
 from vicinal.registry import AUTO, MODELS, TASKS
 from vicinal.selection.verdict import title_of
+from vicinal.settings import Settings
 
 # These scores are shown, in this order.
 _SHOWN = {
@@ -105,9 +114,14 @@ def flags_of(settings: dict[str, Any], task: str) -> str:
         **MODELS[settings["model"]].defaults,
         "structure": "none",
     }
+    has_time = bool(settings.get("time_column"))
+    resolved = take(Settings, settings, family=TASKS[task].family, has_time=has_time)
+    shown = {"model", *resolved.effective_options, *option_names(SplitOptions)}
+    if settings.get("fanout") not in (None, "off"):
+        settings = settings | {"fanout": format_fanout(resolved.fanout_by_layer)}
     flags = []
     for name, value in settings.items():
-        if value in (None, defaults[name]) or name.endswith(("_column", "seed")):
+        if name not in shown or value in (None, defaults[name]) or name.endswith("_column"):
             continue
         if isinstance(value, bool):
             flags.append(flag(name if value else f"no_{name}"))

@@ -21,6 +21,7 @@ from vicinal.selection.choice import Choice
 from vicinal.selection.findings import Findings, findings_of
 from vicinal.selection.repeating import Plan, fit_plan, planned_fanout, read_plans
 from vicinal.selection.search import SuccessiveHalving, default_budget, fit_named_model
+from vicinal.selection.unused_options import warn_of_unused_options
 from vicinal.selection.verdict import verdict_of
 from vicinal.settings import Request
 from vicinal.store.records import ModelRecord
@@ -83,6 +84,7 @@ def _outcome(choices: list[Choice], run: Run) -> Outcome:
     request = first.problem.request
     history = first.lead.history
     _describe_training(first, run)
+    warn_of_unused_options(first, run.notes)
     metrics = {
         "task": request.task.name,
         "model": request.model,

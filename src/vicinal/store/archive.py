@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import safetensors.torch
 from polars.exceptions import PolarsError
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import OutOfMemoryError, Tensor
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from vicinal import __version__
@@ -24,7 +24,7 @@ from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.limits import check_archive
 from vicinal.store import format_1
-from vicinal.store.checking import NewerFormatError, checked
+from vicinal.store.checking import DamagedError, NewerFormatError, checked
 from vicinal.store.records import CheckpointRecord, ModelRecord
 
 FORMAT_VERSION = 2
@@ -38,7 +38,7 @@ _CHECKSUMS = "SHA256SUMS"
 _TENSOR_KEY = "$tensor"
 _SPARE_PARAMETERS = 1 << 24
 
-# What unpacking a file, or building a model from it, raises if the file holds the wrong data.
+# What unpacking a file raises if it holds the wrong data.
 _SIGNS_OF_DAMAGE = (
     *(LookupError, TypeError, ValueError, AttributeError, RuntimeError, ArithmeticError, EOFError),
     *(OSError, PolarsError, SafetensorError, zipfile.BadZipFile, zlib.error),
@@ -55,29 +55,43 @@ def write_checkpoint(record: CheckpointRecord, file: BinaryIO) -> None:
 
 def read_model(path: PathLike) -> ModelRecord:
     record = _read(path, _MODEL)
-    with opening(path):
+    with opening(path, is_intact=True):
         return checked(ModelRecord, record)
 
 
 def read_checkpoint(path: PathLike) -> CheckpointRecord:
     record = _read(path, _CHECKPOINT)
-    with opening(path):
+    with opening(path, is_intact=True):
         return checked(CheckpointRecord, record)
 
 
 @contextmanager
-def opening(path: PathLike) -> Iterator[None]:
-    """Report a failure to make sense of a file as a fault of that file."""
+def opening(path: PathLike, *, is_intact: bool = False) -> Iterator[None]:
+    """Report a failure to make sense of a file.
+
+    Once its checksums show that a file `is_intact`, only a failed check says that it is at fault.
+    Any other error then passes through, with a note of where it arose.
+    """
     try:
         yield
     except NewerFormatError as error:
         raise InputError(
             f"{path} holds {error}, which this Vicinal does not know. Upgrade Vicinal."
         ) from error
-    except _SIGNS_OF_DAMAGE as error:
+    except (DamagedError, *_SIGNS_OF_DAMAGE) as error:
+        if _is_out_of_memory(error) or (
+            is_intact and not isinstance(error, DamagedError | InputError)
+        ):
+            error.add_note(f"This arose while loading {path}.")
+            raise
         raise InputError(
             f"{path} is damaged, or is not a model file that `vicinal fit` wrote."
         ) from error
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """On the CPU, PyTorch raises a plain `RuntimeError`."""
+    return isinstance(error, OutOfMemoryError) or "can't allocate memory" in str(error)
 
 
 @contextmanager
@@ -93,7 +107,7 @@ def no_larger_than(record: ModelRecord) -> Iterator[None]:
         if threading.get_ident() == thread:
             allowed -= parameter.numel()
             if allowed < 0:
-                raise ValueError("The manifest describes more parameters than the file holds.")
+                raise DamagedError("The manifest describes more parameters than the file holds.")
 
     with register_module_parameter_registration_hook(count_parameter):
         yield

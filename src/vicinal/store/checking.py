@@ -12,8 +12,12 @@ class NewerFormatError(Exception):
     """The data holds something that this release does not know. The message says what."""
 
 
+class DamagedError(Exception):
+    """The data is not what its record describes."""
+
+
 def checked(kind: type[Record], data: Any) -> Record:
-    """Return `data` as that kind of record, or raise `ValueError` if it is not one."""
+    """Return `data` as that kind of record, or raise `DamagedError` if it is not one."""
     from pydantic import ValidationError
 
     try:
@@ -23,7 +27,7 @@ def checked(kind: type[Record], data: Any) -> Record:
         if all(fault["type"] == "extra_forbidden" for fault in faults):
             keys = quoted(fault["loc"][-1] for fault in faults)
             raise NewerFormatError(f"the key {keys}") from error
-        raise
+        raise DamagedError(str(error)) from error
 
 
 @cache

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict  # pydantic cannot read typing's before 
 # The record of a task, an estimator or a column encoder. The class that wrote it checks it.
 State: TypeAlias = Any
 OptionValues: TypeAlias = dict[str, bool | int | float | str | None]
+DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy", "short ymd"]
 RelationName: TypeAlias = tuple[str, str, str]
 
 
@@ -26,6 +27,7 @@ class NumbersRecord(TypedDict):
     centre: list[float]
     scale: list[float]
     marks_blanks: list[bool]
+    units: NotRequired[list[tuple[str, str]]]  # Each is a column and its unit.
 
 
 class CategoryRecord(TypedDict):
@@ -41,7 +43,9 @@ class TextRecord(TypedDict):
 
 class DateRecord(TypedDict):
     column: str
-    order: Literal["ymd", "dmy", "mdy"]
+    order: DateOrder
+    # Two-digit years are this one or in the next 99. Format 1 has no such key, and means 2000.
+    first_year: NotRequired[int]
     centre: float
     scale: float
 
@@ -187,8 +191,9 @@ class EdgeTableRecord(TypedDict):
 class ClockRecord(TypedDict):
     column: str
     span: float
-    # For each table that had the column: its name, and how it writes dates, or None for numbers.
-    date_orders: list[tuple[str, Literal["ymd", "dmy", "mdy"] | None]]
+    # For each table that had the column: its name, and None for numbers. For dates, it has the
+    # `order` and the `first_year` of a `DateRecord`.
+    date_formats: list[tuple[str, tuple[DateOrder, int] | None]]
 
 
 class StoredLabelsRecord(TypedDict):

@@ -56,7 +56,7 @@ class EdgeTask(PairTask):
     ) -> ColumnEncoders:
         edges = dataset.edges[relation_of(subject)]
         table = edges.table
-        reserved = map(table.find, request.reserved_columns)
+        reserved = table.find_all(request.reserved_columns)
         return ColumnEncoders.fit(
             table,
             table.without([edges.roles.source, edges.roles.target, *reserved]),

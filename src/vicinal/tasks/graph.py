@@ -22,7 +22,9 @@ from vicinal.data.splits import (
     check_split_options,
     describe_periods,
     split_rows,
+    warn_of_missing_classes,
 )
+from vicinal.data.table import require_in_any
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
@@ -117,6 +119,7 @@ class GraphTask(Task):
             raise InputError("There are too few labelled graphs to train on.")
         warn_of_leaks(graphs.table, list(past.graph_features), labels, past_split.train, notes)
         targets = Targets.fit(labels, past_split.train)
+        warn_of_missing_classes(past_split, labels, notes)
         ignored = list(request.data.ignore)
         training = TrainingRows({"graph": past_split.train}, ignored, request.data.categorical)
         data = replace(past, training=training)
@@ -124,7 +127,7 @@ class GraphTask(Task):
         if past_rows is not None:
             rows = _every_graph(whole.graphs, targets.read(whole.graphs.table, notes))
         node_columns, edge_columns = (
-            table.without(map(table.find, ignored)) for table in (graphs.nodes, graphs.edges)
+            table.without(table.find_all(ignored)) for table in (graphs.nodes, graphs.edges)
         )
         arcs = len(graphs.sources)
         return Problem(
@@ -287,13 +290,16 @@ def _check_features(graphs: Collection, request: Request, notes: Notes) -> tuple
     """Return the --feature columns, and say which columns the named model cannot use."""
     table = graphs.table
     settings = request.settings
-    features = tuple(table.require(name, "--feature") for name in request.data.feature)
+    for name in request.data.feature:
+        require_in_any([table], name, "--feature")
+    named = table.find_all(request.data.feature)
+    features = tuple(name for name in named if name not in table.set_aside)
     if set(features) & set(map(table.find, graph_label_names(graphs, request))):
         raise InputError("A --label cannot also be a --feature.")
     if features and not settings.spec.takes_graph_features:
         raise InputError(f"{settings.model} cannot use --feature columns.")
     edges = graphs.edges
-    unused = edges.without(map(edges.find, request.data.ignore))
+    unused = edges.without(edges.find_all(request.data.ignore))
     if unused and FEATURES not in settings.edge_inputs:
         notes.say(f"{edges.name}: {settings.model} has no use for {quoted(unused)}.")
     return features
@@ -314,6 +320,8 @@ def _chemistry(graphs: Collection, request: Request, notes: Notes) -> _Chemistry
             scaffolds.append(molecules.scaffold(molecule))
         if request.settings.baselines:
             fingerprints.append(molecules.fingerprint(molecule))
+
+    molecules.warn_of_lookalikes(list(filter(None, identities)), notes)
 
     def numbered(texts: list[str | None]) -> Array:
         return pl.Series(texts, dtype=pl.String).rank("dense").fill_null(0).to_numpy()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 import torch
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -205,19 +206,22 @@ def _spread(values: Array) -> Facts:
 def _columns(
     request: Request, table: Table, roles: Roles, notes: Notes, codes: tuple[str, ...] = ()
 ) -> list[Facts]:
-    stated = {table.find(name): "ignored" for name in request.data.ignore}
+    stated: dict[str | None, str] = {}
+    stated |= dict.fromkeys([*table.find_all(request.data.ignore), *table.set_aside], "ignored")
     stated |= {table.find(name): "label" for name in request.label}
     stated |= roles
-    categorical = set(map(table.find, request.data.categorical + codes))
+    categorical = table.find_all(request.data.categorical + codes)
     found = []
     for name in table.columns:
         column: Facts = {"table": table.name, "name": name, "role": stated.get(name, "feature")}
         if column["role"] == "feature":
-            kind = Category.kind if name in categorical else kind_of(table, name)
+            kind = Category.kind if name in categorical else kind_of(table, name, notes)
             column |= {"type": kind} if kind in ENCODERS else {"role": "left out", "reason": kind}
         if column["role"] in ("feature", "label"):
             cells = table[name]
-            is_plain = cells.dtype.is_integer() or cells.dtype.is_nested()
+            is_plain = (
+                cells.dtype.is_integer() or cells.dtype == pl.Binary or cells.dtype.is_nested()
+            )
             column["blanks"] = (cells if is_plain else filled(cells)).null_count()
         found.append(column)
     for reason in dict.fromkeys(each["reason"] for each in found if "reason" in each):

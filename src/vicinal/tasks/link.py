@@ -23,7 +23,8 @@ from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
 from vicinal.estimators.link_network import MOST_LINKS_PER_EPOCH
 from vicinal.features.encoded import EncodedTables
-from vicinal.io.graphs.roles import edge_ends, with_first_row_restored
+from vicinal.graph.graph import ORDINARY
+from vicinal.io.graphs.ends import edge_ends, with_first_row_restored
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
 from vicinal.options import ColumnRoles, Recipe
@@ -35,6 +36,8 @@ from vicinal.tasks.pair_task import PairTask, relation_of, renamed
 from vicinal.tasks.problem import Problem
 from vicinal.tasks.recommending import best_links
 from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, SplitTable
+
+_MIN_LINKS_TO_JUDGE = 20
 
 
 class LinkTask(PairTask):
@@ -114,6 +117,17 @@ class LinkTask(PairTask):
     @classmethod
     def rows_per_epoch(cls, train: Examples) -> int:
         return min(len(train), MOST_LINKS_PER_EPOCH)
+
+    def check_for_leaks(self, problem: Problem, past: SplitTable, notes: Notes) -> None:
+        super().check_for_leaks(problem, past, notes)
+        sources, targets = past.rows.seeds
+        has_two_sides = len(sources) >= _MIN_LINKS_TO_JUDGE and not np.isin(sources, targets).any()
+        is_settled = problem.request.data.bipartite is not None
+        if self.relation == ORDINARY and has_two_sides and not is_settled:
+            notes.warn(
+                "No source is ever a target. Without --bipartite, two sources count as a possible "
+                "link, which flatters the scores and spoils the recommendations."
+            )
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
         if problem.request.has_time:
@@ -202,7 +216,12 @@ class LinkTask(PairTask):
         pairs = read_table(query.pairs, "pairs", query.roles.encoding, notes)
         known_ids = [dataset.nodes[name].keys for name in types]
         pairs = with_first_row_restored(pairs, known_ids, ColumnRoles(), notes)
-        columns = edge_ends(pairs, ColumnRoles(), dataset.edges[self.relation].roles, types)
+        clock = self.encoder.clock
+        time_columns = [clock.column] if clock else []
+        trained = dataset.edges[self.relation].roles
+        columns = edge_ends(pairs, ColumnRoles(), trained, notes, types, time_columns)
+        if unused := pairs.without([*columns, *pairs.find_all(time_columns)]):
+            notes.warn(f"{pairs.name}: {quoted(unused)} has no effect on a pair's score.")
         ends = [(name, keys_of(pairs, column)) for name, column in zip(types, columns, strict=True)]
         before = dataset.num_nodes
         for name, keys in ends:
@@ -210,5 +229,4 @@ class LinkTask(PairTask):
         if added := dataset.num_nodes - before:
             notes.warn(f"{pairs.name} names {count(added, 'node')} with no row and no edge.")
         seeds = np.stack([dataset.nodes[name].numbers(keys).to_numpy() for name, keys in ends])
-        clock = self.encoder.clock
         return dataset, seeds, clock.read(table_key(self.relation), pairs) if clock else None

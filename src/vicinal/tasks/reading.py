@@ -5,11 +5,12 @@ from dataclasses import replace
 from vicinal.data.collection import Collection
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table, require_in_any
-from vicinal.errors import InputError
+from vicinal.errors import InputError, quoted
 from vicinal.io.collections.reading import read_collections
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
+from vicinal.options import no_effect
 from vicinal.settings import Request
 
 
@@ -29,7 +30,7 @@ def read_tables(request: Request, notes: Notes) -> Dataset:
         reserved=request.reserved_columns,
     )
     dataset = replace(dataset, directed=dataset.is_directed(request.data.directed, notes))
-    _check_named_columns(request, dataset.tables)
+    _check_named_columns(request, dataset.tables, notes)
     nodes = count(dataset.num_nodes, "node")
     if len(dataset.nodes) > 1:
         by_type = (f"{count(n, 'node')} of type {name!r}" for name, n in dataset.sizes.items())
@@ -63,19 +64,23 @@ def read_graphs(request: Request, notes: Notes) -> Collection:
             raise InputError(
                 f"{more.name} has {len(more):,} rows, for {count(len(table), 'graph')}."
             )
+        if replaced := [name for name in more.without([graphs.key]) if name in table.columns]:
+            notes.warn(f"{more.name} replaces the columns {quoted(replaced)} of {table.name}.")
         frame = table.frame.with_columns(more[name] for name in more.without([graphs.key]))
         graphs = replace(graphs, table=table.with_frame(frame))
     tables = [graphs.table, graphs.nodes, graphs.edges]
     if graphs.molecules:
         tables.append(graphs.molecules.descriptors)
-    _check_named_columns(request, tables)
+    _check_named_columns(request, tables, notes)
     nodes = count(int(graphs.sizes.sum()), "node")
     notes.say(f"{table.name} has {count(len(graphs), 'graph')}, with {nodes} in all.")
     return graphs
 
 
-def _check_named_columns(request: Request, tables: list[Table]) -> None:
+def _check_named_columns(request: Request, tables: list[Table], notes: Notes) -> None:
     for name in request.data.ignore:
         require_in_any(tables, name, "--ignore")
     for name in request.data.categorical:
         require_in_any(tables, name, "--categorical")
+        if name in request.reserved_columns:
+            notes.warn(no_effect("categorical", f"on {name!r}, which is not a feature"))

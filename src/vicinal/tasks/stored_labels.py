@@ -10,6 +10,7 @@ from vicinal.arrays import Array
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import KnownLabels, Subject
 from vicinal.data.nodes import NodeSet
+from vicinal.store.checking import DamagedError
 from vicinal.store.records import StoredLabelsRecord
 
 _LANDMARKS = 100
@@ -71,7 +72,9 @@ class StoredLabels:
 
     @classmethod
     def load(cls, record: StoredLabelsRecord) -> "StoredLabels":
-        ends = zip(record["ids"], record["seeds"].numpy(), strict=True)
+        ends = list(zip(record["ids"], record["seeds"].numpy(), strict=True))
+        if any(((places < 0) | (places >= len(ids))).any() for ids, places in ends):
+            raise DamagedError("A stored label belongs to no node.")
         return cls(
             keys=[pl.Series(ids, dtype=pl.String).gather(places) for ids, places in ends],
             truth=record["truth"].numpy(),

@@ -89,7 +89,7 @@ class TableEncoder:
             roles = filter(None, [edges.roles.source, edges.roles.target, edges.roles.weight])
             taken.append((edges.table, [*roles, *self.example_columns.columns]))
         for table, names in taken:
-            if unused := table.without(map(table.find, [*names, *everywhere])):
+            if unused := table.without(table.find_all([*names, *everywhere])):
                 notes.say(f"{table.name}: the model takes no feature from {quoted(unused)}.")
 
     def state(self, labels: StoredLabelsRecord | None) -> TablesTaskRecord:
@@ -145,9 +145,7 @@ def fit_node_columns(
     columns = {}
     for name, nodes in dataset.nodes.items():
         table = nodes.table
-        names = table.without(
-            [nodes.id_column or "id", *map(table.find, training.reserved_columns)]
-        )
+        names = table.without([nodes.id_column or "id", *table.find_all(training.reserved_columns)])
         columns[name] = ColumnEncoders.fit(
             table, names, training.rows[name], notes, categorical=training.categorical_columns
         )

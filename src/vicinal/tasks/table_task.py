@@ -23,6 +23,7 @@ from vicinal.data.splits import (
     check_split_options,
     describe_periods,
     split_rows,
+    warn_of_missing_classes,
 )
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
@@ -187,6 +188,8 @@ class TableTask(Task):
             past_dataset, past_split = with_time.past_of(dataset, subject, split, clock, notes)
             labels = cls.read_labels(past_dataset, subject, request, notes)
         targets = Targets.fit(labels, past_split.train)
+        if request.task.takes_label:
+            warn_of_missing_classes(past_split, labels, notes)
 
         own_columns = cls.fit_example_columns(
             past_dataset, subject, past_split.train, request, notes
@@ -314,7 +317,7 @@ def _edge_columns(data: EncodedTables, request: Request) -> dict[str, list[str]]
     """List, by table, the columns that could be features of the graph's edges."""
     found = {}
     for edges in data.dataset.edges.values():
-        reserved = set(map(edges.table.find, request.reserved_columns))
+        reserved = edges.table.find_all(request.reserved_columns)
         if names := [name for name in edges.other_columns if name not in reserved]:
             found[edges.table.name] = names
     return found

@@ -11,7 +11,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Subject
 from vicinal.data.splits import Split
 from vicinal.notes import Notes, count
-from vicinal.options import Recipe, flag
+from vicinal.options import Recipe
 from vicinal.registry import MODELS
 from vicinal.settings import Request
 
@@ -28,8 +28,6 @@ DEFAULTS: Recipe = {
     "averaging": 0.5,
     "batch_size": 256,
 }
-# These are computed on the whole graph, with all of its future.
-_UNUSED = {"structure": "positions", "cycles": True}
 
 
 def read_times(
@@ -41,7 +39,7 @@ def read_times(
     clock = Clock.fit(column, tables_by_key(dataset))
     dataset = clock.with_times(dataset)
     clock.warn_of_undated_rows(dataset, table, notes)
-    _warn_of_options(request, notes)
+    _warn_of_stand_in(request, notes)
     return dataset, clock
 
 
@@ -95,13 +93,7 @@ def training_nodes(past: Dataset, end: float) -> dict[str, Array]:
     return found
 
 
-def _warn_of_options(request: Request, notes: Notes) -> None:
-    given = request.given
-    unused = [name for name, value in _UNUSED.items() if given.get(name) == value]
-    if given.get("consistency"):
-        unused.append("consistency")
-    for name in unused:
-        notes.warn(f"{flag(name)} needs the whole graph, so it is not used with --time-column.")
+def _warn_of_stand_in(request: Request, notes: Notes) -> None:
     spec = MODELS.get(request.model)
     if spec and spec.stand_in_with_time:
         notes.warn(

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from vicinal import scratch
 from vicinal.errors import InputError
-from vicinal.files import replacing
 from vicinal.io import ranks
 from vicinal.options import Training
+from vicinal.replacing import replacing
 from vicinal.store.archive import read_checkpoint, write_checkpoint
 from vicinal.store.records import ProgressRecord
 

@@ -11,4 +11,4 @@ register_encoder(Text)
 register_encoder(Date)
 register_encoder(Numbers)
 
-__all__ = ["ENCODERS", "Category", "ColumnEncoder", "register_encoder"]
+__all__ = ["ENCODERS", "Category", "ColumnEncoder", "Numbers", "register_encoder"]

@@ -12,13 +12,14 @@ from vicinal import scratch
 from vicinal.arrays import Array, Matrix
 from vicinal.data.cells import (
     as_numbers,
-    has_leading_zeros,
+    holds_codes,
     is_mostly_numbers,
     is_numeric,
     try_numbers,
+    units_in,
 )
 from vicinal.data.table import Table
-from vicinal.errors import quoted
+from vicinal.errors import InputError, quoted
 from vicinal.features.encoders.base import MAX_DEVIATIONS, ColumnEncoder, trained_column
 from vicinal.notes import Notes, count
 from vicinal.store.checking import checked
@@ -45,13 +46,14 @@ class Numbers(ColumnEncoder):
     centre: list[float]
     scale: list[float]
     marks_blanks: list[bool]
+    units: dict[str, str]  # These columns were written with a unit, such as kg or $.
 
     @classmethod
     def accepts(cls, table: Table, column: str) -> bool:
         values = table[column]
         if is_numeric(values):
             return True
-        is_plain = not values.dtype.is_nested() and not has_leading_zeros(values)
+        is_plain = not values.dtype.is_nested() and not holds_codes(values)
         return is_plain and is_mostly_numbers(values)
 
     @classmethod
@@ -61,7 +63,9 @@ class Numbers(ColumnEncoder):
 
         parts = scratch.map_parts(statistics, scratch.slices(len(columns), len(table)))
         by_field = zip(*chain.from_iterable(parts), strict=True)
-        return [cls(columns, *(np.concatenate(field).tolist() for field in by_field))]
+        fill, knee, centre, scale, marks = (np.concatenate(field).tolist() for field in by_field)
+        units = {name: found[0] for name in columns if (found := units_in(table[name]))}
+        return [cls(columns, fill, knee, centre, scale, marks, units)]
 
     @property
     def columns(self) -> list[str]:
@@ -81,6 +85,13 @@ class Numbers(ColumnEncoder):
             yield from compress(self.names[part], self.marks_blanks[part])
 
     def note_gaps(self, table: Table, notes: Notes) -> None:
+        for name, unit in self.units.items():
+            others = set(units_in(table[trained_column(table, name)])) - {unit}
+            if others:
+                raise InputError(
+                    f"{table.name}: {name!r} is in {quoted(sorted(others))}, "
+                    f"but the model learnt it in {unit!r}. Convert it."
+                )
         found = filter(None, map(table.find, self.names))
         blanks = {name: _count_blanks(table[name]) for name in found}
         if with_blanks := [name for name in blanks if blanks[name]]:
@@ -95,6 +106,7 @@ class Numbers(ColumnEncoder):
             "centre": self.centre,
             "scale": self.scale,
             "marks_blanks": self.marks_blanks,
+            "units": list(self.units.items()),
         }
 
     @classmethod
@@ -107,6 +119,7 @@ class Numbers(ColumnEncoder):
             centre=record["centre"],
             scale=record["scale"],
             marks_blanks=record["marks_blanks"],
+            units=dict(record.get("units", [])),
         )
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from vicinal.arrays import Array, Matrix
 from vicinal.data.cells import as_text, filled
+from vicinal.data.lists import holds_joined_items
 from vicinal.data.table import Table
 from vicinal.features.encoders.base import ColumnEncoder, trained_column
 from vicinal.features.encoders.vocabulary import commonest, numbers_in
@@ -17,7 +18,6 @@ from vicinal.store.checking import checked
 from vicinal.store.records import State, TextRecord
 
 _PHRASE = r"\w\W*\s\W*\w|\p{Han}{4}"
-_JOINED_ITEMS = r"\w[|;]\w"
 # In scripts without spaces, each character counts as a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
 _MOST_CATEGORIES = 100  # With fewer distinct phrases than this, they may be categories.
@@ -39,7 +39,7 @@ class Text(ColumnEncoder):
         text = filled(table[column]).drop_nulls()
         has_phrases = text.str.contains(_PHRASE).sum() > len(text) / 4
         is_varied = text.n_unique() > min(len(text) / 2, _MOST_CATEGORIES)
-        return text.str.contains(_JOINED_ITEMS).any() or (has_phrases and is_varied)
+        return holds_joined_items(text, "|;") or (has_phrases and is_varied)
 
     @classmethod
     def fit(cls, table: Table, columns: list[str], rows: Array, vocabulary: int) -> list[Self]:

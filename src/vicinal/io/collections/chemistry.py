@@ -4,11 +4,13 @@ Saved models depend on the columns here keeping their names and meanings.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
-from rdkit.Chem import rdMolDescriptors
+from rdkit import Chem
+from rdkit.Chem import rdCIPLabeler, rdMolDescriptors
 
 from vicinal.data.collection import Collection, Molecules
 from vicinal.data.table import Table
@@ -25,6 +27,8 @@ _ATOM_COLUMNS = (
     "smallest_ring",
 )
 _BOND_COLUMNS = ("bond_type", "conjugated", "in_ring", "stereo")
+_STEREO_CODES = {"Z": 2, "E": 3}
+_MOST_RANKING_STEPS = 1_000_000
 _DESCRIPTORS: dict[str, Any] = {
     "logp": lambda molecule: rdMolDescriptors.CalcCrippenDescriptors(molecule)[0],
     "refractivity": lambda molecule: rdMolDescriptors.CalcCrippenDescriptors(molecule)[1],
@@ -103,15 +107,29 @@ def _add_atoms(cells: list[int], molecule: Molecule) -> None:
 
 def _add_bonds(cells: list[int], molecule: Molecule, first_atom: int) -> None:
     """Append the two atoms and the values of `_BOND_COLUMNS` for each bond."""
-    for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
+    bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+    stereo = _stereo_codes(molecule) if any(bond.GetStereo() for bond in bonds) else {}
+    for bond in bonds:
         cells += (
             first_atom + bond.GetBeginAtomIdx(),
             first_atom + bond.GetEndAtomIdx(),
             int(bond.GetBondType()),
             bond.GetIsConjugated(),
             bond.IsInRing(),
-            int(bond.GetStereo()),
+            stereo.get(bond.GetIdx(), 0),
         )
+
+
+def _stereo_codes(molecule: Molecule) -> dict[int, int]:
+    """Number the double bonds that are Z or E.
+
+    RDKit's own code depends on the file format, on its settings, and on the order of the atoms.
+    """
+    labelled = Chem.Mol(molecule)
+    with suppress(RuntimeError):  # The ranking of a very symmetric molecule may not end.
+        rdCIPLabeler.AssignCIPLabels(labelled, maxRecursiveIterations=_MOST_RANKING_STEPS)
+    bonds = [bond for bond in labelled.GetBonds() if bond.HasProp("_CIPCode")]
+    return {bond.GetIdx(): _STEREO_CODES.get(bond.GetProp("_CIPCode").upper(), 0) for bond in bonds}
 
 
 def _table(name: str, cells: Any, columns: Iterable[str]) -> Table:

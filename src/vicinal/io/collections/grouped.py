@@ -9,7 +9,8 @@ from vicinal.data.dataset import read_weights
 from vicinal.data.nodes import keys_of, listed_nodes, named_nodes
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.io.graphs.roles import NODE_IDS, edge_ends, weight_column
+from vicinal.io.graphs.ends import edge_ends
+from vicinal.io.graphs.roles import NODE_IDS, weight_column
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles
 
@@ -45,7 +46,8 @@ def read_grouped(
 
     edge_graph_column = edges.find(*id_names, graph_column)
     edge_columns = edges.drop([edge_graph_column])
-    source, target = edge_ends(edge_columns, stated, None)
+    taken = of_graphs if members is edges else []
+    source, target = edge_ends(edge_columns, stated, None, notes, reserved=taken)
     weight = weight_column(edge_columns, stated, None, [source, target, *of_graphs])
     notes.say(f"{edges.name}: edges run from {source!r} to {target!r}.")
 

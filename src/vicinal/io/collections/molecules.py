@@ -15,6 +15,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import rdFingerprintGenerator
 
 from vicinal.files import open_text
+from vicinal.notes import Notes, count
 
 Molecule: TypeAlias = Any
 
@@ -69,6 +70,26 @@ def _from_molfile(text: str) -> Molecule | str:
 def to_smiles(molecule: Molecule | str) -> str | None:
     """Return the canonical SMILES, or None for a molecule that could not be read."""
     return None if isinstance(molecule, str) else Chem.MolToSmiles(molecule)
+
+
+def warn_of_lookalikes(canonical: list[str], notes: Notes) -> None:
+    """Warn of different SMILES that a model cannot tell apart, or that are the same compound."""
+    distinct = sorted(set(canonical))
+    chiral = [from_smiles(smiles) for smiles in distinct if "@" in smiles]
+    flat = [
+        Chem.MolToSmiles(each, isomericSmiles=False) for each in chiral if not isinstance(each, str)
+    ]
+    if stereoisomers := len(flat) - len(set(flat)):
+        notes.warn(
+            f"There are other stereoisomers of {count(stereoisomers, 'molecule')}. "
+            "Mirror images get one prediction, since the models do not see a centre's handedness."
+        )
+    parents = [max(smiles.split("."), key=len) for smiles in distinct]
+    if salts := len(parents) - len(set(parents)):
+        notes.warn(
+            f"The parent of {count(salts, 'salt')} or mixture is in another row too. They may fall "
+            "on both sides of the split, which flatters the scores. A --group-column prevents that."
+        )
 
 
 def scaffold(molecule: Molecule | str) -> str | None:

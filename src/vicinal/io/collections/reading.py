@@ -14,13 +14,18 @@ from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.files import is_path, reading
+from vicinal.forks import check_polars_threads
 from vicinal.io.collections.grouped import read_grouped
 from vicinal.io.collections.tu import read_tu
 from vicinal.io.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
+from vicinal.io.formats.objects import is_graph_object
+from vicinal.io.frames import column_frame, is_column
+from vicinal.io.graphs.roles import warn_of_unused_roles
+from vicinal.io.graphs.sources import may_be_text
 from vicinal.io.prepared.opening import open_prepared, prepared_folder
 from vicinal.io.reading import Source, read_table, suffix_of, table_parts
 from vicinal.notes import Notes
-from vicinal.options import ColumnRoles
+from vicinal.options import ColumnRoles, no_effect
 
 SDF_SUFFIXES = (".sdf", ".sd", ".mol")
 _SMILES_COLUMNS = ["smiles", "canonical_smiles", "isomeric_smiles", "smile", "smi", "structure"]
@@ -43,13 +48,26 @@ def read_collections(
 
     `known` maps "smiles" and "graph_id" to the columns that a model was trained with.
     """
+    check_polars_threads()
     known = known or {}
     nodes = _only_table(nodes)
     edges = _only_table(edges)
+
+    def take_only(*roles: str, has_direction: bool = False) -> None:
+        used = [role for role in roles if role != "encoding" or has_text]
+        warn_of_unused_roles(stated, used, "on these graphs", notes)
+        if directed and not has_direction and not known:
+            notes.warn(no_effect("directed", "on these graphs"))
+
+    has_text = any(map(may_be_text, [graphs, nodes, edges]))
     folder = prepared_folder(nodes, edges)
     if folder is not None:
         nodes, edges = _original_tables(open_prepared(folder, stated, notes))
     if edges is not None:
+        of_nodes = [] if nodes is None else ["id"]
+        take_only(
+            "source", "target", "weight", "graph_id", "encoding", *of_nodes, has_direction=True
+        )
         sources = {"graphs": graphs, "nodes": nodes, "edges": edges}
         tables = {
             role: read_table(source, role, stated.encoding, notes)
@@ -70,12 +88,16 @@ def read_collections(
     elif graphs is None or nodes is not None:
         raise InputError("Give --graphs, or --edges with a column that names each edge's graph.")
     elif suffix_of(graphs) == ".zip" or (is_path(graphs) and Path(graphs).is_dir()):
+        take_only(has_direction=True)
         yield read_tu(Path(graphs), directed, notes)
     elif suffix_of(graphs) in GRAPH6_SUFFIXES:
+        take_only()
         yield _from_graph6(Path(graphs))
     elif suffix_of(graphs) in SDF_SUFFIXES:
+        take_only("encoding")
         yield from _from_sdf(Path(graphs), stated.encoding, rows)
     else:
+        take_only("smiles", "encoding")
         yield from _from_smiles_table(graphs, stated, known.get("smiles"), notes, rows)
 
 
@@ -94,7 +116,7 @@ def _original_tables(dataset: Dataset) -> tuple[Table | None, Table]:
 
 
 def _only_table(given: Source | None) -> Source | None:
-    if not isinstance(given, list):
+    if not isinstance(given, list) or any(isinstance(row, tuple) for row in given[:1]):
         return given
     if len(given) > 1:
         raise InputError("Whole graphs take one table of nodes and one of edges.")
@@ -144,8 +166,13 @@ def _from_smiles_table(
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import from_smiles
 
-    if isinstance(source, list | tuple | pl.Series):
-        source = pl.DataFrame({stated.smiles or "smiles": pl.Series(source, strict=False)})
+    if is_column(source):
+        if any(map(is_graph_object, islice(source, 1))):
+            raise InputError(
+                "A list of PyG or NetworkX graphs is not read. Give their edges as one table, "
+                "with a column that names each edge's graph (--graph-id)."
+            )
+        source = column_frame(source, stated.smiles or "smiles")
     column = None
     for table in table_parts(source, "graphs", stated.encoding, notes, rows, _is_molecule):
         if column is None:

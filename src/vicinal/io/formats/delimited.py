@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from vicinal.data.cells import CODE
 from vicinal.errors import InputError
 from vicinal.files import open_text
-from vicinal.io.formats.dialect import SPACES, count_title_lines, detect_dialect, without_preamble
+from vicinal.io.formats.dialect import (
+    FIRST_SPACE,
+    SPACES,
+    count_title_lines,
+    detect_dialect,
+    detect_smiles_dialect,
+    without_preamble,
+)
 from vicinal.io.formats.headers import (
     NUMBER,
     column_names,
@@ -27,6 +34,7 @@ _WIDE_TABLE_COLUMNS = 80
 _POSSIBLE_ID_COLUMNS = 20  # Ids are among the first columns, and they must stay text.
 _CHARACTERS_AT_ONCE = 1 << 21  # The allocator reuses the memory of strings this small.
 _WHOLE_FILE = -1
+_SMILES_SUFFIXES = {".smi", ".smiles", ".ism", ".can"}
 
 
 def read_delimited(
@@ -47,7 +55,8 @@ def read_delimited(
     text = without_preamble(next(chunks, ""))
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
-    dialect = detect_dialect(text)
+    is_smiles_file = not _SMILES_SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
+    dialect = detect_smiles_dialect(text) if is_smiles_file else detect_dialect(text)
 
     if role == "nodes" and (dialect.separator == SPACES or dialect.width == 1):
         lists = _try_id_lists(text)
@@ -59,7 +68,7 @@ def read_delimited(
             return
 
     text = _single_spaced(text, dialect.separator)
-    title_lines = count_title_lines(text, dialect)
+    title_lines = 0 if dialect.separator == FIRST_SPACE else count_title_lines(text, dialect)
     if title_lines:
         notes.say(f"{path}: skipped {count(title_lines, 'line')} above the header.")
         text = text.split("\n", title_lines)[-1]
@@ -108,11 +117,19 @@ def _read_chunks(path: Path, encoding: str, rows: int | None, characters: int) -
 
 
 def _single_spaced(text: str, separator: str) -> str:
-    """Leave exactly one space between cells, if spaces are the separator."""
+    """Leave exactly one separator between cells, if spaces separate them."""
+    if separator == FIRST_SPACE:
+        return "\n".join(map(_smiles_and_name, text.split("\n")))
     if separator != SPACES:
         return text
     text = re.sub(r"[ \t]{2,}|\t", " ", text)
     return re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)
+
+
+def _smiles_and_name(line: str) -> str:
+    smiles, _, name = line.strip().partition(" ")
+    quoted_name = '"' + name.strip().replace('"', '""') + '"' if name else ""
+    return f"{smiles}{FIRST_SPACE}{quoted_name}" if smiles else ""
 
 
 def _parse(text: str, separator: str, path: Path, rows_before: int) -> pl.DataFrame:

@@ -12,9 +12,11 @@ from itertools import islice
 from typing import NamedTuple
 
 SPACES = " "  # As a separator, this stands for any run of spaces and tabs.
+FIRST_SPACE = "\x1f"  # This stands for the first such run in each line.
 
-_SEPARATORS = ",\t;|"
+_SEPARATORS = "\t,;|"  # Of two that fit equally well, the earlier is taken.
 _SAMPLED_LINES = 40
+_SMILES_AND_NAME = re.compile(r"\s*[^\s,;]+ +\S")
 _EXCEL_PREAMBLE = re.compile(r"\A\ufeff?(sep=.\n)?")
 _COMMENTS = re.compile(r"(?:(?:[#%].*|\s*)\n)*")
 
@@ -36,6 +38,20 @@ def detect_dialect(text: str) -> Dialect:
     # Ordinary cells hold spaces too, so nearly all rows must agree before spaces are chosen.
     spaced = _try_separator(text, SPACES)
     return spaced if spaced.agreement > 0.9 else best
+
+
+def detect_smiles_dialect(text: str) -> Dialect:
+    """In a .smi file, all that follows the first space is the molecule's name.
+
+    Some programs write further columns instead, and then all lines have as many words.
+    """
+    lines = [line for line in text.splitlines() if line.strip()]
+    if not any(_SMILES_AND_NAME.match(line) for line in lines) or "\t" in text:
+        return detect_dialect(text)
+    widths = {len(line.split()) for line in lines}
+    if len(widths) == 1 and min(widths) > 2:
+        return Dialect(SPACES, min(widths), agreement=1)
+    return Dialect(FIRST_SPACE, width=2, agreement=1)
 
 
 def without_preamble(text: str) -> str:

@@ -15,10 +15,10 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 def is_data_row(first_row: list[str], cells: pl.DataFrame) -> bool:
     """Return whether the first row of `cells` is data and not a header.
 
-    It is data if it starts with a number and has no word above a number. DuckDB's sniffer goes
-    by column types alone, so it takes a header such as `id,2020,2021` for data.
+    It is data if it has no word above a number, and it starts with a number or has a fraction.
+    DuckDB's sniffer goes by column types alone, so it takes the header `id,2020,2021` for data.
     """
-    if not NUMBER.fullmatch(first_row[0]):
+    if not (NUMBER.fullmatch(first_row[0]) or _has_measurements(first_row)):
         return False
     second_row = cells.row(min(1, cells.height - 1))
     for cell, below in zip(first_row, second_row, strict=True):
@@ -26,6 +26,16 @@ def is_data_row(first_row: list[str], cells: pl.DataFrame) -> bool:
         if is_word and NUMBER.fullmatch((below or "").strip()):
             return False
     return True
+
+
+def _has_measurements(row: list[str]) -> bool:
+    """Numbers that rise from column to column, such as wavelengths, may be names."""
+    cells = [cell for cell in row if NUMBER.fullmatch(cell)]
+    numbers = [float(cell.replace(",", ".")) for cell in cells]
+    are_rising = len(numbers) > 2 and numbers == sorted(set(numbers))
+    return (
+        bool(row[0]) and not are_rising and not all(cell.lstrip("+-").isdigit() for cell in cells)
+    )
 
 
 def default_names(width: int) -> list[str]:

@@ -13,21 +13,27 @@ from vicinal.data.nodes import NodeSet, joined, listed_nodes, named_nodes
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY, Relation
-from vicinal.io.graphs.numbering import looked_up, number_ids
-from vicinal.io.graphs.roles import (
-    NODE_IDS,
+from vicinal.io.graphs.ends import (
     edge_ends,
-    id_column,
-    node_type_of,
-    weight_column,
+    is_usual_end,
+    warn_of_two_id_spaces,
     with_ends_split_out,
     with_first_row_restored,
 )
-from vicinal.io.graphs.sources import edge_sources, node_sources
+from vicinal.io.graphs.id_spaces import with_id_spaces_apart
+from vicinal.io.graphs.numbering import looked_up, number_ids
+from vicinal.io.graphs.roles import (
+    NODE_IDS,
+    id_column,
+    node_type_of,
+    warn_of_unused_roles,
+    weight_column,
+)
+from vicinal.io.graphs.sources import edge_sources, entries, may_be_text, node_sources
 from vicinal.io.prepared.opening import open_prepared, prepared_folder
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
-from vicinal.options import ColumnRoles, flag
+from vicinal.options import ColumnRoles, flag, no_effect
 
 TWO_SIDED = Relation("source", "edge", "target")
 
@@ -62,14 +68,16 @@ def read_dataset(
     notes: Notes,
     *,
     known: Schema | None = None,
-    bipartite: bool = False,
+    bipartite: bool | None = None,
     reserved: Collection[str] = (),
 ) -> Dataset:
     """Read node and edge tables, or a prepared folder, as one graph.
 
     `stated` holds the columns that the user named, and `known` those that a model was trained with.
-    The columns in `reserved` are never taken for weights.
+    The columns in `reserved` have other roles. `bipartite` is None unless the user settled it.
     """
+    used = ["source", "target", "weight", *_encoding_if_used(nodes, edges)]
+    warn_of_unused_roles(stated, [*used, "id"], "on these tables", notes)
     folder = prepared_folder(nodes, edges)
     if folder is not None:
         dataset = open_prepared(folder, stated, notes, known, reserved)
@@ -77,7 +85,9 @@ def read_dataset(
             raise InputError(f"{folder} was prepared without --bipartite. Prepare it again.")
         return dataset
 
-    source_of_relation = _edge_sources(edges, known, bipartite)
+    source_of_relation = _edge_sources(edges, known, bool(bipartite))
+    if bipartite and TWO_SIDED not in source_of_relation:
+        notes.warn(no_effect("bipartite", "on edges whose types are named"))
     node_tables = {
         name: [read_table(source, "nodes", stated.encoding, notes, name) for source in sources]
         for name, sources in node_sources(nodes).items()
@@ -87,11 +97,17 @@ def read_dataset(
         title = ":".join(relation) if len(source_of_relation) > 1 else None
         edge_tables[relation] = read_table(source, "edges", stated.encoding, notes, title)
     _add_nodes_of_graph_files(node_tables, edge_tables)
+    if stated.id and not node_tables:
+        notes.warn(no_effect("id", "without --nodes"))
+    if ORDINARY in edge_tables:
+        _keep_id_spaces_apart(node_tables, edge_tables, notes)
     likely_ids = [
         table[table.find(stated.id, *NODE_IDS) or table.columns[0]]
         for table in _all_tables(node_tables)
-        if table.columns
+        if table.columns and not table[table.columns[0]].dtype.is_nested()
     ]
+    # A node label named "target" must not hide the edges' column of that name.
+    of_nodes = [name for name in reserved if any(t.find(name) for t in _all_tables(node_tables))]
 
     edge_columns = {}
     ends_by_type: dict[str, list[_EndColumn]] = {}
@@ -100,12 +116,20 @@ def read_dataset(
         table = with_ends_split_out(table, roles)
         table = with_first_row_restored(table, likely_ids, roles, notes)
         trained = known.edges[relation] if known else None
-        columns = _read_edge_columns(table, relation, roles, trained, reserved, notes)
+        taken = [name for name in reserved if name not in of_nodes or not is_usual_end(table, name)]
+        source, target = edge_ends(
+            table, roles, trained, notes, (relation.source, relation.destination), taken
+        )
+        if relation == ORDINARY and bipartite is None and known is None:
+            warn_of_two_id_spaces(table, source, target, notes)
+        weight = weight_column(table, roles, trained, [source, target, *reserved])
+        found = ColumnRoles(source=source, target=target, weight=weight)
+        columns = _read_edge_columns(table, relation, found, notes)
         edge_columns[relation] = columns
         ends_by_type.setdefault(relation.source, []).append(columns.source)
         ends_by_type.setdefault(relation.destination, []).append(columns.target)
 
-    node_sets = _node_sets(node_tables, ends_by_type, stated, known, notes)
+    node_sets = _node_sets(node_tables, ends_by_type, stated, known, reserved, notes)
     edge_sets = {
         relation: _edge_set(relation, columns, node_sets, notes)
         for relation, columns in edge_columns.items()
@@ -123,6 +147,20 @@ def _edge_sources(edges: Any, known: Schema | None, bipartite: bool) -> dict[Rel
         wanted = " ".join(f"--edges {':'.join(relation)}=FILE" for relation in trained)
         raise InputError(f"The model was trained on other relations. Give {wanted}.")
     return {relation: sources[relation] for relation in trained}
+
+
+def _encoding_if_used(nodes: Any, edges: Any) -> list[str]:
+    sources = [source for _, source in entries(nodes) + entries(edges)]
+    return ["encoding"] if any(map(may_be_text, sources)) else []
+
+
+def _keep_id_spaces_apart(
+    node_tables: dict[str | None, list[Table]], edge_tables: dict[Relation, Table], notes: Notes
+) -> None:
+    tables = iter(with_id_spaces_apart([*_all_tables(node_tables), *edge_tables.values()], notes))
+    for name, of_type in node_tables.items():
+        node_tables[name] = [next(tables) for _ in of_type]
+    edge_tables.update(zip(list(edge_tables), tables, strict=True))
 
 
 def _all_tables(tables_by_type: dict[str | None, list[Table]]) -> list[Table]:
@@ -152,16 +190,12 @@ def _stated_for(table: Table, tables: list[Table], stated: ColumnRoles, *roles: 
 
 
 def _read_edge_columns(
-    table: Table,
-    relation: Relation,
-    stated: ColumnRoles,
-    known: ColumnRoles | None,
-    reserved: Collection[str],
-    notes: Notes,
+    table: Table, relation: Relation, roles: ColumnRoles, notes: Notes
 ) -> _EdgeColumns:
-    """Find an edge table's source, target and weight columns, and number its ids."""
-    source, target = edge_ends(table, stated, known, (relation.source, relation.destination))
-    weight = weight_column(table, stated, known, [source, target, *reserved])
+    """Number the ids in an edge table's source and target columns."""
+    source = str(roles.source)
+    target = str(roles.target)
+    weight = roles.weight
     weighted = f", weighted by {weight!r}" if weight else ""
     notes.say(f"{table.name}: edges run from {source!r} to {target!r}{weighted}.")
     if relation.source == relation.destination:
@@ -170,7 +204,7 @@ def _read_edge_columns(
         source_ids = number_ids(table, [source])
         target_ids = number_ids(table, [target])
     return _EdgeColumns(
-        ColumnRoles(source=source, target=target, weight=weight),
+        roles,
         _EndColumn(table, source, source_ids.codes[0], source_ids.keys),
         _EndColumn(table, target, target_ids.codes[-1], target_ids.keys),
     )
@@ -197,6 +231,7 @@ def _node_sets(
     ends_by_type: dict[str, list[_EndColumn]],
     stated: ColumnRoles,
     known: Schema | None,
+    reserved: Collection[str],
     notes: Notes,
 ) -> dict[str, NodeSet]:
     """Return the nodes of each type, from its node tables and from the ids that edges use."""
@@ -222,7 +257,7 @@ def _node_sets(
         listed = []
         for table in tables.get(name, []):
             stated_id = _stated_for(table, all_tables, stated, "id").id
-            column = id_column(table, stated_id, id_names, edge_ids[name])
+            column = id_column(table, stated_id, id_names, edge_ids[name], reserved)
             listed.append(listed_nodes(table, column, notes))
         nodes = _combined_nodes(listed, edge_ids[name], ends[0], notes)
         if len(nodes) == 0:

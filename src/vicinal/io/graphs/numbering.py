@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vicinal import scratch
 from vicinal.data.cells import as_text
-from vicinal.data.nodes import as_keys, keys_of
+from vicinal.data.nodes import ZERO_FRACTION, as_keys, is_rounded, keys_of
 from vicinal.data.table import Table
 
 _ROWS_AT_ONCE = 1 << 18  # The allocator reuses the memory of temporary arrays this small.
@@ -29,10 +29,10 @@ def number_ids(table: Table, columns: list[str]) -> NumberedIds:
     allocate = scratch.zeros if table.is_mapped else np.empty
     codes, distinct = _factorize(values, allocate)
     keys = as_text(distinct)
-    if keys.has_nulls():
+    if keys.has_nulls() or is_rounded(distinct).any():
         for name in columns:
-            keys_of(table, name)  # This raises an error that names the row with the blank.
-    if keys.str.ends_with(".0").any():
+            keys_of(table, name)  # This raises an error that names the row.
+    if keys.str.contains(ZERO_FRACTION).any():
         # Whether 1.0 means the id 1 depends on the rest of its column.
         codes, keys = _factorize([as_keys(column) for column in values], allocate)
     elif keys.dtype == distinct.dtype and not keys.equals(distinct):

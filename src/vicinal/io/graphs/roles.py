@@ -1,4 +1,4 @@
-"""These functions find the columns that hold ids, edge ends and weights.
+"""These functions find the columns that hold node ids and edge weights.
 
 Throughout, `stated` holds what the user named, and `known` what a model was trained with.
 """
@@ -8,119 +8,16 @@ from functools import cache
 
 import polars as pl
 
-from vicinal import scratch
-from vicinal.data.cells import as_text
 from vicinal.data.nodes import as_keys
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.io.formats.headers import default_names
 from vicinal.notes import Notes
-from vicinal.options import ColumnRoles
+from vicinal.options import ColumnRoles, no_effect, option_names
 
 # These names are matched without regard to letter case, spaces and punctuation.
 NODE_IDS = ["id", "node_id", "node", "vertex", "key", "name", "index"]
-_STEMS = [
-    ("source", "target"),
-    ("source", "destination"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("src", "tgt"),
-    ("from", "to"),
-    ("start", "end"),
-    ("sender", "receiver"),
-    ("sender", "recipient"),
-    ("origin", "destination"),
-]
-_SUFFIXES = ["", "id", "node", "nodeid"]
-_ENDS = [
-    *((source + suffix, target + suffix) for suffix in _SUFFIXES for source, target in _STEMS),
-    ("id1", "id2"),
-    ("node1", "node2"),
-    ("u", "v"),
-    ("protein1", "protein2"),
-    ("head", "tail"),
-    ("subject", "object"),
-]
-_WEIGHTS = ["weight", "edge_weight", "weights"]
+WEIGHTS = ["weight", "edge_weight", "weights"]
 _MAX_ID_CANDIDATES = 20
-
-
-def edge_ends(
-    edges: Table, stated: ColumnRoles, known: ColumnRoles | None, types: tuple[str, str] = ("", "")
-) -> tuple[str, str]:
-    """Return the source and target columns. `types` are the node types at the two ends.
-
-    Stated columns come first, then those with usual names, and then the leftmost columns.
-    """
-    source = stated.source and edges.require(stated.source, "--source")
-    target = stated.target and edges.require(stated.target, "--target")
-    usual = _usual_ends(edges, known) or _ends_named_after_types(edges, types) or ()
-    candidates = dict.fromkeys([*usual, *_columns_after_index(edges)])
-    free = [name for name in candidates if name and name not in (source, target)]
-    if len(free) < [source, target].count(None):
-        raise InputError(
-            f"{edges.name} needs a source and a target column, but has {quoted(edges.columns)}."
-        )
-    source = source or free.pop(0)
-    target = target or free.pop(0)
-    if source == target:
-        raise InputError(f"--source and --target are both {source!r}.")
-    return source, target
-
-
-def _columns_after_index(edges: Table) -> list[str]:
-    """Return the columns, without a leading one that holds a row index or an edge id."""
-    if len(edges.columns) < 3:
-        return edges.columns
-    first, *rest = edges.columns
-    is_unnamed_index = first == "column_1" and rest[0] != "column_2"
-    is_edge_id = first == edges.find("id", "edge_id", "index")
-    return rest if is_unnamed_index or is_edge_id else edges.columns
-
-
-def _ends_named_after_types(edges: Table, types: tuple[str, str]) -> tuple[str, str] | None:
-    """Return columns such as user_id and movie_id, if there is one for each end's type."""
-    if not all(types):
-        return None
-    source, target = (edges.find(name, f"{name}_id") for name in types)
-    return (source, target) if source and target and source != target else None
-
-
-def _usual_ends(edges: Table, known: ColumnRoles | None) -> tuple[str, str] | None:
-    """Return the first pair of columns with the trained names or with conventional ones."""
-    trained = [(known.source, known.target)] if known else []
-    for names in [*trained, *_ENDS]:
-        source, target = map(edges.find, names)
-        if source and target:
-            return source, target
-    return None
-
-
-def with_first_row_restored(
-    edges: Table, ids: list[pl.Series], stated: ColumnRoles, notes: Notes
-) -> Table:
-    """Turn the header back into the first edge, if its first two cells are the ids of nodes."""
-    header = edges.columns
-    if not edges.is_text or len(header) < 2 or stated.source or _usual_ends(edges, None):
-        return edges
-    id_columns = [edges[header[0]], edges[header[1]], *ids]
-    parts = (column[rows] for column in id_columns for rows in scratch.slices(len(column)))
-    if not any(as_text(part).is_in(header[:2]).any() for part in parts):
-        return edges
-    notes.say(f"{edges.name} has no header, so its first line is an edge.")
-    first_row = pl.DataFrame({name: [name] for name in header})
-    frame = pl.concat([first_row, edges.frame])
-    frame.columns = default_names(frame.width)
-    return edges.with_frame(frame)
-
-
-def with_ends_split_out(edges: Table, stated: ColumnRoles) -> Table:
-    """Add source and target columns to a Cytoscape table of names such as "A (binds) B"."""
-    name = edges.find("shared name", "name")
-    if not name or stated.source or _usual_ends(edges, None) or edges[name].dtype != pl.String:
-        return edges
-    ends = edges[name].str.extract_groups(r"^(?<source>.+?) \(.+\) (?<target>.+)$").struct.unnest()
-    return edges if ends["source"].has_nulls() else edges.with_frame(ends.hstack(edges.frame))
 
 
 def weight_column(
@@ -135,7 +32,7 @@ def weight_column(
         return edges.require(stated.weight, "--weight")
     if known is not None and known.weight:
         return edges.require(known.weight, "the model was trained with weights; see --weight")
-    usual = edges.find(*_WEIGHTS)
+    usual = edges.find(*WEIGHTS)
     return None if usual in map(edges.find, taken) else usual
 
 
@@ -158,15 +55,22 @@ def _coverage(values: pl.Series, edge_ids: pl.Series) -> float:
     """Return the share of the edges' ids that are among `values`."""
     if edge_ids.is_empty():
         return 1.0
-    if values.dtype.is_nested():
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
         return 0.0
     return int(edge_ids.is_in(as_keys(values).implode()).sum()) / len(edge_ids)
 
 
 def id_column(
-    nodes: Table, stated: str | None, usual: list[str | None], edge_ids: pl.Series
+    nodes: Table,
+    stated: str | None,
+    usual: list[str | None],
+    edge_ids: pl.Series,
+    reserved: Collection[str],
 ) -> str:
-    """Return the column of the node table that holds the ids that the edges use."""
+    """Return the column of the node table that holds the ids that the edges use.
+
+    A column in `reserved` has another role, so it is taken only if no other will do.
+    """
 
     @cache
     def coverage(column: str) -> float:
@@ -178,8 +82,9 @@ def id_column(
     by_name = nodes.require(stated, "--id") if stated else nodes.find(*usual, *NODE_IDS)
     if by_name and (coverage(by_name) > 0.9 or len(nodes) == 0):
         return by_name
-    candidates = filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES])
-    by_content = max(candidates, key=coverage, default=None)
+    candidates = list(filter(holds_ids, nodes.columns[:_MAX_ID_CANDIDATES]))
+    free = [name for name in candidates if name not in nodes.find_all(reserved)]
+    by_content = max(free or candidates, key=coverage, default=None)
     if by_name is None:
         if by_content:
             return by_content
@@ -199,3 +104,12 @@ def id_column(
             "Check --id, --source and --target."
         )
     return by_name
+
+
+def warn_of_unused_roles(
+    stated: ColumnRoles, used: Collection[str], reason: str, notes: Notes
+) -> None:
+    """Name each option of `ColumnRoles` that was given, but is not among those `used`."""
+    for name in option_names(ColumnRoles):
+        if name not in used and getattr(stated, name) != getattr(ColumnRoles, name):
+            notes.warn(no_effect(name, reason))

@@ -5,11 +5,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from vicinal.data.table import Table
 from vicinal.errors import InputError
+from vicinal.files import is_path
 from vicinal.graph.graph import Relation
-from vicinal.io.reading import Source
+from vicinal.io.reading import Source, suffix_of
 
 _NAMED = re.compile(r"([^=/\\]+)=(.+)")
+_WITHOUT_ENCODING = (".parquet", ".pq", ".xlsx", ".xlsm", ".npz", ".npy", ".graphml", ".gexf")
 
 
 def node_sources(given: Any) -> dict[str | None, list[Source]]:
@@ -53,7 +56,8 @@ def entries(given: Any) -> list[tuple[Any, Source]]:
         return []
     if isinstance(given, Mapping):
         return [(name, source) for name, value in given.items() for _, source in entries(value)]
-    if isinstance(given, list):
+    is_list_of_rows = isinstance(given, list) and given and isinstance(given[0], tuple)
+    if isinstance(given, list) and not is_list_of_rows:
         return [entry for item in given for entry in entries(item)]
     # Unlike Path.exists, this accepts a string that is too long for a file name.
     if isinstance(given, str) and not os.path.exists(given):  # noqa: PTH110
@@ -61,3 +65,9 @@ def entries(given: Any) -> list[tuple[Any, Source]]:
         if named:
             return [(named[1], named[2])]
     return [(None, given)]
+
+
+def may_be_text(source: Source) -> bool:
+    """Say whether `--encoding` may bear on a source. A `Table` has been read already."""
+    is_text_file = is_path(source) and suffix_of(source) not in _WITHOUT_ENCODING
+    return is_text_file or isinstance(source, Table)

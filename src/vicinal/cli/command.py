@@ -1,0 +1,57 @@
+"""What every command does beside its own work."""
+
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from vicinal.cli.console import discard_output
+from vicinal.errors import quoted
+from vicinal.notes import Notes
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Warn of a flag that is repeated with another value, since only the last one counts."""
+        given = list(args)
+        rest = super().parse_args(ctx, args)
+        for parameter in self.params:
+            *earlier, last = _values_of(parameter, given) or [""]
+            dropped = [value for value in earlier if value != last]
+            if dropped and not parameter.multiple:
+                Notes().warn(
+                    f"{parameter.opts[0]} takes one value, so {last!r} is used, "
+                    f"and {quoted(dropped)} has no effect."
+                )
+        return rest
+
+    def invoke(self, ctx: Any) -> Any:
+        """End quietly if the reader of standard output has gone, as `head` does."""
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            discard_output(sys.stdout)
+
+
+class App(typer.Typer):
+    """All its commands are of the class `Command`."""
+
+    def command(self, *arguments: Any, **options: Any) -> Any:
+        return super().command(*arguments, cls=Command, **options)
+
+
+def _values_of(parameter: Any, arguments: list[str]) -> list[str]:
+    """List what was given for a flag, in order. A switch's values are its own spellings."""
+    values = []
+    for place, argument in enumerate(arguments):
+        name, has_equals, value = argument.partition("=")
+        if not name.startswith("--") or name not in [*parameter.opts, *parameter.secondary_opts]:
+            continue
+        if parameter.is_flag:
+            value = name
+        elif not has_equals:
+            value = " ".join(arguments[place + 1 : place + 1 + parameter.nargs])
+        values.append(value)
+    return values
