@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from vicinal import forks  # noqa: F401 (it must be watching before any fork)
 from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ The files have no names, so nothing is left behind.
 """
 
 import math
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -127,3 +128,12 @@ def own_file(named: bool = False) -> Iterator[IO[bytes]]:
             f"Cannot keep a temporary file in {tempfile.gettempdir()}: {error.strerror or error}. "
             "Set TMPDIR to a folder on a disk with room."
         ) from error
+
+
+def reopened(name: str, *, is_writable: bool) -> IO[bytes]:
+    """Open a named temporary file that is still open. Windows allows that only with O_TEMPORARY."""
+
+    def opener(path: str, flags: int) -> int:
+        return os.open(path, flags | getattr(os, "O_TEMPORARY", 0))
+
+    return open(name, "r+b" if is_writable else "rb", opener=opener)

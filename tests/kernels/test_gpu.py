@@ -46,6 +46,7 @@ def test_networks_match_the_cpu_and_repeat(conv, use_the_gpu):
     expected = run("cpu")
     use_the_gpu()
     found = run(DEVICE)
+    assert checked.works_on(torch.device(DEVICE))
     assert_close(found, expected, rtol=1e-3, atol=1e-3, check_device=False)
     if DEVICE != "cpu":
         assert_close(run(DEVICE), found, rtol=0, atol=0)
@@ -60,6 +61,7 @@ def test_a_faulty_kernel_gives_way_with_one_warning(fault, use_the_gpu, monkeypa
     with pytest.warns(RuntimeWarning, match="weighted_sum in torch.float32 failed"):
         assert ops.aggregate(x, edges).tolist() == [[0], [2]]
     assert ops.aggregate(x, edges).tolist() == [[0], [2]]
+    assert not checked.works_on(x.device)
 
 
 def test_the_kernels_compile_for_sm_90():

@@ -59,7 +59,15 @@ def test_kernels_follow_the_thread_count_and_results_do_not(set_threads):
     assert torch.equal(*results)
 
 
-def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
+def test_only_the_first_run_compiles_unless_the_cache_is_damaged(tmp_path):
+    assert "Compiling" in aggregate_in_new_process(NUMBA_CACHE_DIR=str(tmp_path))
+    code, other_code, *_ = sorted(tmp_path.rglob("*.nbc"))
+    *_, index = sorted(tmp_path.rglob("*.nbi"))
+    os.truncate(code, 100)
+    with other_code.open("r+b") as file:  # this still unpickles, to broken machine code
+        file.seek(200)
+        file.write(bytes(512))
+    index.write_bytes(b"garbage")
     assert "Compiling" in aggregate_in_new_process(NUMBA_CACHE_DIR=str(tmp_path))
     assert "Compiling" not in aggregate_in_new_process(NUMBA_CACHE_DIR=str(tmp_path))
 

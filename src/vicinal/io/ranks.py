@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from vicinal import scratch
@@ -120,8 +119,8 @@ class _AllRanks(scratch.Workers):
                 name = ""
                 if is_writer:
                     name = until_opened.enter_context(scratch.own_file(named=True)).name
-                path = Path(gathered(name)[rank() - local_rank()])
-                file = until_done.enter_context(path.open("r+b" if is_writer else "rb"))
+                name = gathered(name)[rank() - local_rank()]
+                file = until_done.enter_context(scratch.reopened(name, is_writable=is_writer))
                 self.wait_for_all()
             yield file
 

@@ -3,6 +3,8 @@
 A large `torch.empty` faults in 4 kB at a time, which can cost more than computing its values.
 """
 
+import os
+import sys
 import threading
 import warnings
 import weakref
@@ -45,8 +47,14 @@ class _Pool:
         with self._lock:
             self._free, self._peak = [], self._in_use
 
+    def unlock(self) -> None:
+        """After a fork, the lock may be held by a thread that no longer exists."""
+        self._lock = threading.RLock()
+
 
 _pool = _Pool()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_pool.unlock)
 
 
 def empty_cache() -> None:

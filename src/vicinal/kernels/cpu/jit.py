@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -13,6 +15,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from vicinal.kernels.clock import paused
+from vicinal.kernels.cpu.seals import sealed_cache
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,12 @@ log = logging.getLogger(__name__)
 _SOURCES = sorted(path for folder in Path(__file__).parents[:2] for path in folder.glob("*.py"))
 _SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:10]
 _compiling = threading.RLock()  # so that time spent waiting for another thread counts once
+if sys.platform != "win32":  # a fork waits, or its child would inherit the compiler's locks held
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
 
 # A function that only compiled code calls. It allocates nothing, so it need not count references.
 helper = register_jitable(_nrt=False, error_model="numpy", forceinline=True)
@@ -36,7 +45,8 @@ def compiled(
     function.__qualname__ = f"{function.__name__}_{identity}_{_SOURCE_DIGEST}"
     with _compiling, paused():
         try:
-            return decorator(signature, cache=True, error_model="numpy", **options)(function)
+            with sealed_cache(function):
+                return decorator(signature, cache=True, error_model="numpy", **options)(function)
         except (RuntimeError, OSError):  # no folder is writable, or the disk is full
             return decorator(signature, error_model="numpy", **options)(function)
 

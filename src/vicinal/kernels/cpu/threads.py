@@ -5,7 +5,9 @@ Numba takes seconds to compile each threaded function, and a fraction of that fo
 
 import ctypes
 import itertools
+import os
 import struct
+import sys
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -42,6 +44,7 @@ _KINDS: dict[Any, str] = {
 _SCALARS = frozenset([float, int, bool])
 _one_launch = threading.Lock()
 _pool = threading.local()  # Numba keeps its thread count for each calling thread
+_is_forked = False
 
 
 def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Any]]:
@@ -107,10 +110,20 @@ def stay_serial() -> None:
     _pool.is_serial = True
 
 
+def _after_fork() -> None:
+    """The pool's threads stay with the parent, and OpenMP aborts a child that asks for them."""
+    global _is_forked
+    _is_forked = True
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def run(task: Any, chunks: Array, words: Array) -> None:
     """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
     threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-    if threads == 1 or len(chunks) <= 2 or getattr(_pool, "is_serial", False):
+    if threads == 1 or len(chunks) <= 2 or _is_forked or getattr(_pool, "is_serial", False):
         # This never touches the pool, so it is safe in a forked worker.
         function, address = _C_TASK(task.address), words.ctypes.data
         for start, stop in itertools.pairwise(chunks.tolist()):
@@ -136,9 +149,19 @@ def _loop(task: int, chunks: Array, words: Array) -> None:
         _call(task, chunks[chunk], chunks[chunk + 1], words)
 
 
+def _avoid_openmp() -> None:
+    """On macOS, Numba's OpenMP runtime can crash beside PyTorch's. A user's own choice stands."""
+    has_priority = "NUMBA_THREADING_LAYER_PRIORITY" in os.environ
+    if numba.config.THREADING_LAYER == "default" and not has_priority:
+        numba.config.THREADING_LAYER = "workqueue"
+        numba.get_num_threads()  # starts the pool, before the compiler can reload the settings
+
+
 @cache
 def _compiled_loop() -> Any:
     threads = torch.get_num_threads()
+    if sys.platform == "darwin":
+        _avoid_openmp()
     words = types.Array(types.int64, 1, "C", readonly=True)
     loop = compiled(_loop, (types.int64, types.int64[::1], words), parallel=True)
     if torch.get_num_threads() != threads:  # Numba's pool resets the OpenMP that PyTorch may share

@@ -23,6 +23,13 @@ def __getattr__(name: str) -> Callable[..., Any]:
     return _guarded(name) if name in _names() else getattr(reference, name)
 
 
+def works_on(device: torch.device) -> bool:
+    """Whether Triton runs here at all. It needs a C compiler, for one thing."""
+    name, arguments = next(trials(torch.float32, device))
+    out = _guarded(name)(*arguments)
+    return _verdicts[name, torch.float32, out.device]
+
+
 @cache
 def _names() -> set[str]:
     return {name for name, _ in trials(torch.float32, torch.device("cpu"))}
