@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.nn import GCNConv
+from vicinal.nn.hooks import is_hooked
 from vicinal.nn.linear import reset_all
 from vicinal.ops import Activation, edge_dot
 from vicinal.ops.activation import check_rate
@@ -62,6 +63,8 @@ class GAE(nn.Module):
 
     def _hidden(self, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
         activation = Activation(relu=True, dropout=self._dropout if self.training else 0.0)
+        if is_hooked(self.shared):  # A hook sees the output before the activation.
+            return activation(self.shared(x, graph, edge_weight))
         return self.shared(x, graph, edge_weight, activation=activation)
 
     def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:

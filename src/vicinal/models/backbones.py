@@ -56,8 +56,8 @@ class Backbone(NamedTuple):
 class NodeLinear(Linear):
     """A layer that ignores the graph."""
 
-    def forward(self, x: Features, graph: Any, activation: Activation = IDENTITY) -> Tensor:  # type: ignore[override]
-        return super().forward(at_destinations(x, graph), activation)
+    def __call__(self, x: Features, graph: Any, activation: Activation = IDENTITY) -> Tensor:  # type: ignore[override]
+        return super().__call__(at_destinations(x, graph), activation)
 
 
 _SAGE_FORMS: dict[str, dict[str, Any]] = {

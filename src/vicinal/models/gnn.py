@@ -11,6 +11,7 @@ from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph, GraphLike, resolve
 from vicinal.graph.block import Block, on_arcs
 from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
+from vicinal.nn.hooks import is_hooked
 from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import Activation, check_rate
@@ -249,7 +250,8 @@ class GNN(nn.Module):
     def _hidden_layer(self, layer: int, x: Features, hop: _Hop) -> Tensor:
         graph, edges = hop
         conv = self.convs[layer]
-        if self._activation == "relu" and not self.norms and not self._residual:
+        is_relu_next = self._activation == "relu" and not self.norms and not self._residual
+        if is_relu_next and not is_hooked(conv):  # A hook sees the output before the activation.
             return conv(x, graph, **edges, activation=self._fused_activation())
         h = conv(x, graph, **edges)
         if self.skips:

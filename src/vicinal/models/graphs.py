@@ -41,7 +41,7 @@ class GraphReadout(nn.Module):
         self._scale = 1 / mean_size if pool == "sum" else 1.0
         # The output map costs less after pooling, so the readout takes its place.
         assert backbone.output is not None
-        self.readout = GraphHead(backbone.output.weight.shape[1], width, pool=pool)
+        self.readout = GraphHead(backbone.output.in_channels, width, pool=pool)
         del backbone.output
         inputs = width + extra_channels
         self.head = NodeHead(inputs, out_channels, hidden_channels=2 * width, dropout=dropout)

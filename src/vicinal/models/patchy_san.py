@@ -91,7 +91,7 @@ class PatchySan(nn.Module):
         if edge_attr is not None:
             edge_patches = _gather_fields(per_head(edge_attr).to(x), fields.arcs)
             patches = torch.cat([patches, edge_patches], dim=1)
-        if patches.shape[1] != self.first.weight_for(patches.shape[1]).shape[1]:
+        if not self.first.is_lazy and patches.shape[1] != self.first.in_channels:
             raise InputError("The features' widths are not the model's in_channels and edge_dim.")
         h = self.first(patches, RELU).unflatten(0, (-1, self.width))
         return self.second(h.transpose(1, 2)).relu().flatten(1)

@@ -11,6 +11,7 @@ from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_per_arc
 from vicinal.nn.linear import Linear
 from vicinal.ops.aggregation import aggregate
+from vicinal.ops.features import to_dense
 from vicinal.ops.operators import per_head
 
 
@@ -34,16 +35,22 @@ class AttendedArcs:
     def edge_term(
         self, edge_attr: Tensor | None, lin: Linear | None, fill: float | Tensor | str
     ) -> tuple[Tensor, Tensor] | tuple[None, None]:
-        """e and W_e, if the layer was given both."""
+        """e and W_e as `Linear.factors` gives them, if the layer has both."""
         if edge_attr is None:
             return None, None
         if lin is None:
             warnings.warn("The layer has no edge_dim, so it ignores edge_attr.", stacklevel=1)
             return None, None
         e = self.features(edge_attr, fill)
-        if (w := lin.weight_for(e.shape[1])).shape[1] != e.shape[1]:
-            raise InputError(f"edge_dim is {w.shape[1]}, but edge_attr has {e.shape[1]} channels.")
-        return e, w
+        if not lin.is_lazy and lin.in_channels != e.shape[1]:
+            raise InputError(
+                f"edge_dim is {lin.in_channels}, but edge_attr has {e.shape[1]} channels."
+            )
+        if lin.is_plain:
+            return e, lin.weight_for(e.shape[1])
+        given_order = self.origin.argsort()  # a hook sees the edges as its user listed them
+        mapped, identity = lin.factors(e[given_order])
+        return to_dense(mapped)[given_order.argsort()], identity
 
     def _loop_features(self, edge_attr: Tensor, fill: float | Tensor | str) -> Tensor:
         given = self.given

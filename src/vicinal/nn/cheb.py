@@ -10,8 +10,7 @@ from vicinal.nn.linear import Linear, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.chebyshev import chebyshev_sum, chebyshev_terms
-from vicinal.ops.features import Features, as_features, dtype_of
-from vicinal.ops.products import linear
+from vicinal.ops.features import Features, as_features, dtype_of, to_dense
 from vicinal.ops.sparse import SparseMatrix
 from vicinal.spectral.laplacians import NORMALIZATIONS
 from vicinal.spectral.scaling import LambdaMax, scaled_laplacian
@@ -67,14 +66,16 @@ class ChebConv(nn.Module):
         if batch is not None:
             graph = graph._replace(sizes=batch_sizes(batch, x.shape[0], graph.adjacency))
         s = scaled_laplacian(graph, self.normalization, lambda_max, dtype_of(x))
-        thetas = [lin.weight_for(x.shape[1]) for lin in self.lins]  # type: ignore[operator]
 
-        if isinstance(x, SparseMatrix) or x.shape[1] > self.out_channels:  # the narrower side
-            h = chebyshev_sum(s, [linear(x, theta) for theta in thetas])
+        is_narrowing = isinstance(x, SparseMatrix) or x.shape[1] > self.out_channels
+        if is_narrowing and all(theta.is_plain for theta in self.lins):
+            h = chebyshev_sum(s, [theta(x) for theta in self.lins])
         else:
-            h = linear(x, thetas[0])
-            for term, theta in zip(self._later_terms(s, x), thetas[1:], strict=True):
-                h = linear(term, theta, plus=h)
+            x = to_dense(x)
+            first, *later = self.lins
+            h = first(x)
+            for term, theta in zip(self._later_terms(s, x), later, strict=True):
+                h = theta(term, plus=h)
         return activation(h, self.bias, inplace=True)
 
     def _later_terms(self, s: SparseMatrix, x: Tensor) -> list[Tensor]:

@@ -12,7 +12,7 @@ from vicinal.ops.autograd import uncompiled
 from vicinal.ops.contraction import Solution, check_solver, fixed_point
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.messages import rectified_sum
-from vicinal.ops.operators import check_non_negative, gcn_matrix, require_square
+from vicinal.ops.operators import check_non_negative, gcn_matrix, per_head, require_square
 from vicinal.ops.products import linear
 
 
@@ -94,13 +94,13 @@ class FixedPointConv(nn.Module):
         w = self.recurrent_weight()
         own = self.lin_own(x)
         sent = self.lin_neighbour(x)
+        e, c = self._edge_term(edge_attr, own.dtype)
 
         def step(h: Tensor) -> Tensor:
             z = linear(h, w, plus=sent.clone())
-            if edge_attr is None or self.lin_edge is None:
+            if e is None:
                 return mean.times(RELU(z, inplace=True), plus=own)
-            c = self.lin_edge.weight_for(edge_attr[:1].numel())
-            return rectified_sum(arcs, z, edge_attr, c, mean.values) + own
+            return rectified_sum(arcs, z, e, c, mean.values) + own
 
         if start is not None and start.shape != own.shape:
             raise InputError(f"start must have shape {list(own.shape)}, not {list(start.shape)}.")
@@ -112,6 +112,16 @@ class FixedPointConv(nn.Module):
             steps=self.steps,
             gradient=self.gradient,
         )
+
+    def _edge_term(
+        self, edge_attr: Tensor | None, dtype: torch.dtype
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """e and C for the kernel to multiply, or C e alone if the map has to be called."""
+        if edge_attr is None or self.lin_edge is None:
+            return None, None
+        if self.lin_edge.is_plain:
+            return edge_attr, self.lin_edge.weight_for(edge_attr[:1].numel())
+        return self.lin_edge(per_head(edge_attr).to(dtype)), None
 
     @uncompiled
     def forward(

@@ -6,11 +6,11 @@ from torch import Tensor, nn
 from vicinal.graph import GraphLike
 from vicinal.nn.attention import attended_arcs, fold, listed, merge_heads
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
-from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
+from vicinal.nn.linear import Factors, Linear, glorot_, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation, check_rate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import additive_softmax
-from vicinal.ops.features import Features
+from vicinal.ops.features import Features, take_rows
 from vicinal.ops.products import linear
 from vicinal.ops.sparse import SparseMatrix
 
@@ -95,8 +95,11 @@ class GATConv(nn.Module):
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index, size=size)
         arcs = attended_arcs(adjacency, self.add_self_loops)
 
-        wx_j = (self.lin or self.lin_src)(x_j)
-        source, destination = self._node_scores(x_j, x_i, wx_j, adjacency.num_destinations)
+        at_source, at_destination = self._factors(x_j, x_i, isinstance(x, tuple | list))
+        wx_j = linear(*at_source)
+        source, destination = self._node_scores(
+            at_source, at_destination, wx_j, adjacency.num_destinations
+        )
         e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
         edge = None
         if e is not None and w_e is not None and self.att_edge is not None:
@@ -109,22 +112,41 @@ class GATConv(nn.Module):
         h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ wx_j, self.heads, self.concat)
 
         if self.res is not None and x_i is not None:
-            h = linear(x_i, self.res.weight_for(x_i.shape[1]), plus=h)
+            h = self.res(x_i, plus=h)
         h = activation(h, self.bias, inplace=True)
         return (h, listed(arcs, alpha)) if return_attention_weights else h
 
+    def _factors(
+        self, x_j: Features, x_i: Features | None, is_pair: bool
+    ) -> tuple[Factors, Factors | None]:
+        """x and W at the sources, and at the destinations. One matrix is mapped only once."""
+        at_source = (self.lin or self.lin_src).factors(x_j)
+        if x_i is None:
+            return at_source, None
+        if self.lin is not None and x_i is x_j:
+            return at_source, at_source
+        if self.lin is None or is_pair or at_source.x is x_j:
+            return at_source, (self.lin or self.lin_dst).factors(x_i)
+        first_rows = take_rows(at_source.x, slice(x_i.shape[0]))  # these are a block's destinations
+        return at_source, Factors(first_rows, at_source.weight)
+
     def _node_scores(
-        self, x_j: Features, x_i: Features | None, wx_j: Tensor, num_destinations: int
+        self,
+        at_source: Factors,
+        at_destination: Factors | None,
+        wx_j: Tensor,
+        num_destinations: int,
     ) -> tuple[Tensor, ...]:
         """a_src · W x_j and a_dst · W x_i, each [nodes, heads]."""
-        if x_i is x_j and self.lin is not None:
+        x_j, w = at_source
+        if at_destination is at_source:
             both = torch.cat([self.att_src, self.att_dst])
             if isinstance(x_j, SparseMatrix) or x_j.shape[1] <= wx_j.shape[1]:
-                return linear(x_j, fold(both, self.lin.weight)).chunk(2, dim=1)
+                return linear(x_j, fold(both, w)).chunk(2, dim=1)
             identity = torch.eye(wx_j.shape[1], dtype=both.dtype, device=both.device)
             return linear(wx_j, fold(both, identity)).chunk(2, dim=1)
-        source = linear(x_j, fold(self.att_src, (self.lin or self.lin_src).weight))
-        if x_i is None:
+        source = linear(x_j, fold(self.att_src, w))
+        if at_destination is None:
             return source, source.new_zeros(num_destinations, self.heads)
-        w = (self.lin or self.lin_dst).weight_for(x_i.shape[1])
+        x_i, w = at_destination
         return source, linear(x_i, fold(self.att_dst, w))

@@ -12,7 +12,6 @@ from vicinal.ops.activation import IDENTITY, Activation, check_rate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import edge_softmax
 from vicinal.ops.messages import rectified_dot
-from vicinal.ops.products import linear
 from vicinal.ops.sparse import SparseMatrix
 
 
@@ -87,7 +86,10 @@ class GATv2Conv(nn.Module):
         arcs = attended_arcs(adjacency, self.add_self_loops)
 
         left = self.lin_l(x_j)
-        right = left if self.lin_r is self.lin_l and x_i is x_j else self.lin_r(x_i)
+        if self.lin_r is not self.lin_l or isinstance(x, tuple | list):
+            right = self.lin_r(x_i)
+        else:  # a block's destinations are its first sources
+            right = left if x_i is x_j else left[: adjacency.num_destinations]
         e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
         scores = rectified_dot(
             arcs.adjacency, left, right, e, w_e, self.att[0], self.negative_slope
@@ -98,6 +100,6 @@ class GATv2Conv(nn.Module):
         h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ left, self.heads, self.concat)
 
         if self.res is not None:
-            h = linear(x_i, self.res.weight_for(x_i.shape[1]), plus=h)
+            h = self.res(x_i, plus=h)
         h = activation(h, self.bias, inplace=True)
         return (h, listed(arcs, alpha)) if return_attention_weights else h

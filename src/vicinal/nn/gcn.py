@@ -67,4 +67,4 @@ class GCNConv(nn.Module):
             a = gcn_matrix(adjacency, weight, dtype_of(x), self._loop_weight, _FORMS[self.form])
         else:
             a = sum_matrix(adjacency, weight, dtype_of(x))
-        return activation(propagate(a, x, self.lin.weight_for(x.shape[1])), self.bias, inplace=True)
+        return activation(propagate(a, *self.lin.factors(x)), self.bias, inplace=True)

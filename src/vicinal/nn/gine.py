@@ -13,6 +13,7 @@ from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import to_dense
 from vicinal.ops.messages import rectified_sum
+from vicinal.ops.operators import per_head
 
 
 class GINEConv(GINConv):
@@ -46,8 +47,11 @@ class GINEConv(GINConv):
         if self.lin is not None:
             if x_j.shape[1] != self.lin.out_channels:
                 raise InputError(f"nn takes {self.lin.out_channels} channels, not {x_j.shape[1]}.")
-            x_j = IDENTITY(x_j, self.lin.bias)
-            w = self.lin.weight_for(edge_attr[:1].numel())
+            if self.lin.is_plain:  # the kernel applies W, and b moves to the nodes
+                x_j = IDENTITY(x_j, self.lin.bias)
+                w = self.lin.weight_for(edge_attr[:1].numel())
+            else:
+                edge_attr = self.lin(per_head(edge_attr).to(x_j.dtype))
         h = rectified_sum(adjacency, x_j, edge_attr, w, adjacency.estimating(weight))
         if x_i is not None:
             h = h.addcmul_(1 + self.eps, to_dense(x_i))

@@ -1,19 +1,31 @@
 """The linear map inside layers."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
+from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.ops.activation import IDENTITY, Activation
-from vicinal.ops.features import Features
+from vicinal.ops.features import Features, to_dense
 from vicinal.ops.products import linear
 
 
+class Factors(NamedTuple):
+    """x @ weight.T, not yet multiplied out."""
+
+    x: Features
+    weight: Tensor
+
+
 class Linear(nn.Module):
-    """X Wᵀ + b for dense or sparse X. With `in_channels=-1`, the first input sets the width."""
+    """X Wᵀ + b for dense or sparse X. With `in_channels=-1`, the first input sets the width.
+
+    Layers fuse a plain map with its neighbouring steps. One with hooks is called as PyTorch's would
+    be: on a dense X alone, for an output that nothing overwrites.
+    """
 
     def __init__(
         self, in_channels: int, out_channels: int, *, bias: bool = True, glorot: bool = False
@@ -21,6 +33,7 @@ class Linear(nn.Module):
         super().__init__()
         if in_channels < -1 or out_channels < 0:
             raise InputError(f"A layer cannot map {in_channels} channels to {out_channels}.")
+        self.in_channels = in_channels
         self.out_channels = out_channels
         self.glorot = glorot
         self.weight: Any = (
@@ -33,7 +46,13 @@ class Linear(nn.Module):
 
     @property
     def is_lazy(self) -> bool:
-        return isinstance(self.weight, nn.UninitializedParameter)
+        # Reading `self.weight` would run any parametrisation.
+        return isinstance(self._parameters.get("weight"), nn.UninitializedParameter)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a layer may use the weight and the bias itself, in place of a call."""
+        return is_plain(self, Linear)
 
     def reset_parameters(self) -> None:
         if self.is_lazy:
@@ -47,19 +66,38 @@ class Linear(nn.Module):
             nn.init.uniform_(self.bias, -bound, bound)
 
     def weight_for(self, in_channels: int) -> Tensor:
-        """W, for a layer that places the product itself."""
+        """W, sized for this many channels if it has no size yet."""
         if self.is_lazy:
             self._materialise(in_channels)
         return self.weight
 
-    def forward(self, x: Features, activation: Activation = IDENTITY) -> Tensor:
-        return activation(linear(x, self.weight_for(x.shape[1])), self.bias, inplace=True)
+    def factors(self, x: Features) -> Factors:
+        """X and W, for a layer that places the product itself. If not plain, the output and I."""
+        if self.is_plain:
+            return Factors(x, self.weight_for(x.shape[1]))
+        dtype = next(self.parameters()).dtype
+        h = self(to_dense(x).to(dtype))
+        return Factors(h, torch.eye(h.shape[1], dtype=dtype, device=h.device))
+
+    def __call__(
+        self, x: Features, activation: Activation = IDENTITY, *, plus: Tensor | None = None
+    ) -> Tensor:
+        """activation(X Wᵀ + b + plus). `plus` is overwritten, and the result may be."""
+        if not is_hooked(self):
+            return self.forward(x, activation, plus)
+        h = super().__call__(to_dense(x))
+        return activation(h.clone() if plus is None else h + plus, inplace=True)
+
+    def forward(
+        self, x: Features, activation: Activation = IDENTITY, plus: Tensor | None = None
+    ) -> Tensor:
+        return activation(linear(x, self.weight_for(x.shape[1]), plus), self.bias, inplace=True)
 
     def extra_repr(self) -> str:
-        in_channels = -1 if self.is_lazy else self.weight.shape[1]
-        return f"{in_channels}, {self.out_channels}, bias={self.bias is not None}"
+        return f"{self.in_channels}, {self.out_channels}, bias={self.bias is not None}"
 
     def _materialise(self, in_channels: int) -> None:
+        self.in_channels = in_channels
         with torch.inference_mode(False):
             self.weight.materialize((self.out_channels, in_channels))
             self.reset_parameters()

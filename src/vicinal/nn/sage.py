@@ -14,7 +14,7 @@ from vicinal.ops.aggregation import aggregate, reduction_name
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, dtype_of, to_dense
 from vicinal.ops.operators import LINEAR_REDUCTIONS, require_one_kind, with_loops
-from vicinal.ops.products import linear, propagate
+from vicinal.ops.products import propagate
 
 
 class SAGEConv(nn.Module):
@@ -78,18 +78,25 @@ class SAGEConv(nn.Module):
         if self.lin is not None:
             x_j = self.lin(x_j, RELU)
         own = None if self.lin_r is None or x_i is None else self.lin_r(x_i)
-        h = self._neighbours(x_j, adjacency, weight, plus=own)
         if self.normalize:
-            return activation(nn.functional.normalize(IDENTITY(h, self.lin_l.bias, inplace=True)))
-        return activation(h, self.lin_l.bias, inplace=True)
+            h = self._combined(x_j, adjacency, weight, own, IDENTITY)
+            return activation(nn.functional.normalize(h))
+        return self._combined(x_j, adjacency, weight, own, activation)
 
-    def _neighbours(
-        self, x: Features, adjacency: Adjacency, weight: Tensor | None, plus: Tensor | None
+    def _combined(
+        self,
+        x: Features,
+        adjacency: Adjacency,
+        weight: Tensor | None,
+        own: Tensor | None,
+        activation: Activation,
     ) -> Tensor:
-        """W_l · aggr_j(x_j) + plus."""
-        w = self.lin_l.weight_for(x.shape[1] * len(self._reductions))
-        if len(self._reductions) == 1 and (matrix := LINEAR_REDUCTIONS.get(self._reductions[0])):
-            return propagate(matrix(adjacency, weight, dtype_of(x)), x, w, plus)
+        """activation(W_l · aggr_j(x_j) + own + b)."""
+        matrix = LINEAR_REDUCTIONS.get(self._reductions[0])
+        if matrix and len(self._reductions) == 1 and self.lin_l.is_plain:  # W_l may go first
+            h = propagate(matrix(adjacency, weight, dtype_of(x)), *self.lin_l.factors(x), plus=own)
+            return activation(h, self.lin_l.bias, inplace=True)
         x = to_dense(x)
         parts = [aggregate(x, adjacency, name, edge_weight=weight) for name in self._reductions]
-        return linear(parts[0] if len(parts) == 1 else torch.cat(parts, 1), w, plus)
+        aggregated = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+        return self.lin_l(aggregated, activation, plus=own)

@@ -68,14 +68,16 @@ class SpectralConv(nn.Module):
         if x.shape[1] != self.in_channels:
             raise InputError(f"The layer takes {self.in_channels} channels, but got {x.shape[1]}.")
         spectrum = self.basis.transform(x).to(x)
-        if len(self.weight) == len(spectrum):
-            spectrum = torch.einsum("fi,fio->fo", spectrum, self.weight)
+        w = self.weight
+        if len(w) == len(spectrum):
+            spectrum = torch.einsum("fi,fio->fo", spectrum, w)
         else:
-            at_knots = torch.einsum("fi,kio->fko", spectrum, self.weight)
-            spectrum = torch.einsum("fk,fko->fo", self._interpolation(len(spectrum)), at_knots)
+            at_knots = torch.einsum("fi,kio->fko", spectrum, w)
+            spectrum = torch.einsum("fk,fko->fo", _interpolation(w, len(spectrum)), at_knots)
         return activation(self.basis.inverse(spectrum).to(x), self.bias)
 
-    def _interpolation(self, frequencies: int) -> Tensor:
-        knots = torch.arange(len(self.weight)).to(self.weight)
-        places = torch.arange(frequencies).to(knots) * knots[-1] / (frequencies - 1)
-        return (1 - (places[:, None] - knots).abs()).clamp(min=0)
+
+def _interpolation(weight: Tensor, frequencies: int) -> Tensor:
+    knots = torch.arange(len(weight)).to(weight)
+    places = torch.arange(frequencies).to(knots) * knots[-1] / (frequencies - 1)
+    return (1 - (places[:, None] - knots).abs()).clamp(min=0)

@@ -18,7 +18,6 @@ from vicinal.ops.edges import edge_dot, edge_softmax
 from vicinal.ops.features import Features
 from vicinal.ops.full_attention import full_attention
 from vicinal.ops.operators import require_square
-from vicinal.ops.products import linear
 from vicinal.ops.sparse import SparseMatrix
 
 
@@ -134,8 +133,7 @@ class TransformerConv(nn.Module):
             return activation(h)
         if self.lin_beta is None:
             h = h.clone() if self.scope == "graph" else h  # attention keeps its output for backward
-            h = linear(x_i, self.lin_skip.weight_for(x_i.shape[1]), plus=h)
-            return activation(h, self.lin_skip.bias, inplace=True)
+            return self.lin_skip(x_i, activation, plus=h)
         root = self.lin_skip(x_i)
         gate = self.lin_beta(torch.cat([h, root, h - root], dim=1)).sigmoid()
         return activation(gate * root + (1 - gate) * h)
