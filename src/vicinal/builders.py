@@ -8,6 +8,7 @@ from torch import Tensor
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph
 from vicinal.graph.graph import batch_sizes
+from vicinal.kernels.precision import float64_device
 
 __all__ = ["grid", "nearest_neighbours", "sequence"]
 
@@ -65,7 +66,9 @@ def nearest_neighbours(
     bounded memory.
     """
     check_choice("metric", metric, ["euclidean", "cosine"])
-    x = torch.as_tensor(x).detach().double()
+    x = torch.as_tensor(x).detach()
+    device = x.device
+    x = x.to(float64_device(device)).double()
     if x.ndim != 2 or not bool(x.isfinite().all()) or k < 1:
         raise InputError(
             "Nearest neighbours need a matrix of finite numbers, and a k of 1 or more."
@@ -86,7 +89,7 @@ def nearest_neighbours(
     if not directed:
         reversed_keys = (keys % base) * base + keys // base
         keys = torch.cat([keys, reversed_keys]).unique()
-    edges = torch.stack([keys % base, keys // base])
+    edges = torch.stack([keys % base, keys // base]).to(device)
     return Graph.from_edge_index(edges, num_nodes, batch=batch)
 
 

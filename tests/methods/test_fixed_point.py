@@ -91,3 +91,24 @@ def chain_accuracy(model, steps):
 def test_a_label_travels_along_a_chain_that_gcn_cannot_cross():
     assert chain_accuracy(FixedPointGNN(2, 16, 2), 40) > 0.95
     assert chain_accuracy(GNN("gcn", 2, 16, 2, num_layers=3), 40) < 0.6
+
+
+@pytest.mark.parametrize("slope", [-1.0, 1.0, 1.1, 3.0, 1000.0])
+def test_a_map_that_does_not_contract_is_blamed(slope):
+    with pytest.raises(ConvergenceError, match="not a contraction of modulus") as error:
+        fixed_point(lambda h: slope * h + 1, torch.zeros(3, 2), modulus=0.9)
+    assert "float32" not in str(error.value)
+
+
+@pytest.mark.parametrize("steps", [None, 20])
+def test_an_understated_modulus_gives_a_warning(steps):
+    with pytest.warns(UserWarning, match="7 times as far"):
+        fixed_point(lambda h: 0.7 * h + 1, torch.zeros(3, 2), modulus=0.5, steps=steps)
+
+
+def test_rounding_is_blamed_when_it_is_the_cause():
+    def rounded(h):
+        return 0.5 * h + 1 + 1e-6 * torch.randn_like(h)
+
+    with pytest.raises(ConvergenceError, match="float32 may be too coarse"):
+        fixed_point(rounded, torch.zeros(30, 2), modulus=0.5, tolerance=1e-9)

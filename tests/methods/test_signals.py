@@ -1,5 +1,6 @@
 """Laplacians, the Fourier transform and filters, against dense formulas."""
 
+import networkx as nx
 import pytest
 import torch
 from torch.autograd import gradcheck
@@ -8,6 +9,7 @@ from torch.testing import assert_close
 from tests.graphs import BICYCLOPENTYL, DECALIN, cycle, dense, path, undirected, weighted_graph
 from vicinal import Graph, InputError
 from vicinal.builders import grid
+from vicinal.ops import segment_reduce
 from vicinal.spectral import (
     FourierBasis,
     chebyshev_filter,
@@ -146,3 +148,17 @@ def test_closed_walks():
     graph, w = Graph.from_edge_index(torch.randint(6, (2, 20)), 6), torch.rand(20, **DOUBLE)
     for length in range(1, 6):
         assert_close(closed_walks(graph, length, w), dense(graph, w).matrix_power(length).diag())
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        laplacian,
+        Graph.from_edge_index,
+        lambda graph: Graph.batch([graph]),
+        lambda graph: segment_reduce(torch.ones(3, 1), graph),
+    ],
+)
+def test_a_networkx_graph_is_refused_with_the_remedy(use):
+    with pytest.raises(InputError, match=r"not a NetworkX Graph.*read\(edges=g\)\.to_graph\(\)"):
+        use(nx.path_graph(3))

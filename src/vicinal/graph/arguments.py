@@ -9,7 +9,14 @@ from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
 from vicinal.graph.block import Block
 from vicinal.graph.caching import TensorCache
-from vicinal.graph.graph import Graph, graph_sizes, only_adjacency, plain_tensor, split_edge_index
+from vicinal.graph.graph import (
+    Graph,
+    graph_sizes,
+    not_a_graph,
+    only_adjacency,
+    plain_tensor,
+    split_edge_index,
+)
 
 # A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
 GraphLike: TypeAlias = Graph | Block | Adjacency | Tensor
@@ -32,7 +39,7 @@ def resolve(
     elif isinstance(graph, Adjacency):
         adjacency = graph
     elif not isinstance(graph, Tensor):
-        raise InputError(f"The graph must be a Graph or a tensor, not {type(graph).__name__}.")
+        raise not_a_graph(graph, "The graph must be a vicinal.Graph or a tensor")
     elif graph.layout == torch.strided:
         size = num_sources, num_sources if num_destinations is None else num_destinations
         adjacency = _adjacencies.get(plain_tensor(graph), size, lambda: _from_list(graph, *size))

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from vicinal.arrays import Array
 from vicinal.errors import InputError
 from vicinal.graph.adjacency import Compressed
+from vicinal.graph.devices import placed
 from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.kernels import Csr
 
@@ -28,6 +30,31 @@ class Census(NamedTuple):
     of_sources: Callable[[bool], Tensor]
     of_destinations: Callable[[bool], Tensor]
     arcs: int  # in the whole relation
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The lookups refer to the whole graph, so a copy takes their answers instead."""
+        return Census, (_Counted.of(self.of_sources), _Counted.of(self.of_destinations), self.arcs)
+
+
+class _Counted(NamedTuple):
+    """A lookup's answers. They are arrays, as a tensor from a worker holds a file descriptor."""
+
+    unweighted: Array
+    weighted: Array | InputError  # the error, if the sampler has no weights
+
+    @classmethod
+    def of(cls, lookup: Callable[[bool], Tensor]) -> "_Counted":
+        unweighted = lookup(False).numpy()
+        try:
+            return cls(unweighted, lookup(True).numpy())
+        except InputError as error:
+            return cls(unweighted, error)
+
+    def __call__(self, is_weighted: bool) -> Tensor:
+        answer = self.weighted if is_weighted else self.unweighted
+        if isinstance(answer, InputError):
+            raise InputError(*answer.args)
+        return torch.tensor(answer)
 
 
 class SampledArcs(Compressed):
@@ -50,13 +77,18 @@ class SampledArcs(Compressed):
         self._census = census
         self.is_nested = is_nested
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        csr = Csr(self._csr.offsets, self._csr.neighbours, None)  # without what kernels derived
+        parts = csr, self.num_sources, self.ids, self.scale, self._census, self.is_nested
+        return SampledArcs, parts
+
     def estimating(self, weight: Tensor | None) -> Tensor | None:
         if self.scale is None or weight is None:
             return self.scale if weight is None else weight
         return weight * self.scale.view(-1, *[1] * (weight.ndim - 1))
 
     def degrees(self, is_weighted: bool) -> Degrees:
-        return Degrees(*self._census.of_sources(is_weighted).to(self.device).unbind(1))
+        return Degrees(*placed(self._census.of_sources(is_weighted), self.device).unbind(1))
 
     def derive(self, key: Hashable, build: Callable[[], T], using: Tensor | None = None) -> T:
         """A value that referred back to these arcs would keep them until a garbage collection."""
@@ -68,7 +100,7 @@ class SampledArcs(Compressed):
         csr = self.by_destination
         scale = self.scale
         moved = Csr(csr.offsets.to(device), csr.neighbours.to(device), None)
-        scale = None if scale is None else scale.to(device)
+        scale = None if scale is None else placed(scale, device)
         return SampledArcs(moved, self.num_sources, self.ids, scale, self._census, self.is_nested)
 
     def nested(self) -> "SampledArcs":
@@ -164,7 +196,7 @@ def on_arcs(block: Block, values: Any, device: torch.device) -> Any:
                 f"The values on edges have shape {list(whole.shape)}. With blocks, give those of "
                 f"the whole graph's {arcs._census.arcs} edges."
             )
-        return whole.index_select(0, arcs.ids.to(whole.device)).to(device)
+        return placed(whole.index_select(0, arcs.ids.to(whole.device)), device)
 
     if isinstance(values, Mapping):
         return {

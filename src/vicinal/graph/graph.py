@@ -23,6 +23,9 @@ class Relation(NamedTuple):
 ORDINARY = Relation("node", "edge", "node")
 BIPARTITE = Relation("source", "edge", "destination")
 
+# `vicinal.read` takes these libraries' graphs.
+_GRAPH_LIBRARIES = {"networkx": "NetworkX", "scipy": "SciPy", "torch_geometric": "PyG"}
+
 
 class Graph:
     """Immutable topology: named node sets, and relations between them.
@@ -89,6 +92,9 @@ class Graph:
         graphs = list(graphs)
         if not graphs:
             raise InputError("A batch needs at least one graph.")
+        for graph in graphs:
+            if not isinstance(graph, Graph):
+                raise not_a_graph(graph, "Each graph of a batch must be a vicinal.Graph")
         sizes = torch.cat([graph_sizes(graph) for graph in graphs])
         start = 0
         shifted = []
@@ -169,12 +175,35 @@ def membership(graph: Graph) -> Adjacency:
     return adjacency.derive(("membership", graph.num_graphs), build)
 
 
+def not_a_graph(given: object, requirement: str) -> InputError:
+    """The error for another library's graph, whose class may also be called Graph."""
+    library = _library_of(given)
+    name = type(given).__name__
+    if library in _GRAPH_LIBRARIES:
+        return InputError(
+            f"{requirement}, not a {_GRAPH_LIBRARIES[library]} {name}. "
+            "Convert it with vicinal.read(edges=g).to_graph()."
+        )
+    if name == "GraphTables":
+        return InputError(f"{requirement}, not {name}. Call its to_graph().")
+    full_name = name if library == "builtins" else f"{library}.{name}"
+    return InputError(
+        f"{requirement}, not {full_name}. Give its arcs to vicinal.Graph.from_edge_index."
+    )
+
+
+def _library_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
 def plain_tensor(edge_index: Tensor) -> Tensor:
     """The tensor itself, or the one that PyG's `EdgeIndex` wraps."""
     return edge_index.as_tensor() if hasattr(edge_index, "as_tensor") else edge_index
 
 
 def split_edge_index(edge_index: Tensor) -> tuple[Tensor, Tensor]:
+    if _library_of(edge_index) in _GRAPH_LIBRARIES and not isinstance(edge_index, Tensor):
+        raise not_a_graph(edge_index, "edge_index must be a [2, edges] tensor")
     edge_index = torch.as_tensor(plain_tensor(edge_index))
     if edge_index.ndim != 2 or len(edge_index) != 2:
         raise InputError(f"edge_index must have shape [2, edges], not {list(edge_index.shape)}.")

@@ -6,7 +6,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph, GraphLike, resolve
 from vicinal.graph.caching import TensorCache
-from vicinal.graph.graph import membership
+from vicinal.graph.graph import membership, not_a_graph
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.operators import LINEAR_REDUCTIONS, weight_matrix
 
@@ -54,6 +54,8 @@ def segmentation(segments: Graph | Tensor, count: int | None) -> Adjacency:
     """An arc from each row to its segment."""
     if isinstance(segments, Graph):
         return membership(segments)
+    if not isinstance(segments, Tensor):
+        raise not_a_graph(segments, "The segments must be a vicinal.Graph or a tensor")
     if segments.ndim != 1:
         raise InputError(f"Segment numbers must be a vector, not {list(segments.shape)}.")
 

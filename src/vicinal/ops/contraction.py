@@ -1,6 +1,7 @@
 """The fixed point of a contraction, with a bound on its error and a choice of gradient."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from vicinal.ops.autograd import refuse_second_derivatives, uncompiled
 
 Map = Callable[[Tensor], Tensor]
 _SPARE_STEPS = 20
+_MODULUS_SLACK = 1.001
 
 
 class Solution(NamedTuple):
@@ -47,7 +49,8 @@ def fixed_point(
 ) -> Solution:
     """Iterate h ← function(h) until the error bound is at most `tolerance` · ‖h‖.
 
-    modulus: γ < 1, with ‖function(a) − function(b)‖ ≤ γ ‖a − b‖.
+    modulus: γ < 1, with ‖function(a) − function(b)‖ ≤ γ ‖a − b‖. Steps that shrink more slowly
+        give a warning, or are named in the error.
     norm: the "max" or "sum" of the Euclidean lengths of the rows of h.
     steps: take exactly this many instead. Otherwise, not converging raises `ConvergenceError`.
     gradient: "implicit" solves u = g + Jᵀu in the same way, in memory that does not grow with the
@@ -57,9 +60,9 @@ def fixed_point(
     check_choice("norm", norm, _NORMS)
     size, dual_size = _NORMS[norm]
     if gradient == "unrolled" or not torch.is_grad_enabled():
-        return _iterate(function, start, modulus, size, tolerance, steps)
+        return _solve(function, start, modulus, size, tolerance, steps)
     with torch.no_grad():
-        solution = _iterate(function, start, modulus, size, tolerance, steps)
+        solution = _solve(function, start, modulus, size, tolerance, steps)
     # One tracked step leads to the parameters, and a second one gives products with Jᵀ.
     tracked = function(solution.state)
     if not tracked.requires_grad:
@@ -73,7 +76,7 @@ def fixed_point(
                 g + torch.autograd.grad(image, h, u, retain_graph=True, materialize_grads=True)[0]
             )
 
-        return _iterate(step, g, modulus, dual_size, tolerance, steps).state
+        return _iterate(step, g, _Pace(modulus), dual_size, tolerance, steps).state
 
     return solution._replace(state=_Implicit.apply(tracked, solution.state, adjoint))
 
@@ -86,7 +89,34 @@ def check_solver(modulus: float, tolerance: float, steps: int | None, gradient: 
         raise InputError(f"tolerance and steps must be above 0, not {tolerance} and {steps}.")
 
 
-def _iterate(
+class _Pace:
+    """Watches an iteration, each of whose moves should be at most `modulus` times the last."""
+
+    def __init__(self, modulus: float) -> None:
+        self.modulus = modulus
+        self.broken_by = 0.0  # the largest ratio of moves that rounding cannot explain
+        self._step = 0
+        self._move = 0.0
+
+    def record(self, step: int, move: float, rounding: float) -> None:
+        steps = step - self._step
+        allowed = _MODULUS_SLACK * self.modulus**steps * self._move + rounding
+        if self._move > 0 and move > allowed:
+            self.broken_by = max(self.broken_by, (move / self._move) ** (1 / steps))
+        self._step = step
+        self._move = move
+
+    def complaint(self) -> str:
+        return (
+            f"The function is not a contraction of modulus {self.modulus:g} in this norm: "
+            f"a step moved the state {self.broken_by:.4g} times as far as the one before."
+        )
+
+    def failure(self, outcome: str, otherwise: str) -> ConvergenceError:
+        return ConvergenceError(f"{outcome} {self.complaint() if self.broken_by else otherwise}")
+
+
+def _solve(
     function: Map,
     h: Tensor,
     modulus: float,
@@ -94,28 +124,55 @@ def _iterate(
     tolerance: float,
     steps: int | None,
 ) -> Solution:
+    pace = _Pace(modulus)
+    solution = _iterate(function, h, pace, size, tolerance, steps)
+    if pace.broken_by:
+        warnings.warn(f"{pace.complaint()} So error_bound may be too small.", stacklevel=1)
+    return solution
+
+
+def _iterate(
+    function: Map,
+    h: Tensor,
+    pace: _Pace,
+    size: Callable[[Tensor], float],
+    tolerance: float,
+    steps: int | None,
+) -> Solution:
+    modulus = pace.modulus
     step = 0
     bound = math.inf
     limit = math.inf
-    next_check = steps or 1
+    next_check = 1
     while step < limit:
         previous = h
         h = function(h)
         step = step + 1
         if step < next_check:
             continue
-        bound = modulus / (1 - modulus) * size(h.detach() - previous.detach())
-        if not math.isfinite(bound):
-            raise ConvergenceError("The iteration overflowed, or its input holds a NaN.")
-        if steps or bound <= (wanted := tolerance * size(h.detach())):
+        move = size(h.detach() - previous.detach())
+        bound = modulus / (1 - modulus) * move
+        length = size(h.detach())
+        if not math.isfinite(bound + length):
+            raise pace.failure(
+                "The iteration overflowed.",
+                "Its input may hold a NaN, or the function may not be a contraction.",
+            )
+        pace.record(step, move, rounding=math.sqrt(torch.finfo(h.dtype).eps) * length)
+        wanted = tolerance * length
+        if step == steps or (steps is None and bound <= wanted):
             return Solution(h, step, bound)
+        if steps is not None:
+            next_check = 2 if step == 1 else steps  # two moves are enough to see the pace
+            continue
         if step == 1:  # twice what a true contraction needs, unless its fixed point is near 0
             shrink = min(wanted / bound, tolerance * (1 - modulus)) or tolerance
             limit = 2 * math.log(shrink) / math.log(modulus) + _SPARE_STEPS
         next_check = step + 1 + min(step // 8, 7)  # a check costs nearly as much as a step
-    raise ConvergenceError(
-        f"No convergence in {step} steps: the error may still be {bound:.3g}. "
-        f"{h.dtype} may be too coarse for a tolerance of {tolerance:g} at a modulus of {modulus:g}."
+    raise pace.failure(
+        f"No convergence in {step} steps: the error may still be {bound:.3g}.",
+        f"{h.dtype} may be too coarse for a tolerance of {tolerance:g} "
+        f"at a modulus of {modulus:g}.",
     )
 
 

@@ -10,6 +10,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_device
 from vicinal.graph.caching import TensorCache, build_constant
+from vicinal.graph.devices import placed
 from vicinal.kernels import Csr, backend_for
 from vicinal.kernels.precision import wide, wide_dtype
 from vicinal.ops.autograd import backward_backend
@@ -31,6 +32,11 @@ class SparseMatrix:
         self.dtype = None if values is None else values.dtype
         self.values = wide(values[:, None] if values is not None and values.ndim == 1 else values)
         self.requires_grad = values is not None and values.requires_grad
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds its own caches."""
+        cached = "products", "doubled", "rows", "columns"
+        return {name: value for name, value in vars(self).items() if name not in cached}
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return self.times(x)
@@ -95,7 +101,7 @@ class SparseMatrix:
 def from_scipy(matrix: Any, device: torch.device | str = "cpu") -> SparseMatrix:
     cells = matrix.tocoo()
     pattern = Adjacency.checked(torch.tensor(cells.col), torch.tensor(cells.row), matrix.shape)
-    return SparseMatrix(pattern.to(device), torch.tensor(cells.data, device=device), reused=True)
+    return SparseMatrix(pattern.to(device), placed(torch.tensor(cells.data), device), reused=True)
 
 
 class _Product(torch.autograd.Function):

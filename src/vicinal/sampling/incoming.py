@@ -1,7 +1,7 @@
 """Lays out one relation's arcs so that each node's incoming arcs can be sampled."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -40,20 +40,37 @@ class Incoming:
         csr = adjacency.by_destination
         self._num_sources = adjacency.num_sources
         self._offsets = csr.offsets.numpy()
-        self._neighbours = csr.neighbours.numpy()
+        self._sources = csr.neighbours
         self.num_arcs = csr.num_arcs
         self._ids = None if csr.arcs is None else csr.arcs.numpy()
         if time is not None:
             self._ids = np.lexsort([time.numpy(), adjacency.destinations.numpy()])
-            self._neighbours = adjacency.sources.numpy()[self._ids]
-        self._weights = self._in_grouped_order(weight)
-        self._times = self._in_grouped_order(time)
+            self._sources = torch.from_numpy(adjacency.sources.numpy()[self._ids])
+        self._grouped_weight = self._in_grouped_order(weight)
+        self._grouped_time = self._in_grouped_order(time)
         self._all_degrees: dict[bool, Array] = {}  # The key is whether they are weighted.
 
-    def _in_grouped_order(self, values: Tensor | None) -> Array | None:
-        if values is None:
-            return None
-        return values.numpy() if self._ids is None else values.numpy()[self._ids]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Incoming, (self._adjacency, self._given_weight, self._given_time)
+
+    def _in_grouped_order(self, values: Tensor | None) -> Tensor | None:
+        if values is None or self._ids is None:
+            return values
+        return torch.from_numpy(values.numpy()[self._ids])
+
+    # Sending a tensor to a worker moves its memory, so a NumPy view of it must not be kept.
+
+    @property
+    def _neighbours(self) -> Array:
+        return self._sources.numpy()
+
+    @property
+    def _weights(self) -> Array | None:
+        return None if self._grouped_weight is None else self._grouped_weight.numpy()
+
+    @property
+    def _times(self) -> Array | None:
+        return None if self._grouped_time is None else self._grouped_time.numpy()
 
     @cached_property
     def reversed(self) -> "Incoming":

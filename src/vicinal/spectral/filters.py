@@ -40,7 +40,7 @@ def chebyshev_filter(
         raise InputError(f"order must be at least 0, not {order}.")
     weighted = Weighted.of(graph, edge_weight, len(x))
     weighted.require_undirected("A spectral filter")
-    bound = _spectrum_bound(weighted, normalization)
+    bound = _spectrum_bound(weighted.for_float64(), normalization)
     coefficients = _coefficients(response, bound, order).to(x)
 
     def recipe(arcs: Adjacency, values: Tensor) -> tuple[Adjacency, Tensor]:

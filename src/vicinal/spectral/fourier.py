@@ -49,7 +49,7 @@ class FourierBasis(nn.Module):
         device = weighted.adjacency.device
         dtype = weighted.dtype(dtype)
         digest = _digest(weighted).to(device)
-        self._register(values.to(device, dtype), vectors.to(device, dtype), digest)
+        self._register(values.to(dtype).to(device), vectors.to(dtype).to(device), digest)
 
     def _register(self, values: Tensor, vectors: Tensor, digest: Tensor) -> None:
         self.register_buffer("eigenvalues", values)
@@ -115,7 +115,7 @@ def _decompose(graph: Weighted, k: int | None, normalization: str | None) -> tup
             f"A dense eigendecomposition is limited to {MAX_DENSE_NODES:,} nodes, and this graph "
             f"has {largest:,}. Ask for the lowest k ≤ {largest // 8:,}, or use chebyshev_filter."
         )
-    matrix = to_scipy(laplacian_matrix(graph, normalization, torch.float64))
+    matrix = to_scipy(laplacian_matrix(graph.for_float64(), normalization, torch.float64))
     values_by_graph = []
     vectors_by_graph = []
     for nodes in graph.node_ranges():

@@ -43,7 +43,8 @@ def scaled_laplacian(
 
 def _checked(lambda_max: float | Tensor | str, count: int) -> Tensor:
     if not isinstance(lambda_max, str):
-        values = torch.as_tensor(lambda_max, dtype=torch.float64).flatten()
+        on_cpu = lambda_max.cpu() if isinstance(lambda_max, Tensor) else lambda_max
+        values = torch.as_tensor(on_cpu, dtype=torch.float64).flatten()
         is_valid = (values > 0) & values.isfinite()
         if len(values) in (1, count) and bool(is_valid.all()):
             return values.expand(count)
@@ -80,7 +81,8 @@ def _largest_eigenvalues(graph: Weighted, weights: Tensor, normalization: str | 
         raise InputError("lambda_max='exact' has no gradient, so the weights cannot be learnt.")
     # The random-walk Laplacian has the symmetric one's eigenvalues.
     symmetric_form = None if normalization is None else "sym"
-    looped, values, _ = _laplacian(graph.adjacency, weights.double(), symmetric_form)
+    arcs = graph.for_float64().adjacency
+    looped, values, _ = _laplacian(arcs, weights.to(arcs.device).double(), symmetric_form)
     matrix = to_scipy(SparseMatrix(looped, values))
     largest = [largest_eigenvalue(matrix[nodes, nodes]) for nodes in graph.node_ranges()]
     return torch.tensor(largest, dtype=torch.float64)

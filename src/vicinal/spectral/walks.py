@@ -26,12 +26,13 @@ def pagerank(
 
     A walker follows an arc with probability `damping`. Otherwise, or if there is none, it restarts
     at p: `personalization`, one weight for each node, or uniform. The float64 ranks sum to 1 in
-    each graph of a batch, and their mean L1 error per graph is at most `tolerance`.
+    each graph of a batch, and their mean L1 error per graph is at most `tolerance`. They are on the
+    CPU if the graph's device has no float64.
     """
     if not 0 <= damping < 1:
         raise InputError(f"damping must be at least 0 and below 1, not {damping}.")
     nodes = None if personalization is None else len(personalization)
-    weighted = Weighted.of(graph, edge_weight, nodes)
+    weighted = Weighted.of(graph, edge_weight, nodes).for_float64()
     arcs, weight, sizes = weighted
     if len(sizes) > 1:
         graph_of_node = weighted.graph_of_node()
@@ -46,7 +47,7 @@ def pagerank(
     num_nodes = arcs.num_sources
     restart = torch.ones(num_nodes, 1, dtype=torch.float64, device=arcs.device)
     if personalization is not None:
-        restart = personalization.to(restart).reshape(num_nodes, -1)
+        restart = personalization.to(arcs.device).to(restart).reshape(num_nodes, -1)
         is_valid = (restart >= 0) & restart.isfinite() & (graph_total(restart) > 0)
         if restart.shape[1] != 1 or not bool(is_valid.all()):
             raise InputError("personalization needs weights of 0 or more, not all 0 in any graph.")
@@ -68,14 +69,14 @@ def pagerank(
 
 
 def closed_walks(graph: GraphLike, length: int, edge_weight: Tensor | None = None) -> Tensor:
-    """Return the diagonal of A^length in float64.
+    """Return the diagonal of A^length in float64, on the CPU if the graph's device has none.
 
     It counts the walks that end where they began, each by the product of its weights. As node
     features, these counts let a network tell apart graphs that message passing cannot.
     """
     if length < 1:
         raise InputError(f"length must be at least 1, not {length}.")
-    arcs, weight, _ = Weighted.of(graph, edge_weight)
+    arcs, weight, _ = Weighted.of(graph, edge_weight).for_float64()
     matrix = to_scipy(SparseMatrix(arcs, weight))
     if length == 1:
         return torch.from_numpy(matrix.diagonal()).to(arcs.device)

@@ -10,6 +10,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.graph.arguments import sizes_of
+from vicinal.kernels.precision import float64_device
 from vicinal.ops.operators import check_non_negative, require_square
 from vicinal.ops.sparse import SparseMatrix
 
@@ -34,6 +35,15 @@ class Weighted(NamedTuple):
         if self.weight is not None and self.weight.is_floating_point():
             return self.weight.dtype
         return torch.get_default_dtype()
+
+    def for_float64(self) -> "Weighted":
+        """Return this graph, moved to the CPU if its own device has no float64."""
+        arcs = self.adjacency
+        device = float64_device(arcs.device)
+        if device == arcs.device:
+            return self
+        weight = None if self.weight is None else self.weight.to(device)
+        return Weighted(arcs.derive("for float64", lambda: arcs.to(device)), weight, self.sizes)
 
     def node_ranges(self) -> list[slice]:
         """Return the nodes of each graph of the batch."""
@@ -63,6 +73,8 @@ def to_scipy(matrix: SparseMatrix) -> Any:
 
     arcs = matrix.adjacency
     values = matrix.values
-    data = np.ones(arcs.num_arcs) if values is None else values[:, 0].double().numpy(force=True)
+    data = (
+        np.ones(arcs.num_arcs) if values is None else values[:, 0].detach().cpu().double().numpy()
+    )
     cells = arcs.destinations.numpy(force=True), arcs.sources.numpy(force=True)
     return sparse.csr_array((data, cells), shape=arcs.shape)
