@@ -1,7 +1,8 @@
 """A second device for machines that have none, so that a tensor left on the CPU is noticed.
 
 Its tensors say that they are on "meta", and hold CPU tensors. Like a GPU's, they refuse to mix with
-the CPU's, apart from scalars, indices and copies.
+the CPU's, apart from scalars, indices and copies. They draw random numbers from a generator of
+their own, and like those of Apple's MPS, they cannot be float64.
 """
 
 from contextlib import contextmanager, nullcontext
@@ -16,11 +17,39 @@ aten, CPU, META = torch.ops.aten, torch.device("cpu"), torch.device("meta")
 _INDEXING = aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_
 
 
+class Backend:
+    """What `torch.cuda` is to a GPU: the keeper of its generator."""
+
+    def __init__(self):
+        self.generator = torch.Generator()
+
+    def manual_seed(self, seed):
+        self.generator.manual_seed(seed)
+
+    def get_rng_state(self, _device):
+        return self.generator.get_state()
+
+    def set_rng_state(self, state, _device):
+        self.generator.set_state(state)
+
+    @contextmanager
+    def drawing(self):
+        with torch.random.fork_rng(devices=[]):
+            torch.set_rng_state(self.generator.get_state())
+            yield
+            self.generator.set_state(torch.get_rng_state())
+
+
+BACKEND = Backend()
+
+
 class Elsewhere(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
     def __new__(cls, held):
+        if held.dtype == torch.float64:
+            raise TypeError("This device has no float64.")
         layout = {"strides": held.stride(), "storage_offset": held.storage_offset()}
         tensor = cls._make_wrapper_subclass(
             cls, held.shape, **layout, dtype=held.dtype, device=META
@@ -60,7 +89,9 @@ def _run(function, args, kwargs):
     if kwargs.get("device") is not None:
         is_elsewhere, kwargs = kwargs["device"] == META, kwargs | {"device": CPU}
     plain = tree_map(lambda each: getattr(each, "held", each), (args, kwargs))
-    result = function(*plain[0], **plain[1])
+    is_drawn = is_elsewhere and torch.Tag.nondeterministic_seeded in function.tags
+    with BACKEND.drawing() if is_drawn else nullcontext():
+        result = function(*plain[0], **plain[1])
     if function._schema.is_mutable and isinstance(result, torch.Tensor):
         return kwargs.get("out", args[0])
     if not is_elsewhere:
@@ -89,5 +120,6 @@ def second_device():
         "is_autocast_enabled": lambda _: False,
         "autocast": lambda *_, **__: nullcontext(),
     }
-    with _Operators(), _Literals(), patch.multiple(torch, **no_autocast):
+    backend = patch.object(torch, "meta", BACKEND, create=True)
+    with _Operators(), _Literals(), patch.multiple(torch, **no_autocast), backend:
         yield "meta"

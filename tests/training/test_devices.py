@@ -1,18 +1,25 @@
 """Every task trains on another device, and its file predicts alike on either."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import polars as pl
 import pytest
 import torch
 from polars.testing import assert_frame_equal
+from torch.testing import assert_close
 
 import vicinal
+from tests.graphs import cycle
 from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
-from tests.training.elsewhere import second_device
+from tests.training.elsewhere import BACKEND, second_device
+from vicinal import builders, spectral
+from vicinal.options import Training
+from vicinal.sampling import NeighbourSampler
+from vicinal.training import Run, planning, seeded, train
 
 NODES, EDGES = towns()
 PEOPLE = {"nodes": NODES.drop("rent", "coastal"), "edges": EDGES.with_columns(weight=1.5)}
@@ -64,6 +71,83 @@ def test_training_elsewhere_with_times(task, options):
     numbers = pl.selectors.float()
     here = predictor.predict(**tables)
     assert_frame_equal(there.select(numbers), here.select(numbers), abs_tol=1e-3)
+
+
+def on_a_block(x, graph, weight):
+    sample = NeighbourSampler(graph.to("cpu"), [1], edge_weight=weight.cpu().double()).sample([0])
+    sample = sample.to(x.device)
+    network = vicinal.models.GNN("gcn", 2, 2, 2, num_layers=1).to(x.device)
+    return network(x[sample.nodes], sample.blocks, weight.cpu().double())
+
+
+def cheb(lambda_max):
+    def run(x, graph, weight):
+        largest = weight[:1] if lambda_max is None else lambda_max
+        return vicinal.nn.ChebConv(2, 2, 3).to(x.device)(x, graph, weight, lambda_max=largest)
+
+    return run
+
+
+METHODS = {
+    "block": on_a_block,
+    "exact lambda_max": cheb("exact"),
+    "lambda_max as a tensor": cheb(None),
+    "pagerank": lambda x, graph, w: spectral.pagerank(graph, w, personalization=x[:, 0]),
+    "closed walks": lambda x, graph, w: spectral.closed_walks(graph, 2, w),
+    "filter": lambda x, graph, w: spectral.chebyshev_filter(x, graph, torch.cos, w),
+    "basis": lambda x, graph, w: spectral.FourierBasis(graph, w).filter(x, torch.cos),
+    "nearest neighbours": lambda x, graph, w: builders.nearest_neighbours(x, 2).edge_index,
+    "colours": lambda x, graph, w: vicinal.wl.refine(graph)[-1],
+}
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_methods_on_a_device_without_float64(method):
+    inputs = torch.rand(6, 2), cycle(6), torch.full((12,), 2.5)
+    with seeded(0):
+        here = method(*inputs)
+    with seeded(0), second_device() as device:
+        there = method(*(each.to(device) for each in inputs)).detach().cpu()
+    assert_close(there, here, rtol=1e-4, atol=1e-5)
+
+
+class Noise:
+    def training_losses(self, network):
+        yield (network.weight * torch.randn_like(network.weight)).sum()
+
+    def validation_loss(self, network):
+        return None
+
+
+def test_the_seed_and_the_checkpoint_cover_the_generator_of_the_device():
+    def losses(seed, *pauses):
+        run = Run(device=torch.device(device))
+        for pause in *pauses, 4:
+            torch.rand(1, device=device)
+            before = BACKEND.get_rng_state(device)
+            with seeded(seed):
+                network = torch.nn.Linear(3, 1)
+                torch.nn.init.ones_(network.weight)
+                history = train(
+                    network, Noise(), Training(epochs=4), replace(run, pause_after=pause)
+                )
+            assert torch.equal(BACKEND.get_rng_state(device), before)
+        return history.training
+
+    with second_device() as device:
+        assert losses(0) == losses(0) == losses(0, 2) != losses(1)
+
+
+def test_the_plan_allows_for_messages_where_there_are_no_fast_kernels(monkeypatch, caplog):
+    monkeypatch.setattr(planning, "_SURELY_FITS", 0)
+    monkeypatch.setattr(planning, "memory_allowance", lambda _: 1_000_000)
+    job = {"label": "town", "model": "gcn", "epochs": 1, "hidden": 64, "baselines": False}
+    caplog.set_level("INFO", "vicinal")
+    vicinal.fit("node", **PEOPLE, **job, device="cpu")
+    assert "Training is full-batch" in caplog.text
+    with second_device() as device:
+        vicinal.fit("node", **PEOPLE, **job, device=device)
+    assert "Training is sampled" in caplog.text
 
 
 @pytest.mark.parametrize("task", JOBS)

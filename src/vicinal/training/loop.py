@@ -18,6 +18,7 @@ from vicinal.training.checkpoint import History, Progress
 from vicinal.training.clock import now, working_time
 from vicinal.training.replicas import average_statistics, averaging_gradients
 from vicinal.training.run import Run
+from vicinal.training.runtime import seeded_from_cpu
 
 _STEPS_PER_TIME_CHECK = 64  # An epoch may be longer than the whole budget.
 
@@ -49,12 +50,13 @@ def train(network: nn.Module, objective: Objective, settings: Training, run: Run
     with _progress_bar(run.name, settings.epochs, len(history.training)) as advance:
         while not history.is_finished and len(history.training) < run.pause_after:
             started = working_time()
-            losses = _losses(network.train(), objective, settings.precision)
-            history.training.append(_epoch(network, losses, optimiser, shared, deadline))
-            epoch = len(history.training)
-            with torch.no_grad():
-                _update_average(averaged, network, settings.averaging * (1 - 1 / epoch))
-                loss = ranks.agreed(objective.validation_loss(averaged.eval()))
+            with seeded_from_cpu(run.device):
+                losses = _losses(network.train(), objective, settings.precision)
+                history.training.append(_epoch(network, losses, optimiser, shared, deadline))
+                epoch = len(history.training)
+                with torch.no_grad():
+                    _update_average(averaged, network, settings.averaging * (1 - 1 / epoch))
+                    loss = ranks.agreed(objective.validation_loss(averaged.eval()))
             if not math.isfinite(history.training[-1] + (loss or 0)):
                 raise InputError(
                     f"Training {run.name} diverged in epoch {epoch}. Try a lower --lr."

@@ -11,6 +11,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.errors import InputError
 from vicinal.features.encoded import EncodedTables
 from vicinal.io import ranks
+from vicinal.kernels.gpu import checked
 from vicinal.options import Recipe, format_fanout, parse_fanout
 from vicinal.settings import Request, Settings
 from vicinal.training.run import Run
@@ -21,6 +22,7 @@ _SURELY_FITS = 1 << 28
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _STEPS_OF_PATIENCE = 300
 _MOST_STEPS = 20_000
+_MESSAGES_HELD = 5  # The reference kernels hold up to this many [arcs, hidden] tensors at once.
 _HUGE = 5_000_000  # This counts nodes and rows of edges together.
 
 
@@ -34,15 +36,21 @@ def is_huge(dataset: Dataset) -> bool:
     return dataset.num_nodes + dataset.num_edge_rows > _HUGE
 
 
-def full_batch_bytes(settings: Settings, data: EncodedTables) -> int:
+def full_batch_bytes(settings: Settings, data: EncodedTables, device: torch.device) -> int:
     """Estimate the peak of a training step, as `benchmarks.training_step` measures it."""
     dataset = data.dataset
     is_lean = settings.spec.is_lean and settings.norm == settings.residual == "none"
     buffers = 3 if is_lean else 6
     per_node = settings.hidden * settings.layers * buffers * len(dataset.edges)
     per_arc = 12 + settings.layers * settings.spec.floats_per_arc(settings)
+    if not _has_fast_kernels(device):  # Plain PyTorch holds messages, for one layer at a time.
+        per_arc += settings.hidden * _MESSAGES_HELD
     arcs = 2 * dataset.num_edge_rows
     return 4 * (data.feature_cells + dataset.num_nodes * per_node + arcs * per_arc)
+
+
+def _has_fast_kernels(device: torch.device) -> bool:
+    return device.type == "cpu" or (device.type == "cuda" and checked.works_on(device))
 
 
 def memory_allowance(device: torch.device) -> int:
@@ -63,7 +71,7 @@ def is_taken_in_parts(settings: Settings, data: EncodedTables, device: torch.dev
         return False
     if ranks.count() > 1:
         return True
-    needed = full_batch_bytes(settings, data)
+    needed = full_batch_bytes(settings, data, device)
     is_mapped = any(table.is_mapped for table in data.dataset.tables)
     return needed > _SURELY_FITS and (is_mapped or needed > memory_allowance(device))
 
@@ -99,7 +107,7 @@ def _reason_to_sample(request: Request, data: EncodedTables, run: Run) -> str | 
         return None
 
     largest = replace(settings, layers=_DEEPEST_OF_AUTO) if request.is_auto else settings
-    needed = full_batch_bytes(largest, data)
+    needed = full_batch_bytes(largest, data, run.device)
     need = f"about {needed / 1e9:.1f} GB" if needed > _SURELY_FITS else "little memory"
     is_too_large = needed > _SURELY_FITS and needed > memory_allowance(run.device)
     is_shared = ranks.count() > 1

@@ -1,8 +1,8 @@
 """Where training runs, and its random numbers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -44,3 +44,23 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+@contextmanager
+def seeded_from_cpu(device: torch.device) -> Iterator[None]:
+    """Seed a device's generator from the CPU's, whose state is all that a checkpoint holds.
+
+    The caller's own random numbers on the device are left as they were.
+    """
+    backend: Any = getattr(torch, device.type, None)
+    if device.type == "cpu" or not hasattr(backend, "get_rng_state"):
+        yield
+        return
+    before = backend.get_rng_state(device)
+    # `manual_seed` acts on the current device. MPS has only one, and so no way to choose.
+    with backend.device(device) if hasattr(backend, "device") else nullcontext():
+        backend.manual_seed(int(torch.randint(2**62, ())))
+    try:
+        yield
+    finally:
+        backend.set_rng_state(before, device)
