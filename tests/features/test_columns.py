@@ -80,6 +80,7 @@ def test_columns_left_out_are_named(cells, reason, caplog):
         (["1,5", "1.200,25", "3"], [1.5, 1200.25, 3]),
         (["1,200.5", "1,200", "−2"], [1200.5, 1200, -2]),
         (["5%", " 1e2 "], [5, 100]),
+        (["１．５", "2.5-"], [1.5, -2.5]),
     ],
 )
 def test_numbers_as_people_write_them(cells, expected):
@@ -115,6 +116,7 @@ def test_a_column_settles_the_order_of_its_dates(cells):
     [
         (["b", "a", "", "NA"], None, ["a", "b"]),
         (["Yes", "yes", "Yes", "no"], None, ["Yes", "no"]),
+        (["\u00e9", "\u00e9", "e\u0301", "a"], None, ["a", "\u00e9"]),
         (["10", "2", "2.0", None], None, [2, 10]),
         ([0.0, 1.0, float("nan")], None, [0, 1]),
         (["01", "1", "01"], None, ["01", "1"]),

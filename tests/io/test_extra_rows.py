@@ -28,6 +28,8 @@ def read(text, name="t.csv", role="nodes"):
         HEADER + ROWS + "Total,,245,4500\n\nSource: the census\n",
         HEADER + ROWS + "(10 rows)\n",
         HEADER + HEADER + ROWS,
+        HEADER + ",,-,-\n" + ROWS,
+        "```csv\n" + HEADER + ROWS + "```\n",
         HEADER + ROWS[:12] + "\ufeff" + HEADER + ROWS[12:],
         HEADER + "Name,Town,years,EUR\n" + ROWS,
         HEADER + ",,,EUR\n" + ROWS,
@@ -62,3 +64,7 @@ def test_a_name_in_a_smiles_file_is_all_that_follows_the_first_space():
         ("CCN", None),
     ]
     assert read("smiles name y\nCCO ethanol 1\n", "m.smi", "graphs")[0] == [("CCO", "ethanol", "1")]
+
+
+def test_a_row_that_names_groups_of_columns_is_no_header():
+    assert read("Who,,Amounts,\n" + HEADER + ROWS)[0] == read(HEADER + ROWS)[0]

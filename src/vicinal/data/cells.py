@@ -94,7 +94,9 @@ def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _plain_text(values: pl.Series) -> pl.Series:
-    return filled(values).replace(_TRUTH).str.replace("−", "-")
+    """Give digits and signs their usual forms. Some ledgers put the minus sign last."""
+    text = filled(values).replace(_TRUTH).str.normalize("NFKC").str.replace("−", "-")
+    return text.str.replace(r"^(\d[\d.,]*)-$", "-$1")
 
 
 def units_in(values: pl.Series) -> list[str]:

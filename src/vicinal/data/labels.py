@@ -176,7 +176,7 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
         values = try_numbers(cells)[0]
         values = values.set(values.is_infinite().fill_null(False), None)
     elif isinstance(label.classes[0], str):
-        values = _class_numbers(as_text(cells).str.to_lowercase(), map(str.lower, label.classes))
+        values = _class_numbers(_folded(as_text(cells)), _folded(pl.Series(label.classes)))
     else:
         values = _class_numbers(try_numbers(cells)[0], map(float, label.classes))
     if unknown := int((values.is_null() & filled(cells).is_not_null()).sum()):
@@ -248,9 +248,13 @@ def _warn_if_type_is_doubtful(values: Array, place: str, notes: Notes) -> None:
     notes.warn(f"{place} {doubt}. Settle it with --label-type class or --label-type number.")
 
 
+def _folded(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFKC").str.to_lowercase()
+
+
 def _one_spelling(text: pl.Series, place: str, notes: Notes) -> pl.Series:
     """Blank out markers of no value, and spell each class in its commonest letter case."""
-    folded = text.str.to_lowercase()
+    folded = _folded(text)
     if (is_marker := folded.is_in(BLANK_MARKERS).fill_null(False)).any():
         markers = quoted(text.filter(is_marker).unique().sort())
         notes.warn(f"{place}: read {markers} as a blank in {count(int(is_marker.sum()), 'row')}.")
@@ -261,5 +265,7 @@ def _one_spelling(text: pl.Series, place: str, notes: Notes) -> pl.Series:
     commonest = pl.col("text").mode().sort().first().over("folded")
     merged = pl.DataFrame({"text": text, "folded": folded}).select(commonest).to_series()
     others = quoted(text.filter(text != merged).unique().sort())
-    notes.warn(f"{place}: merged {others} with the same label in another letter case.")
+    notes.warn(
+        f"{place}: merged {others} with the same label in another letter case or Unicode form."
+    )
     return merged

@@ -111,8 +111,11 @@ def _read_chunks(path: Path, encoding: str, rows: int | None, characters: int) -
                 pieces.append(line)
                 quotes += line.count('"')
             text = "".join(pieces)
-            if "\0" in text:  # The file is binary, or in another encoding such as UTF-16.
-                raise UnicodeError
+            if "\0" in text:
+                raise InputError(
+                    f"{path} holds a NUL character, so it may not be {encoding} text. "
+                    "Give its --encoding (such as utf-16), or remove that character."
+                )
             yield text
 
 

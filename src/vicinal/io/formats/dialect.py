@@ -11,6 +11,8 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from vicinal.io.formats.headers import names_groups
+
 SPACES = " "  # As a separator, this stands for any run of spaces and tabs.
 FIRST_SPACE = "\x1f"  # This stands for the first such run in each line.
 
@@ -71,13 +73,14 @@ def without_preamble(text: str) -> str:
 
 
 def count_title_lines(text: str, dialect: Dialect) -> int:
-    """Count the lines at the top that fill at most one cell, where the table has several."""
-    for number, row in enumerate(_sample_rows(text, dialect.separator)):
-        filled = sum(1 for cell in row if cell.strip())
+    """Count the lines at the top that fill at most one cell, or name groups of columns."""
+    rows = [[cell.strip() for cell in row] for row in _sample_rows(text, dialect.separator)]
+    for number, row in enumerate(rows):
+        filled = sum(map(bool, row))
         # One filled cell is enough for the header of a narrow table, such as ",label".
         is_narrow_header = filled == 1 and len(row) == dialect.width <= 2
         if filled > 1 or is_narrow_header:
-            return number
+            return number + 1 if names_groups(rows[number:]) else number
     return 0
 
 

@@ -8,7 +8,9 @@ from vicinal.data.cells import as_text, filled, try_numbers
 from vicinal.notes import Notes, count
 
 _TOTAL = r"^(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)( \(.*\)| general)?:?$"
-_FOOTNOTE = r"^(\(?\d+ (rows?|records?)\b|(sources?|notes?): |(generated|exported) (on|at|by)|# )"
+_FOOTNOTE = (
+    r"^(\(?\d+ (rows?|records?)\b|(sources?|notes?): |(generated|exported) (on|at|by)|# |```$)"
+)
 _SAMPLED_ROWS = 200
 _SAMPLED_COLUMNS = 50
 _MIN_ROWS_TO_JUDGE = 5
@@ -54,11 +56,18 @@ def _without_second_header(cells: pl.DataFrame, name: str, notes: Notes) -> pl.D
         if numbers[:1].count():
             return cells
         words += bool(is_unreadable[:1].any() and _are_numbers(column[1:]))
-    has_blank_start = words > 0 and filled(cells[:1, 0]).has_nulls()
-    if words < 2 and not has_blank_start:
+    if words < 2 and not _has_only_units(cells, words):
         return cells
     notes.warn(f"{name}: left out a second header row, {_shown(cells[:1])}.")
     return cells[1:]
+
+
+def _has_only_units(cells: pl.DataFrame, words_above_numbers: int) -> bool:
+    """Say whether the first row starts with a blank, and has a unit or nothing but dashes."""
+    if len(cells) < 2 or cells.width < 2 or cells[0, 0] is not None:
+        return False
+    first_row = set(cells.row(0))
+    return words_above_numbers > 0 or first_row == {None, "-"}
 
 
 def _are_numbers(cells: pl.Series) -> bool:

@@ -38,6 +38,25 @@ def _has_measurements(row: list[str]) -> bool:
     )
 
 
+def names_groups(rows: list[list[str]]) -> bool:
+    """Return whether the first row only names groups of columns, and the next is the header."""
+    if len(rows) < 3 or len(set(map(len, rows[:3]))) > 1 or not any(rows[0]):
+        return False
+    row, header, *body = rows
+    names = list(filter(None, header))
+    if any(map(NUMBER.fullmatch, names)) or any(cell in names for each in body for cell in each):
+        return False
+    unnamed = [column for column, name in enumerate(header) if name and not row[column]]
+    first_group = next(column for column, name in enumerate(row) if name)
+    # A header may leave its first cells blank, above an index.
+    if len(names) <= sum(map(bool, row)) or max(unnamed) < first_group:
+        return False
+    above_number = any(
+        name and NUMBER.fullmatch(cell) for name, cell in zip(header, body[0], strict=True)
+    )
+    return len(unnamed) > 1 or above_number
+
+
 def default_names(width: int) -> list[str]:
     """Return the column names of a table that has no header."""
     return [f"column_{number}" for number in range(1, width + 1)]
