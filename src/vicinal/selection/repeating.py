@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from vicinal.errors import InputError
-from vicinal.files import read_text, reading
+from vicinal.files import parsing, read_text, reading
 from vicinal.options import Recipe
 from vicinal.selection.candidates import Candidates
 from vicinal.selection.search import auto_baselines
@@ -27,23 +27,44 @@ def read_plans(request: Request) -> list[Plan]:
     path = Path(str(request.settings.repeat))
     task = request.task
     with reading(str(path)):
-        metrics = json.loads(read_text(path, "utf-8"))
-        if not isinstance(metrics, dict) or metrics.get("task") != task.name:
-            raise InputError(f"{path} is not the metrics.json of a `fit {task.name}`.")
-        plans = [list(map(_chosen, fold["chosen"])) for fold in metrics.get("folds", [metrics])]
-        if not all(plans):
-            raise InputError(f"{path} lists no model to train.")
-        for plan in plans:
-            for each in plan:
-                refuse_unknown(each.settings, task)
-                request.resolve(each.settings, forced=each.settings)
+        text = read_text(path, "utf-8")
+    with parsing(path):
+        metrics = json.loads(text)
+    is_of_task = isinstance(metrics, dict) and metrics.get("task") == task.name
+    folds = metrics.get("folds", [metrics]) if is_of_task else None
+    if not isinstance(folds, list) or not all(map(_is_fold, folds)):
+        raise InputError(f"{path} is not the metrics.json of a `fit {task.name}`.")
+    plans = [list(map(_chosen, fold["chosen"])) for fold in folds]
+    if not plans or not all(plans):
+        raise InputError(f"{path} lists no model to train.")
+    for plan in plans:
+        for each in plan:
+            refuse_unknown(each.settings, task)
+            request.resolve(each.settings, forced=each.settings)
     return plans
+
+
+def _is_fold(fold: Any) -> bool:
+    chosen = fold.get("chosen") if isinstance(fold, dict) else None
+    return isinstance(chosen, list) and all(map(_is_entry, chosen))
+
+
+def _is_entry(entry: Any) -> bool:
+    if not isinstance(entry, dict) or not entry.keys() >= {"name", "weight", "is_baseline"}:
+        return False
+    settings = entry.get("settings", {})
+    return (
+        isinstance(entry["name"], str)
+        and isinstance(entry["weight"], int | float)
+        and isinstance(settings, dict)
+        and not any(isinstance(value, dict) for value in settings.values())
+    )
 
 
 def _chosen(entry: dict[str, Any]) -> Chosen:
     """An entry without settings is a model of that name which has none, such as the constant."""
     settings = entry.get("settings", {"model": entry["name"]})
-    return Chosen(str(entry["name"]), float(entry["weight"]), bool(entry["is_baseline"]), settings)
+    return Chosen(entry["name"], float(entry["weight"]), bool(entry["is_baseline"]), settings)
 
 
 def planned_fanout(plans: list[Plan]) -> str | None:

@@ -15,7 +15,8 @@ from vicinal.data.dataset import Dataset, EdgeSet, Schema, SortedArcs, StoredArc
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
-from vicinal.files import is_path, reading
+from vicinal.files import is_path, parsing, reading
+from vicinal.forks import check_polars_threads
 from vicinal.graph.graph import Relation
 from vicinal.io import ranks
 from vicinal.io.graphs.roles import weight_column
@@ -75,7 +76,8 @@ def open_prepared(
     reserved: Collection[str] = (),
 ) -> Dataset:
     """Open a prepared folder as a dataset. `read_dataset` describes the other arguments."""
-    with reading(str(folder), "utf-8", pl.exceptions.PolarsError):
+    check_polars_threads()
+    with reading(str(folder)):
         reader = _FolderReader(folder)
         nodes = {
             record["type"]: reader.nodes(number, record)
@@ -147,23 +149,49 @@ def _without_weights(stored: StoredArcs) -> StoredArcs:
     return stored._replace(forward=forward, reverse=reverse)
 
 
+def _read_manifest(folder: Path) -> PreparedRecord:
+    from pydantic import TypeAdapter
+
+    content = (folder / MANIFEST).read_bytes()
+    with parsing(folder / MANIFEST):
+        stored = json.loads(content)
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} is in format {version}, and this Vicinal reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade Vicinal."
+        )
+    validator = TypeAdapter(PreparedRecord)
+    try:
+        manifest = validator.validate_python(stored)
+    except ValueError as error:
+        raise _damaged(folder, MANIFEST) from error
+    types = {record["type"] for record in manifest["nodes"]}
+    used_types = {name for record in manifest["relations"] for name in record["relation"][::2]}
+    if not used_types or not used_types <= types:
+        raise _damaged(folder, MANIFEST)
+    return manifest
+
+
+def _damaged(folder: Path, name: str) -> InputError:
+    return InputError(f"{folder} is damaged: {name} is missing or altered. Prepare it again.")
+
+
 class _FolderReader:
     """This class maps the files of a prepared folder, and checks them against the manifest."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.manifest: PreparedRecord = json.loads((folder / MANIFEST).read_bytes())
-        version = self.manifest["format_version"]
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} is in format {version}, and this Vicinal reads formats up to "
-                f"{FORMAT_VERSION}. Upgrade Vicinal."
-            )
+        self.manifest = _read_manifest(folder)
         self._is_typed = len(self.manifest["nodes"]) + len(self.manifest["relations"]) > 2
 
     def nodes(self, number: int, record: PreparedNodesRecord) -> NodeSet:
         ids = self._frame(f"nodes-{number}.ids.arrow", record["count"])
         columns = self._frame(f"nodes-{number}.columns.arrow", record["count"])
+        if not {"id", "key"} <= set(ids.columns):
+            raise _damaged(self._folder, f"nodes-{number}.ids.arrow")
+        if record["id_column"] not in (None, *columns.columns):
+            raise _damaged(self._folder, MANIFEST)
         title = record["type"] if self._is_typed else "nodes"
         table = Table(columns, f"{self._folder} ({title})", record["is_text"], is_mapped=True)
         return NodeSet(ids["id"], ids["key"], table, record["id_column"])
@@ -184,6 +212,9 @@ class _FolderReader:
         columns = [pl.Series(roles.source, sources), pl.Series(roles.target, targets)]
         if f"{stem}.columns.arrow" in self.manifest["files"]:
             columns += self._frame(f"{stem}.columns.arrow", rows).get_columns()
+        names = [column.name for column in columns]
+        if len(set(names)) < len(names) or roles.weight not in (None, *names):
+            raise _damaged(self._folder, MANIFEST)
         title = relation.name if self._is_typed else "edges"
         table = Table(
             pl.DataFrame(columns),
@@ -215,34 +246,33 @@ class _FolderReader:
         # The kernels do not check bounds, so one process on each machine checks them here.
         if ranks.local_rank() == 0:
             if offsets[0] != 0 or offsets[-1] != arcs or (offsets[1:] < offsets[:-1]).any():
-                raise self._damaged(f"{stem}.offsets")
+                raise _damaged(self._folder, f"{stem}.offsets")
             # Viewed as unsigned, a negative number is too large, so one pass finds both faults.
             if sources.view(f"<u{sources.itemsize}").max(initial=0) >= source_nodes:
-                raise self._damaged(f"{stem}.sources")
+                raise _damaged(self._folder, f"{stem}.sources")
         return SortedArcs(offsets, sources, weights, edges)
 
     def _array(self, name: str, dtype: str, length: int) -> Any:
         path = self._path(name)
         if path.stat().st_size != length * np.dtype(dtype).itemsize:
-            raise self._damaged(name)
+            raise _damaged(self._folder, name)
         return np.memmap(path, dtype, "r") if length else np.empty(0, dtype)
 
     def _frame(self, name: str, rows: int) -> pl.DataFrame:
         import pyarrow as pa
 
-        mapped = pa.memory_map(str(self._path(name)))
-        frame = from_arrow(pa.ipc.open_file(mapped).read_all())
+        path = self._path(name)
+        with parsing(path):
+            stored = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+            stored.validate()
+        frame = from_arrow(stored)
         if len(frame) != rows:
-            raise self._damaged(name)
+            raise _damaged(self._folder, name)
         return frame
 
     def _path(self, name: str) -> Path:
         path = self._folder / name
-        if not path.is_file() or path.stat().st_size != self.manifest["files"][name]["bytes"]:
-            raise self._damaged(name)
+        listed = self.manifest["files"].get(name)
+        if not listed or not path.is_file() or path.stat().st_size != listed["bytes"]:
+            raise _damaged(self._folder, name)
         return path
-
-    def _damaged(self, name: str) -> InputError:
-        return InputError(
-            f"{self._folder} is damaged: {name} is missing or altered. Prepare it again."
-        )
