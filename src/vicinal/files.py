@@ -35,16 +35,13 @@ def is_path(source: object) -> TypeGuard[PathLike]:
 
 
 @contextmanager
-def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Iterator[None]:
-    """Turn the errors that can only be a file's, and any of the types in `more`, into `InputError`.
+def reading(name: str, encoding: str = "utf-8") -> Iterator[None]:
+    """Turn the errors that can only be a file's into `InputError`.
 
     Every other error passes through, so that a bug is never reported as bad input.
     """
-    content_errors: tuple[type[Exception], ...] = (*_CONTENT_ERRORS, *more)
     try:
         yield
-    except InputError:
-        raise
     except UnicodeError as error:
         raise InputError(
             f"{name} is not {encoding} text. Give its --encoding (such as cp1252 or utf-16), "
@@ -52,13 +49,13 @@ def reading(name: str, encoding: str = "utf-8", *more: type[Exception]) -> Itera
         ) from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except content_errors as error:
+    except _CONTENT_ERRORS as error:
         raise InputError(f"{name} cannot be read: {_reason(error)}") from error
 
 
 @contextmanager
 def parsing(name: PathLike, problem: str = "cannot be read") -> Iterator[None]:
-    """Turn whatever a library's parser raises into `InputError`, unless memory or a module lacks.
+    """Turn whatever a library's parser raises into `InputError`, but not a lack of memory.
 
     Parsers raise errors of any type on damaged input. Wrap only their call, and no code of ours.
     """

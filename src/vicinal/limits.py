@@ -9,6 +9,8 @@ MAX_DECLARED_NODES = 50_000_000  # A file may count this many nodes without list
 MAX_DENSE_CELLS = 1 << 31  # Each cell is taken to need 4 bytes.
 MAX_EXPANSION = 500  # Compressed data may expand by this factor, or to FREE_BYTES if that is more.
 FREE_BYTES = 1 << 28
+MAX_COLUMNS = 1_000_000  # An array may be split into this many columns.
+MAX_NESTING = 32  # Lists and records may lie this deep in one another.
 
 
 def check_archive(archive: zipfile.ZipFile, name: str) -> None:
@@ -34,7 +36,20 @@ def check_dense(shape: tuple[int, ...], name: str) -> None:
         raise InputError(f"{name} would take over {gigabytes} GB as a dense table.")
 
 
-def check_declared_nodes(nodes: int, name: str) -> None:
-    """Refuse a file that declares too many nodes."""
-    if nodes > MAX_DECLARED_NODES:
-        raise InputError(f"{name} declares {nodes:,} nodes; the limit is {MAX_DECLARED_NODES:,}.")
+def check_columns(columns: int, name: str) -> None:
+    """Refuse an array that is too wide to be split into columns."""
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def check_declared_nodes(nodes: int, name: str, cost: int = 1) -> None:
+    """Refuse a file that declares too many nodes. Each takes `cost` times the usual memory."""
+    limit = MAX_DECLARED_NODES // cost
+    if nodes > limit:
+        raise InputError(f"{name} declares {nodes:,} nodes; the limit is {limit:,}.")
+
+
+def check_nesting(depth: int, name: str) -> None:
+    """Refuse lists or records that lie too deep in one another."""
+    if depth > MAX_NESTING:
+        raise InputError(f"{name} has lists or records nested over {MAX_NESTING} deep.")

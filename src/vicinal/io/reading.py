@@ -1,7 +1,6 @@
 """These functions read files, frames and other libraries' graphs as tables."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,29 +9,39 @@ import polars as pl
 
 from vicinal.data.lists import plain_types
 from vicinal.data.table import Table
-from vicinal.errors import InputError, quoted
+from vicinal.errors import InputError
 from vicinal.files import is_path, reading
-from vicinal.io.formats import text_graphs, xml_graphs
-from vicinal.io.formats.arrays import read_npz
+from vicinal.forks import check_polars_threads
+from vicinal.io.formats.columnar import ARROW_SUFFIXES, read_arrow, read_parquet
 from vicinal.io.formats.delimited import read_delimited
 from vicinal.io.formats.excel import read_sheet
+from vicinal.io.formats.extra_rows import without_extra_rows
+from vicinal.io.formats.gexf import read_gexf
+from vicinal.io.formats.gml import read_gml
+from vicinal.io.formats.graphml import read_graphml
 from vicinal.io.formats.json_files import JSON_LINES, read_json, read_json_lines
-from vicinal.io.formats.objects import from_object, is_graph_object
+from vicinal.io.formats.left_out import warn_left_out
+from vicinal.io.formats.matrix_market import read_matrix_market
+from vicinal.io.formats.numpy_files import read_npy, read_npz
+from vicinal.io.formats.pajek import read_pajek
 from vicinal.io.formats.records import GraphFrames
+from vicinal.io.formats.sif import read_sif
+from vicinal.io.formats.signatures import check_signature
+from vicinal.io.frames import from_memory
 from vicinal.notes import Notes
 
 # A source is a path, a Polars or pandas frame, or a NetworkX, SciPy or PyG graph.
 Source: TypeAlias = Any
 
 _GRAPH_READERS = {
-    ".graphml": xml_graphs.read_graphml,
-    ".gexf": xml_graphs.read_gexf,
-    ".gml": text_graphs.read_gml,
-    ".net": text_graphs.read_pajek,
-    ".paj": text_graphs.read_pajek,
-    ".pajek": text_graphs.read_pajek,
-    ".sif": text_graphs.read_sif,
-    ".mtx": text_graphs.read_matrix_market,
+    ".graphml": read_graphml,
+    ".gexf": read_gexf,
+    ".gml": read_gml,
+    ".net": read_pajek,
+    ".paj": read_pajek,
+    ".pajek": read_pajek,
+    ".sif": read_sif,
+    ".mtx": read_matrix_market,
 }
 
 
@@ -70,13 +79,17 @@ def table_parts(
     If the source is a whole graph, the role "nodes" gets its nodes, and any other role its edges.
     In delimited text, the first line is not a header if `is_datum` is true of any of its cells.
     """
+    check_polars_threads()
     name = os.fspath(source) if is_path(source) else f"The {title or role} frame"
-    with reading(name, encoding, pl.exceptions.PolarsError):
+    with reading(name, encoding):
         if is_path(source):
             content = _read_by_suffix(Path(name), role, encoding, notes, rows)
         else:
-            content = _from_memory(source, role, notes)
+            content = from_memory(source, role, notes)
         if isinstance(content, GraphFrames):
+            warn_left_out(name, content.left_out, notes)
+            if content.has_drawing:
+                notes.say(f"{name}: its drawing, such as positions and colours, is not read.")
             yield _graph_table(content, name, role)
             return
         is_delimited = content is None
@@ -87,6 +100,9 @@ def table_parts(
             frames = content.iter_slices(rows) if rows and len(content) else [content]
         else:
             frames = content
+        is_typed_by_hand = is_delimited or suffix_of(source) in (".xlsx", ".xlsm")
+        if is_typed_by_hand:
+            frames = without_extra_rows(frames, name, notes)
         rows_before = 0
         for frame in frames:
             yield Table(plain_types(frame), name, is_text=is_delimited, rows_before=rows_before)
@@ -116,52 +132,24 @@ def _read_by_suffix(
             "Give a file, or prepare the folder's files."
         )
     suffix = suffix_of(path)
+    check_signature(path, suffix)
     match suffix:
         case ".parquet" | ".pq":
-            return _read_parquet(path, rows)
+            return read_parquet(path, rows)
         case ".xlsx" | ".xlsm":
             return read_sheet(path, role, notes)
         case ".json" | ".cyjs":
-            return read_json(path, encoding, role)
+            return read_json(path, encoding, role, notes)
         case ".npz":
-            return read_npz(path, notes)
+            return read_npz(path)
+        case ".npy":
+            return from_memory(read_npy(path, role, notes), role, notes)
         case ".xls" | ".ods" | ".pkl" | ".pickle" | ".pt" | ".zip" | ".g6" | ".sdf":
             raise InputError(f"{path}: {suffix} files are not read as {role}. Save it as CSV.")
+    if suffix in ARROW_SUFFIXES:
+        return read_arrow(path)
     if suffix in JSON_LINES:
         return read_json_lines(path, encoding)
     if suffix in _GRAPH_READERS:
         return _GRAPH_READERS[suffix](path, encoding)
     return None
-
-
-def _read_parquet(path: Path, rows: int | None) -> Iterator[pl.DataFrame]:
-    # Given a name and not an open file, Polars would expand patterns and fetch URLs.
-    with path.open("rb") as file:
-        if rows:
-            from pyarrow.parquet import ParquetFile
-
-            parquet = ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-            if parquet.metadata.num_rows:
-                yield from map(pl.DataFrame, parquet.iter_batches(rows))
-                return
-        yield pl.read_parquet(file)
-
-
-def _from_memory(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
-    if is_graph_object(source):
-        return from_object(source, notes)
-    if not type(source).__module__.startswith("pandas") or source.ndim != 2:
-        raise InputError(
-            f"`{role}` must be a path, a Polars or pandas frame, or a NetworkX, SciPy or PyG "
-            f"graph, not {type(source).__name__}."
-        )
-    index = source.index
-    may_hold_ids = index.name or index.dtype.kind == "O"
-    if may_hold_ids and index.name not in source.columns:
-        source = source.reset_index()
-    repeated = [name for name, times in Counter(map(str, source.columns)).items() if times > 1]
-    if repeated:
-        raise InputError(f"The {role} frame has several columns named {quoted(repeated)}.")
-    return pl.from_pandas(source.rename(columns=str))

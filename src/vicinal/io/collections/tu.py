@@ -4,7 +4,6 @@ A data set is a folder or zip file that holds NAME_A.txt and other files with th
 """
 
 import io
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,20 +13,19 @@ import polars as pl
 from vicinal.data.collection import Collection, Ints, collect
 from vicinal.data.table import Table
 from vicinal.errors import InputError
-from vicinal.files import reading
-from vicinal.limits import check_archive
+from vicinal.files import open_archive, parsing, reading
+from vicinal.io.formats.left_out import warn_left_out
 from vicinal.notes import Notes
 
 
 def read_tu(path: Path, directed: bool, notes: Notes) -> Collection:
     """Read the graphs in a TU folder or zip file."""
-    with reading(str(path), "utf-8", pl.exceptions.PolarsError):
+    with reading(str(path)):
         if path.is_dir():
             members = [str(member) for member in path.rglob("*.txt")]
             files = _TuFiles(str(path), members, lambda member: Path(member).read_bytes())
             return _read_graphs(files, directed, notes)
-        with zipfile.ZipFile(path) as archive:
-            check_archive(archive, str(path))
+        with open_archive(path) as archive:
             files = _TuFiles(str(path), archive.namelist(), archive.read)
             return _read_graphs(files, directed, notes)
 
@@ -48,14 +46,25 @@ class _TuFiles:
         self._members = members
         self._read = read
         self._prefix = prefixes[0]
+        self._used: set[str] = set()
+
+    def unused(self) -> list[str]:
+        """Return the names of the data set's files that were not read, other than its manuals."""
+        own = (member for member in self._members if member.startswith(self._prefix))
+        names = (Path(member).name for member in own if member not in self._used)
+        return sorted(name for name in names if "readme" not in name.lower())
 
     def columns(self, part: str, rows: int | None = None) -> list[pl.Series]:
         """Return a file's columns as text, or none if it is missing or empty."""
         member = f"{self._prefix}{part}.txt"
-        text = self._read(member).strip() if member in self._members else b""
-        if not text:
+        if member not in self._members:
             return []
-        cells = pl.read_csv(io.BytesIO(text), has_header=False, infer_schema=False)
+        self._used.add(member)
+        with parsing(f"{self.name}: {part}.txt"):
+            text = self._read(member).strip()
+            if not text:
+                return []
+            cells = pl.read_csv(io.BytesIO(text), has_header=False, infer_schema=False)
         if rows is not None and cells.height != rows:
             raise InputError(f"{self.name}: {part}.txt has {cells.height:,} lines, not {rows:,}.")
         return [column.str.strip_chars() for column in cells]
@@ -94,12 +103,13 @@ def _read_graphs(files: _TuFiles, directed: bool, notes: Notes) -> Collection:
     graph_of_node = files.indices(indicator[0], max_graphs, "graph_indicator")
     num_graphs = max_graphs if graph_columns else int(graph_of_node.max()) + 1
     graph_numbers = pl.Series("graph", range(1, num_graphs + 1))
-    graph_frame = files.attributes("graph", num_graphs).frame.hstack([graph_numbers])
+    graph_frame = pl.DataFrame([*files.attributes("graph", num_graphs).frame, graph_numbers])
 
     nodes = files.attributes("node", num_nodes)
     edges = files.attributes("edge", len(ends[0]))
     sources = files.indices(ends[0], num_nodes, "A")
     targets = files.indices(ends[1], num_nodes, "A")
+    warn_left_out(files.name, (f"the file {name!r}" for name in files.unused()), notes)
     return collect(
         table=Table(graph_frame, files.name, is_text=True),
         nodes=nodes,

@@ -1,8 +1,6 @@
-"""These functions read graphs held as arrays: npz files, SciPy matrices and PyG's `Data`."""
+"""These functions build graphs from named arrays and from matrices."""
 
 import re
-import zipfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,53 +8,21 @@ import polars as pl
 from scipy import sparse
 
 from vicinal.errors import InputError, quoted
-from vicinal.io.formats.records import GraphFrames, array_columns
-from vicinal.limits import check_archive, check_declared_nodes, check_dense
-from vicinal.notes import Notes
+from vicinal.io.formats.records import (
+    GraphFrames,
+    array_columns,
+    has_plain_cells,
+    with_common_type,
+    with_distinct_names,
+)
+from vicinal.limits import check_declared_nodes, check_dense
 
 _EDGE_LISTS = ("edge_index", "edges", "edge_list")
 _NODE_ARRAYS = ("id", "x", "node_features", "features", "y", "node_labels", "labels")
 _MASK = re.compile(r"(train|val|test)(?:id|idation)?_masks?")
 
 
-def read_npz(path: Path, notes: Notes) -> GraphFrames:
-    """Read a graph from an npz file, without unpickling anything."""
-    with zipfile.ZipFile(path) as archive:
-        check_archive(archive, str(path))
-    with np.load(path, allow_pickle=False) as file:
-        arrays = {}
-        for name in file.files:
-            try:
-                arrays[name] = np.asarray(file[name])
-            except ValueError as error:
-                if "allow_pickle" not in str(error):
-                    raise
-                notes.warn(f"{path}: left out {name!r}, which only unpickling could read.")
-    _assemble_sparse_matrices(arrays, str(path))
-    return from_arrays(arrays, str(path), notes)
-
-
-def _assemble_sparse_matrices(arrays: dict[str, Any], name: str) -> None:
-    """Replace the arrays that make up each sparse matrix with the matrix itself."""
-    prefixes = {key.removesuffix("indptr") for key in arrays if key.endswith("indptr")}
-    for prefix in prefixes:
-        data = arrays.pop(f"{prefix}data")
-        indices = arrays.pop(f"{prefix}indices")
-        offsets = arrays.pop(f"{prefix}indptr")
-        shape = arrays.pop(f"{prefix}shape")
-        check_declared_nodes(int(shape.max()), name)
-        is_csc = np.asarray(arrays.pop("format", "")).astype(str) == "csc"
-        matrix_type = sparse.csc_array if is_csc else sparse.csr_array
-        matrix = matrix_type((data, indices, offsets), tuple(shape))
-        matrix.check_format()
-        arrays[prefix.strip("_.") or "adj"] = matrix
-    if {"row", "col", "data", "shape"} <= arrays.keys():
-        coordinates = (arrays.pop("row"), arrays.pop("col"))
-        shape = tuple(arrays.pop("shape"))
-        arrays["adj"] = sparse.coo_array((arrays.pop("data"), coordinates), shape)
-
-
-def from_arrays(arrays: dict[str, Any], name: str, notes: Notes) -> GraphFrames:
+def from_arrays(arrays: dict[str, Any], name: str) -> GraphFrames:
     """Build a graph from an edge list or an adjacency matrix, and other named arrays.
 
     Each other array belongs to the nodes or the edges by its length. Masks become split columns.
@@ -66,42 +32,57 @@ def from_arrays(arrays: dict[str, Any], name: str, notes: Notes) -> GraphFrames:
         raise InputError(
             f"{name} needs an array named {quoted(_EDGE_LISTS)} or 'adj'. It has {quoted(arrays)}."
         )
-    arrays = dict(arrays)
+    adjacency = arrays[key]
+    arrays = {title: _dense(array, title, name) for title, array in arrays.items() if title != key}
     if key in _EDGE_LISTS:
-        ends = _edge_index(arrays.pop(key), key, name)
+        ends = _edge_index(adjacency, key, name)
         edges = pl.DataFrame({"source": ends[0], "target": ends[1]})
-        num_nodes = int(arrays.pop("num_nodes", _infer_num_nodes(arrays, ends)))
-        if ends.size and ends.max() >= num_nodes:
-            raise InputError(
-                f"{name}: an edge names node {ends.max()}, but there are {num_nodes:,}."
-            )
+        num_nodes = _count_nodes(arrays, ends, name)
     else:
-        graph = from_matrix(arrays.pop(key), first_id=0)
+        graph = from_matrix(adjacency, first_id=0)
         edges = graph.edges
         num_nodes = len(graph.nodes)
-    check_declared_nodes(num_nodes, name)
+        if not graph.nodes.width:
+            left_out = [f"{title!r}, as the matrix is not square" for title in arrays]
+            return graph._replace(left_out=left_out)
+    arrays.pop("num_nodes", None)
 
-    ids = pl.Series("id", arrays.pop("id", np.arange(num_nodes)))
+    ids = _pop_ids(arrays, num_nodes, name)
     node_columns = [ids, *_pop_split_columns(arrays, num_nodes)]
-    edge_columns = []
-    for title, array in arrays.items():
-        if sparse.issparse(array):
-            check_dense(array.shape, f"{name}: {title!r}")
-            array = array.toarray()
-        if array.ndim == 0:
-            continue
-        fits_nodes = len(array) == num_nodes
-        fits_edges = len(array) == len(edges)
-        if fits_edges and (not fits_nodes or title.startswith(("edge", "weight"))):
-            edge_columns += array_columns(title, array)
-        elif fits_nodes:
-            node_columns += array_columns(title, array)
-        else:
-            notes.say(f"{name}: left out {title!r}, which has no row for each node or edge.")
     edges = edges.with_columns(
         source=ids.gather(edges["source"]), target=ids.gather(edges["target"])
     )
-    return GraphFrames(pl.DataFrame(node_columns), edges.hstack(edge_columns))
+    edge_columns = edges.get_columns()
+    left_out = []
+    for title, array in arrays.items():
+        fits_nodes = array.shape[:1] == (num_nodes,)
+        fits_edges = array.shape[:1] == (len(edges),)
+        if not (fits_nodes or fits_edges):
+            left_out.append(f"{title!r}, which has no row for each node or edge")
+        elif not has_plain_cells(array):
+            left_out.append(f"{title!r}, which holds {array.dtype.name}")
+        elif fits_edges and (not fits_nodes or title.startswith(("edge", "weight"))):
+            edge_columns += array_columns(title, array)
+        else:
+            node_columns += array_columns(title, array)
+    nodes = with_distinct_names(node_columns)
+    return GraphFrames(nodes, with_distinct_names(edge_columns), left_out=left_out)
+
+
+def _dense(array: Any, title: str, name: str) -> Any:
+    if not sparse.issparse(array):
+        return array
+    check_dense(array.shape, f"{name}: {title!r}")
+    return array.toarray()
+
+
+def _pop_ids(arrays: dict[str, Any], num_nodes: int, name: str) -> pl.Series:
+    ids = arrays.pop("id", np.arange(num_nodes))
+    if ids.shape != (num_nodes,):
+        raise InputError(f"{name}: 'id' must hold one id for each of the {num_nodes:,} nodes.")
+    if not has_plain_cells(ids):
+        return pl.Series("id", map(str, ids), pl.String)
+    return array_columns("id", ids)[0]
 
 
 def _edge_index(array: Any, key: str, name: str) -> Any:
@@ -109,21 +90,36 @@ def _edge_index(array: Any, key: str, name: str) -> Any:
     # A 2 × 2 array could be either way round, so its name decides.
     is_edge_index = array.shape[:1] == (2,) and (key == "edge_index" or array.shape[-1] != 2)
     ends = array if is_edge_index else array.T
-    are_integer_pairs = ends.ndim == 2 and len(ends) == 2 and ends.dtype.kind in "iu"
-    if not are_integer_pairs or ends.min(initial=0) < 0:
+    are_integer_pairs = ends.ndim == 2 and ends.shape[0] == 2 and ends.dtype.kind in "iu"
+    if sparse.issparse(ends) or not are_integer_pairs or ends.min(initial=0) < 0:
         raise InputError(f"{name}: {key!r} must be pairs of node numbers, from 0.")
-    return ends
+    return with_common_type(ends)
 
 
-def _infer_num_nodes(arrays: dict[str, Any], ends: Any) -> int:
-    """Count the nodes by the length of the usual node arrays, or else by the edges."""
-    lengths = [arrays[key].shape[0] for key in _NODE_ARRAYS if key in arrays and arrays[key].ndim]
-    return max(lengths, default=0) or int(ends.max(initial=0)) + 1
+def _count_nodes(arrays: dict[str, Any], ends: Any, name: str) -> int:
+    """Count the nodes as stated, or by the usual node arrays, or else by the edges."""
+    largest = int(ends.max(initial=0))
+    lengths = [len(arrays[key]) for key in _NODE_ARRAYS if key in arrays and arrays[key].ndim]
+    count = max(lengths, default=0) or largest + 1
+    stated = arrays.get("num_nodes")
+    if stated is not None:
+        if stated.size != 1 or stated.dtype.kind not in "iuf" or not 0 <= stated.item() < np.inf:
+            raise InputError(f"{name}: 'num_nodes' must be one whole number.")
+        count = int(stated.item())
+    if ends.size and largest >= count:
+        raise InputError(f"{name}: an edge names node {largest}, but there are {count:,}.")
+    check_declared_nodes(count, name)
+    return count
 
 
 def _pop_split_columns(arrays: dict[str, Any], num_nodes: int) -> list[pl.Series]:
     """Remove the masks from `arrays`. Return them as "split", or as "split_0" and so on."""
-    titles = [key for key in arrays if _MASK.fullmatch(key) and num_nodes in arrays[key].shape]
+    titles = [
+        title
+        for title, array in arrays.items()
+        if _MASK.fullmatch(title) and num_nodes in array.shape
+        if array.ndim <= 2 and array.size and array.dtype.kind in "biuf"
+    ]
     columns: dict[int, pl.Series] = {}
     for title in titles:
         masks = arrays.pop(title)
@@ -141,9 +137,13 @@ def _pop_split_columns(arrays: dict[str, Any], num_nodes: int) -> list[pl.Series
 
 def from_matrix(matrix: Any, first_id: int) -> GraphFrames:
     """Build a graph in which entry (i, j) is an edge i → j. Ids count from `first_id`."""
-    entries = sparse.coo_array(matrix)
-    if entries.ndim != 2 or entries.dtype.kind == "c":
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError("An adjacency must be a matrix of real numbers.")
+    check_declared_nodes(max(matrix.shape), "The adjacency")
+    entries = sparse.coo_array(matrix if sparse.issparse(matrix) else with_common_type(matrix))
+    if getattr(matrix, "format", "") == "bsr":  # Its blocks are filled out with zeros.
+        entries = entries.copy()
+        entries.eliminate_zeros()
     sources = entries.row.astype(np.int64) + first_id
     targets = entries.col.astype(np.int64) + first_id
     edges = pl.DataFrame({"source": sources, "target": targets})

@@ -8,8 +8,11 @@ from scipy import sparse
 
 from vicinal.errors import InputError
 from vicinal.io.formats.arrays import from_arrays, from_matrix
+from vicinal.io.formats.left_out import warn_left_out
 from vicinal.io.formats.records import Edge, GraphFrames, graph_frames
 from vicinal.notes import Notes
+
+_DATA = "The Data object"
 
 
 def is_graph_object(source: Any) -> bool:
@@ -40,8 +43,19 @@ def from_networkx(graph: Any) -> GraphFrames:
 def _from_pyg(data: Any, notes: Notes) -> GraphFrames:
     if hasattr(data, "edge_types"):
         raise InputError("HeteroData is not read. Give a table for each type and relation.")
-    arrays = {
-        name: value.to_dense().numpy(force=True) if torch.is_tensor(value) else np.asarray(value)
-        for name, value in data.to_dict().items()
-    }
-    return from_arrays(arrays, "The Data object", notes)._replace(directed=data.is_directed())
+    if not hasattr(data, "to_dict"):
+        raise InputError(f"A {type(data).__name__} is not one graph. Give a Data object.")
+    arrays = {name: _as_array(value) for name, value in data.to_dict().items()}
+    graph = from_arrays(arrays, _DATA)
+    warn_left_out(_DATA, graph.left_out, notes)
+    return graph._replace(directed=data.is_directed(), left_out=())
+
+
+def _as_array(value: Any) -> Any:
+    if torch.is_tensor(value):
+        tensor = value.float() if value.dtype == torch.bfloat16 else value
+        return tensor.to_dense().numpy(force=True)
+    try:
+        return np.asarray(value)
+    except ValueError:  # Its rows differ in length.
+        return np.fromiter(value, object)
