@@ -17,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page):
-    for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text()):
+    for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":
             yield code
         else:
@@ -52,6 +52,8 @@ def test_the_road_example_on_real_roads(data, tmp_path, monkeypatch):
 
 
 def test_links():
-    links = [(p, to) for p in PAGES for to in re.findall(r"\]\(([^):#]+)[)#]", p.read_text())]
+    links = [
+        (p, to) for p in PAGES for to in re.findall(r"\]\(([^):#]+)[)#]", p.read_text("utf-8"))
+    ]
     assert [to for page, to in links if not (page.parent / to).exists()] == []
     assert {(page.parent / to).resolve() for page, to in links} >= set(PAGES[1:])

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -36,7 +37,7 @@ def fit(task, out):
 
 def test_users_text_stays_text_in_the_page_and_in_a_notebook(tmp_path):
     result = fit("node", tmp_path)
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert "nan" not in page
@@ -47,10 +48,14 @@ def test_users_text_stays_text_in_the_page_and_in_a_notebook(tmp_path):
 def test_every_task_wide_and_narrow(tmp_path):
     results = {task: fit(task, tmp_path / task) for task in JOBS}
     views = [(task, width) for task in JOBS for width in (1200, 360)]
-    pages = {task: html.escape((tmp_path / task / "report.html").read_text()) for task in JOBS}
+    pages = {
+        task: html.escape((tmp_path / task / "report.html").read_text("utf-8")) for task in JOBS
+    }
     frames = [f'<iframe width={width} srcdoc="{pages[task]}"></iframe>' for task, width in views]
-    (tmp_path / "all.html").write_text(f"<meta charset=utf-8>{MEASURE}{''.join(frames)}")
-    flags = f"--headless --no-sandbox --disable-gpu --disable-quic --dump-dom {OFFLINE}".split()
+    (tmp_path / "all.html").write_text(f"<meta charset=utf-8>{MEASURE}{''.join(frames)}", "utf-8")
+    flags = f"--headless --disable-gpu --disable-quic --dump-dom {OFFLINE}".split()
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium does not start as root without it.
     line = [
         BROWSER,
         *flags,

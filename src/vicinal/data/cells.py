@@ -95,7 +95,10 @@ def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def _plain_text(values: pl.Series) -> pl.Series:
     """Give digits and signs their usual forms. Some ledgers put the minus sign last."""
-    text = filled(values).replace(_TRUTH).str.normalize("NFKC").str.replace("−", "-")
+    text = filled(values).replace(_TRUTH)
+    if text.str.contains(r"[０-９]").any():
+        text = text.str.normalize("NFKC")
+    text = text.str.replace("−", "-")
     return text.str.replace(r"^(\d[\d.,]*)-$", "-$1")
 
 

@@ -8,6 +8,7 @@ from vicinal.data.table import Table
 from vicinal.errors import quoted
 from vicinal.notes import Notes, count
 
+_SAMPLED_CELLS = 200
 _MOST_UNITS = 6  # With more, the letters are more likely part of a code.
 
 
@@ -16,6 +17,9 @@ def warn_if_nearly_numbers(table: Table, column: str, outcome: str, notes: Notes
     cells = table[column]
     if cells.dtype != pl.String or holds_codes(cells):
         return
+    sample = cells.drop_nulls().gather_every(1 + cells.count() // _SAMPLED_CELLS)
+    if sample.str.contains(r"^\W*[\w.]{0,12}\W*\d").sum() < len(sample) / 4:
+        return  # Few cells have a digit near their start, so the long checks are spared.
     place = f"{table.name}: {column!r}"
     units = units_in(cells)
     if 1 < len(units) <= _MOST_UNITS:
