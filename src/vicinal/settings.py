@@ -74,7 +74,7 @@ class Settings(Architecture, Training):
     def effective_options(self) -> set[str]:
         """The options that make any difference to this model, given the values of the others."""
         effective = {*self.stored_options, *self.spec.fitting_options}
-        if not (self.is_sampled or self.has_time or self.family == "graph"):
+        if not (self.is_sampled or self.has_time or TASKS[self.family].takes_graphs):
             effective -= {"batch_size"}
         if self.has_time:  # These need the whole graph, with all of its future.
             effective -= {"structure", "cycles", "consistency"}

@@ -158,3 +158,13 @@ def test_each_arc_gets_its_weight():
     weights = [club.edges[arc]["weight"] for arc in tables.to_graph().edge_index.T.tolist()]
     assert tables.to_edge_weight().tolist() == weights
     assert vicinal.read(edges=RING).to_edge_weight() is None
+
+
+def test_a_vector_whose_parts_have_the_names_of_other_columns():
+    with pytest.raises(InputError, match=r"gives 'x\[0\]', which the table already has"):
+        vicinal.read(nodes=pl.DataFrame({"id": [0], "x": [[0.5]], "x[0]": [1]}), edges=RING)
+
+
+def test_node_columns_that_two_types_cannot_share_are_named():
+    facts = vicinal.inspect(edges=nx.karate_club_graph(), bipartite=True)
+    assert any("left out 'club'" in warning for warning in facts["warnings"])

@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 
 from vicinal.data.arcs import Arcs, merged_arcs, stored_arcs
-from vicinal.data.cells import holds_codes, narrowed, try_numbers
+from vicinal.data.cells import count_leading_zeros, narrowed, try_numbers
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError
@@ -137,7 +137,7 @@ def _frame(leading: dict[str, pl.Series], table: Table, used: list[str | None]) 
 
 def _with_inferred_type(cells: pl.Series) -> pl.Series:
     """Turn text into integers, booleans or floats, if every cell is one."""
-    if cells.dtype != pl.String or holds_codes(cells):
+    if cells.dtype != pl.String or count_leading_zeros(cells):
         return cells
     cells = narrowed(cells)
     if cells.dtype != pl.String:

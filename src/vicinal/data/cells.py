@@ -68,11 +68,16 @@ def is_numeric(values: pl.Series) -> bool:
     return values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)
 
 
+def count_leading_zeros(text: pl.Series) -> int:
+    """Count the cells such as 007, whose spelling a number would lose."""
+    return int(text.str.contains(r"^\s*0\d+\s*$").sum())
+
+
 def holds_codes(values: pl.Series) -> bool:
     """Return whether cells such as 007 show that a column's digits are codes and not amounts."""
     if values.dtype != pl.String:
         return False
-    with_zeros = int(values.str.contains(r"^\s*0\d+\s*$").sum())
+    with_zeros = count_leading_zeros(values)
     if not are_few(with_zeros, values.count()):
         return with_zeros > 0
     widths = filled(values).drop_nulls().str.len_chars().unique()

@@ -2,11 +2,13 @@
 
 import re
 import uuid
+from collections import Counter
 from contextlib import suppress
 
 import polars as pl
 
 from vicinal.data.cells import are_few, filled, narrowed
+from vicinal.errors import InputError, quoted
 
 _BRACKETED = r"^\s*\[.*\]\s*$"
 _ITEM = r""""[^"]*"|'[^']*'|[^,\s\[\]][^,\[\]]*"""
@@ -30,7 +32,14 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     pairs = zip(columns, converted, strict=True)
     if all(len(new) == 1 and new[0] is old for old, new in pairs):
         return frame
-    return pl.DataFrame([column for group in converted for column in group])
+    columns = [column for group in converted for column in group]
+    names = Counter(column.name for column in columns)
+    if repeated := [name for name, times in names.items() if times > 1]:
+        raise InputError(
+            f"Splitting a column of vectors or records gives {quoted(repeated)}, "
+            "which the table already has. Rename one of them."
+        )
+    return pl.DataFrame(columns)
 
 
 def _plain_columns(cells: pl.Series) -> list[pl.Series]:

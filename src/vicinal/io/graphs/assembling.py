@@ -96,7 +96,7 @@ def read_dataset(
     for relation, source in source_of_relation.items():
         title = ":".join(relation) if len(source_of_relation) > 1 else None
         edge_tables[relation] = read_table(source, "edges", stated.encoding, notes, title)
-    _add_nodes_of_graph_files(node_tables, edge_tables)
+    _add_nodes_of_graph_files(node_tables, edge_tables, notes)
     if stated.id and not node_tables:
         notes.warn(no_effect("id", "without --nodes"))
     if ORDINARY in edge_tables:
@@ -168,14 +168,20 @@ def _all_tables(tables_by_type: dict[str | None, list[Table]]) -> list[Table]:
 
 
 def _add_nodes_of_graph_files(
-    node_tables: dict[str | None, list[Table]], edge_tables: dict[Relation, Table]
+    node_tables: dict[str | None, list[Table]], edge_tables: dict[Relation, Table], notes: Notes
 ) -> None:
     """Add the nodes that a graph file lists, unless the file was also given as a node table."""
     for relation, edges in edge_tables.items():
-        if edges.own_nodes is None or relation.source != relation.destination:
+        own = edges.own_nodes
+        if own is None or any(table.name == own.name for table in _all_tables(node_tables)):
             continue
-        if all(table.name != edges.own_nodes.name for table in _all_tables(node_tables)):
-            node_tables.setdefault(relation.source, []).append(edges.own_nodes)
+        if relation.source == relation.destination:
+            node_tables.setdefault(relation.source, []).append(own)
+        elif unused := own.without(["id"]):
+            notes.warn(
+                f"{own.name}: left out {quoted(unused)}, since the file does not say which type "
+                "each node has. Give each type's table as --nodes."
+            )
 
 
 def _stated_for(table: Table, tables: list[Table], stated: ColumnRoles, *roles: str) -> ColumnRoles:
