@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,10 @@ class Packed(NamedTuple):
 
 
 def as_list(graphs: Graphs) -> list[Any]:
-    return [graphs] if isinstance(graphs, Graph | LabelledGraph | Tensor) else list(graphs)
+    # A NetworkX or PyG graph can be iterated, but it is one graph, and is refused as such.
+    is_foreign = hasattr(graphs, "is_directed")
+    is_one = is_foreign or isinstance(graphs, Graph | LabelledGraph | Tensor)
+    return [graphs] if is_one else list(cast(Any, graphs))
 
 
 def pack(graphs: Graphs) -> Packed:
