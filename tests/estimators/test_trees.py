@@ -11,6 +11,7 @@ from vicinal.data.targets import Target, Targets
 from vicinal.estimators import boosting
 from vicinal.estimators.trees import TreeArrays
 from vicinal.settings import Settings
+from vicinal.store.checking import DamagedError
 
 RANDOM = np.random.default_rng(0)
 X = (RANDOM.normal(size=(400, 6)) * (RANDOM.random((400, 6)) < 0.6)).astype("f")
@@ -45,7 +46,7 @@ def test_the_arrays_give_the_boosters_outputs(seen, form):
 def test_arrays_that_do_not_fit_together_reach_no_kernel():
     state = boosted(Target("y", None), SIGNAL)[1].state()
     for forged in {"children": state["children"] * 2}, {"first_outputs": torch.tensor([9] * 8)}:
-        with pytest.raises(ValueError, match="do not fit together"):
+        with pytest.raises(DamagedError, match="do not fit together"):
             TreeArrays.load(state | forged)
 
 

@@ -42,6 +42,8 @@ def labels_and_warnings(cells, stated=None):
         (["$1,200.50", "-$3", "($4.25)", "$-5"], [1200.5, -3, -4.25, -5]),
         (["1.200,50 €", "3,5 €"], [1200.5, 3.5]),
         (["EUR 12", "EUR 1 500"], [12, 1500]),
+        (["$172,000", "$95,500"], [172_000, 95_500]),
+        (["1,250 kg", "980 kg"], [1250, 980]),
         (["1 day", "12 days"], [1, 12]),
         (["45 m2", "80 m2"], [45, 80]),
         (["-3 °C", "21.5 °C"], [-3, 21.5]),
@@ -55,6 +57,20 @@ def test_amounts_with_a_unit_are_numbers(cells, expected):
 @pytest.mark.parametrize("cells", [["p1", "p2"], ["1st", "2nd"], ["5k", "7k", "900"], ["3A", "3B"]])
 def test_other_letters_beside_digits_are_no_unit(cells):
     assert kind_and_warnings(cells)[0] == "category"
+
+
+def test_new_tables_are_read_as_the_training_table_was():
+    def encoded(trained, given):
+        notes = Notes()
+        encoders = ColumnEncoders.fit(table(trained), ["x"], np.arange(2), Notes(quiet=True))
+        x = ColumnEncoders.load(encoders.state()).encode(table(given), notes)
+        return x[:, 0].tolist(), " ".join(notes.lines)
+
+    assert encoded(["700.000,0", "900.000,0"], ["900.000"]) == ([1], "")
+    assert encoded(["0,125", "0,375"], ["0.375"]) == ([1], "")
+    assert encoded(["70%", "90%"], ["90%"]) == ([1], "")
+    assert "percent sign" in encoded(["70%", "90%"], [0.9])[1]
+    assert "percent sign" in encoded([0.7, 0.9], ["90%"])[1]
 
 
 def test_units_are_never_mixed():
@@ -86,7 +102,9 @@ def test_numbers_that_name_things_are_categories(name):
     assert kind_and_warnings(AGES, name)[0] == "category"
 
 
-@pytest.mark.parametrize("name", ["paid", "amount_paid", "is_valid", "lipid", "highest_bid"])
+@pytest.mark.parametrize(
+    "name", ["paid", "amount_paid", "is_valid", "lipid", "highest_bid", "LinesOfCode"]
+)
 def test_words_that_end_in_id_are_not_keys(name):
     assert kind_and_warnings(AGES, name)[0] == "number"
 

@@ -26,6 +26,7 @@ def warnings_of(**tables):
     [
         {"when": DATES, "payer": PAYERS, "payee": PAYEES},
         {"payer": PAYERS, "amount": A + 0.25, "payee": PAYEES},
+        {"year": 2000 + A % 3, "payer": PAYERS, "rating": A % 5, "payee": PAYEES},
         {"payer": PAYERS, "weight": A, "payee": PAYEES},
         {"payer": PAYERS, "payee": PAYEES, "start": DATES, "end": DATES},
         {"txn_id": range(200), "payer": PAYERS, "payee": PAYEES},
@@ -74,6 +75,7 @@ def test_a_node_label_may_be_called_target():
         (["userId", "movieId"], True),
         (["customer", "product"], True),
         (["user_a", "user_b"], False),
+        (["follower_id", "followee_id"], False),
         (["citing", "cited"], False),
         (["src_id", "dst_id"], False),
     ],

@@ -26,6 +26,7 @@ def read(text, name="t.csv", role="nodes"):
         HEADER + ROWS + ",TOTAL:,,4500\n",
         HEADER + ROWS + ",,245,4500\n",
         HEADER + ROWS + "Total,,245,4500\n\nSource: the census\n",
+        HEADER + ROWS + "Total,,245,4500\nAverage,,24.5,450\n",
         HEADER + ROWS + "(10 rows)\n",
         HEADER + HEADER + ROWS,
         HEADER + ",,-,-\n" + ROWS,
@@ -43,7 +44,14 @@ def test_what_is_not_data_is_left_out_with_a_warning(text):
 
 
 @pytest.mark.parametrize(
-    "text", [ROWS + "Total,Paris,99,70\n", "q,Ayr,old,5\n" + ROWS, "q,,NA,NA\n" + ROWS]
+    "text",
+    [
+        ROWS + "Total,Paris,99,70\n",
+        ROWS + "Total,,55,\n",
+        "q,Ayr,<5,<0.1\n" + ROWS,
+        "q,Ayr,old,5\n" + ROWS,
+        "q,,NA,NA\n" + ROWS,
+    ],
 )
 def test_an_unusual_row_of_data_stays(text):
     assert len(read(HEADER + text)[0]) == 11
@@ -68,3 +76,7 @@ def test_a_name_in_a_smiles_file_is_all_that_follows_the_first_space():
 
 def test_a_row_that_names_groups_of_columns_is_no_header():
     assert read("Who,,Amounts,\n" + HEADER + ROWS)[0] == read(HEADER + ROWS)[0]
+
+
+def test_a_last_row_of_means_is_left_out():
+    assert len(read(HEADER + ROWS + "Mean,,24.5,\n")[0]) == 10

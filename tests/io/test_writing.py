@@ -17,6 +17,7 @@ READERS = {
     "x.pq": pl.read_parquet,
     "x.feather": pl.read_ipc,
     "x.xlsx": pl.read_excel,
+    "x.xlsx.gz": lambda path: pl.read_excel(gzip.decompress(Path(path).read_bytes())),
     "x.json": pl.read_json,
     "x.jsonl": pl.read_ndjson,
     "x.tsv": lambda path: pl.read_csv(path, separator="\t"),

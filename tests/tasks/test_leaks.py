@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import vicinal
 from tests.samples.ratings import ratings
@@ -31,6 +32,21 @@ def test_a_mirror_does_not_give_held_out_links_away(dated, model):
     result = vicinal.fit("link", edges=edges, relation="bought", **options)
     assert result.metrics["test"]["roc_auc"] < 0.6
     assert any("sold_to:user nearly copies user:bought:item" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("mirror_has_dates", [False, True])
+def test_a_mirror_without_the_times_of_day_leaks_nothing_through_degrees(mirror_has_dates):
+    users, items = np.random.default_rng(0).integers(1000, size=(2, 3000))
+    moments = pl.datetime(2024, 1, 1, 0, 30) + pl.duration(hours=pl.int_range(3000))
+    bought = pl.DataFrame({"source": users, "target": items}).with_columns(day=moments)
+    mirror = bought.select(source="target", target="source", day=pl.col("day").dt.date())
+    edges = {BOUGHT: bought, SOLD_TO: mirror if mirror_has_dates else mirror.drop("day")}
+    options = {"model": "sage", "epochs": 4, "hidden": 16, "baselines": False}
+    result = vicinal.fit("link", edges=edges, time_column="day", **options)
+    assert result.metrics["test"]["roc_auc"] < 0.58
+
+    earlier = result.predictor.predict(edges=edges | {BOUGHT: bought[:2000]})
+    assert_frame_equal(earlier, result.predictions.drop("split")[:2000], abs_tol=1e-5)
 
 
 def test_an_unrelated_relation_gets_no_warning():

@@ -103,3 +103,22 @@ def test_whole_graphs_are_split_by_time():
     assert train.max() < validation.min()
     assert validation.max() < test.min()
     assert f"The test rows run from {test.min()} to {test.max()}." in result.notes
+
+
+@pytest.mark.parametrize("years", [3, 5, 10])
+def test_each_part_gets_a_time_though_there_are_few(years):
+    edges = EDGES[KNOWS].with_columns(day=2000 + pl.int_range(pl.len()) * years // pl.len())
+    _, validation, test = days_by_part(fit("link", None, edges), edges)
+    assert (set(validation), set(test)) == ({1998 + years}, {1999 + years})
+
+
+@pytest.mark.parametrize("pattern", ["%d%m%Y", "%d%m%y", "%m.%Y"])
+def test_dates_that_would_sort_as_numbers_get_a_warning(pattern):
+    edges = as_dates(EDGES)[KNOWS].with_columns(pl.col("day").dt.strftime(pattern))
+    assert "ordered as plain numbers" in " ".join(fit("link", None, edges).notes)
+
+
+def test_a_repeat_without_the_time_column_gets_a_warning(tmp_path):
+    fit("edge", out=tmp_path)
+    notes = " ".join(fit("edge", repeat=tmp_path / "metrics.json", time_column=None).notes)
+    assert "The repeated run had --time-column day" in notes

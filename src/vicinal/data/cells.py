@@ -16,6 +16,7 @@ _DECIMAL_COMMA = r"^[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+(e[-+]?\d+)?$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _SPACED = r"^[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?$"
 _AMBIGUOUS_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"  # For example, 1,200 could be 1.2 or 1200.
+_AMBIGUOUS_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|jpy|chf|cad|aud|inr|cny|sek|nok|dkk|rs\.?"
 _AMOUNT = (
     rf"^(?<sign>[-+(])?\s*(?<currency>{_CURRENCY})?\s*"
@@ -84,18 +85,54 @@ def holds_codes(values: pl.Series) -> bool:
     return len(widths) == 1 and widths[0] >= _MIN_CODE_WIDTH
 
 
-def try_numbers(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Return the cells as floats, and a mask of those that are neither numbers nor blank."""
+def try_numbers(values: pl.Series, usual_mark: str | None = None) -> tuple[pl.Series, pl.Series]:
+    """Return the cells as floats, and a mask of those that are neither numbers nor blank.
+
+    `usual_mark` is the decimal mark to assume if the cells do not show theirs.
+    """
     if values.dtype == pl.Duration:
         values = values.dt.total_milliseconds() / 1000
     if is_numeric(values):
         return values.cast(pl.Float64).fill_nan(None), pl.repeat(False, len(values), eager=True)
     numbers = as_text(values).cast(pl.Float64, strict=False)
-    if numbers.null_count() == values.null_count():
+    if numbers.null_count() == values.null_count() and usual_mark != ",":
         return try_numbers(numbers)
-    text = _without_digit_grouping(_without_unit(_plain_text(values)))
-    numbers = text.str.strip_suffix("%").cast(pl.Float64, strict=False)
+    text = _bare_numbers(values)
+    mark = _shown_mark(text) or usual_mark or _mark_of_amounts(values, text)
+    if mark == ",":
+        text = text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
+    elif mark == ".":
+        text = text.zip_with(~text.str.contains(_THOUSANDS), text.str.replace_all(",", ""))
+    numbers = text.cast(pl.Float64, strict=False)
     return numbers, numbers.is_null() & text.is_not_null()
+
+
+def has_decimal_commas(values: pl.Series) -> bool:
+    has_commas = values.dtype == pl.String and values.str.contains(",", literal=True).any()
+    return has_commas and _shown_mark(_bare_numbers(values)) == ","
+
+
+def _bare_numbers(values: pl.Series) -> pl.Series:
+    """Remove units, percent signs, and the spaces between groups of digits."""
+    text = _without_unit(_plain_text(values)).str.strip_suffix("%").str.strip_chars_end()
+    is_spaced = text.str.contains(_SPACED)
+    return (
+        text.zip_with(~is_spaced, text.str.replace_all(r"[\s'’]", "")) if is_spaced.any() else text
+    )
+
+
+def _shown_mark(text: pl.Series) -> str | None:
+    """Return the decimal mark that cells such as 1,5 or 1,234.5 show."""
+    unambiguous = text.filter(~text.str.contains(_AMBIGUOUS_COMMA))
+    if unambiguous.str.contains(_DECIMAL_COMMA).any():
+        return ","
+    is_fraction = text.str.contains(r"^[-+]?\d*\.\d+$") & ~text.str.contains(_AMBIGUOUS_POINT)
+    return "." if unambiguous.str.contains(_THOUSANDS).any() or is_fraction.any() else None
+
+
+def _mark_of_amounts(values: pl.Series, text: pl.Series) -> str | None:
+    """Beside a unit, as in $172,000 or 1,250 kg, a comma that could be either groups thousands."""
+    return "." if text.str.contains(_AMBIGUOUS_COMMA).any() and units_in(values) else None
 
 
 def _plain_text(values: pl.Series) -> pl.Series:
@@ -149,20 +186,6 @@ def _without_unit(text: pl.Series) -> pl.Series:
     return amounts["number"].fill_null(text).alias(text.name)
 
 
-def _without_digit_grouping(text: pl.Series) -> pl.Series:
-    """Rewrite numbers such as 1 234,5 or 1,234.5 as 1234.5, where the column shows how."""
-    is_spaced = text.str.contains(_SPACED)
-    if is_spaced.any():
-        text = text.zip_with(~is_spaced, text.str.replace_all(r"[\s'’]", ""))
-    is_unambiguous = ~text.str.contains(_AMBIGUOUS_COMMA)
-    if (text.str.contains(_DECIMAL_COMMA) & is_unambiguous).any():
-        return text.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".")
-    has_thousands = text.str.contains(_THOUSANDS)
-    if (has_thousands & is_unambiguous).any():
-        return text.zip_with(~has_thousands, text.str.replace_all(",", ""))
-    return text
-
-
 def is_mostly_numbers(values: pl.Series) -> bool:
     """Return whether any cells that are not numbers are more likely typos than categories."""
     numbers, is_unreadable = try_numbers(values)
@@ -171,9 +194,11 @@ def is_mostly_numbers(values: pl.Series) -> bool:
     return words.is_empty() or (numbers.n_unique() > 10 and len(words) <= 0.1 * numbers.count())
 
 
-def as_numbers(table: Table, column: str, remedy: str) -> NDArray[np.float64]:
+def as_numbers(
+    table: Table, column: str, remedy: str, usual_mark: str | None = None
+) -> NDArray[np.float64]:
     """Return a column's numbers, with NaN for blanks. Refuse other cells, suggesting `remedy`."""
-    numbers, is_unreadable = try_numbers(table[column])
+    numbers, is_unreadable = try_numbers(table[column], usual_mark)
     if is_unreadable.any():
         is_ambiguous = is_unreadable & filled(table[column]).str.contains(_AMBIGUOUS_COMMA)
         problem = "could be a decimal or thousands. Write it without the comma."

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Array
-from vicinal.data.cells import as_numbers
+from vicinal.data.cells import as_numbers, as_text
 from vicinal.data.dataset import Dataset
 from vicinal.data.dates import DateFormat, as_moments, date_format
 from vicinal.data.nodes import NodeSet
@@ -17,7 +17,14 @@ from vicinal.graph.graph import Relation
 from vicinal.notes import Notes, count
 from vicinal.store.records import ClockRecord
 
-_REMEDY = "--time-column takes numbers or dates."
+_REMEDY = "--time-column takes numbers, or dates such as 2024-12-31."
+_SAMPLED_ROWS = 1000
+_DATES_AS_NUMBERS = (
+    r"^[0-3]?\d[0-3]\d(19|20)\d\d$",  # 31122024
+    r"^([0-3]\d[01]\d|[01]\d[0-3]\d)\d\d$",  # 311224
+    r"^\d\d?\.(19|20)\d\d$",  # 12.2024
+    r"^(19|20)\d\d\.([1-9]|1[0-2])$",  # 2024.12
+)
 _EPOCH = datetime(1970, 1, 1)
 _LIKELY_UNIX_TIMES = (6e8, 3e9)  # In seconds, these are 1989 and 2065. They affect messages alone.
 
@@ -31,6 +38,7 @@ class Clock:
     # A small table may not show by itself whether the day or the month comes first.
     date_formats: dict[str, DateFormat | None]
     span: float = 1.0  # This is the length of the training period, by which ages are measured.
+    copies: tuple[Relation, ...] = ()  # These repeat the predicted edges without their times.
 
     @classmethod
     def fit(cls, column: str, tables: dict[str, Table]) -> "Clock":
@@ -84,11 +92,28 @@ class Clock:
             name = rows.table.name
             effect = "are taken to have always been there, so they could leak later facts"
             if rows.table is asked:
-                effect = "are predicted as of the latest time, and their labels are not used"
+                effect = "are predicted as of the latest time, and cannot be learnt from"
             if rows.times is None:
                 notes.warn(f"{name} has no time column {self.column!r}. Its rows {effect}.")
             elif blanks := int((np.isnan(rows.times) & has_row).sum()):
                 notes.warn(f"{name} has {count(blanks, 'row')} with no time. Such rows {effect}.")
+
+    def warn_of_disguised_dates(self, tables: dict[str, Table], notes: Notes) -> None:
+        """Warn of numbers that seem to be dates which do not sort as numbers, or to mix units."""
+        for name, written in self.date_formats.items():
+            if written:
+                continue
+            table = tables[name]
+            text = as_text(table[str(table.find(self.column))][:_SAMPLED_ROWS]).drop_nulls()
+            if any(text.str.contains(pattern).all() for pattern in _DATES_AS_NUMBERS):
+                notes.warn(
+                    f"{table.name}: times such as {text[0]!r} are ordered as plain numbers. "
+                    "If they are dates, write them as 2024-12-31."
+                )
+            times = self.read(name, table)
+            assert times is not None
+            if np.nanmax(times) > 500 * np.nanmin(times) > 500 * _LIKELY_UNIX_TIMES[0]:
+                notes.warn(f"{table.name}: {self.column!r} seems to mix seconds and milliseconds.")
 
     def show(self, time: float) -> str:
         if not self.has_dates:
@@ -101,7 +126,12 @@ class Clock:
 
     def state(self) -> ClockRecord:
         formats = list(self.date_formats.items())
-        return {"column": self.column, "span": self.span, "date_formats": [*formats]}
+        return {
+            "column": self.column,
+            "span": self.span,
+            "date_formats": [*formats],
+            "copies": list(self.copies),
+        }
 
     @classmethod
     def load(cls, record: ClockRecord) -> "Clock":
@@ -109,7 +139,8 @@ class Clock:
             name: DateFormat(*written) if written else None
             for name, written in record["date_formats"]
         }
-        return cls(record["column"], formats, record["span"])
+        copies = tuple(Relation(*each) for each in record["copies"])
+        return cls(record["column"], formats, record["span"], copies)
 
 
 def table_key(relation: Relation) -> str:

@@ -60,7 +60,7 @@ def date_format(table: Table, column: str) -> DateFormat | None:
     best = max(readable, key=lambda order: readable[order])
     if best == "dmy" and readable["dmy"] == readable["mdy"]:
         is_ambiguous = _parse(values, DateFormat("dmy")) != _parse(values, DateFormat("mdy"))
-        problem = "could be day or month first. Write dates as 2024-12-31."
+        problem = "could be day or month first. Write dates as 2024-12-31, or give --categorical."
         table.refuse(column, is_ambiguous, problem)
     return DateFormat(best, _first_year(text, best)) if readable[best] >= len(text) / 2 else None
 
@@ -75,7 +75,7 @@ def as_moments(table: Table, column: str, written: DateFormat) -> pl.Series:
         return values.cast(pl.Datetime("us"))
     moments = _parse(values, written._replace(order="ymd")).fill_null(_parse(values, written))
     is_unreadable = moments.is_null() & filled(values).is_not_null()
-    problem = "is not a date. Correct it, leave it blank, or --ignore the column."
+    problem = "is not a date. Correct it or leave it blank, or fit with --ignore on the column."
     table.refuse(column, is_unreadable, problem)
     return moments
 

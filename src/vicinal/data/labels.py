@@ -133,6 +133,8 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
         if stated == "number" or (stated is None and not _looks_like_classes(values)):
             notes.say(f"Predicting {column!r}, a number (or give --label-type class).")
             return Label(column, None, values)
+        if cells.dtype == pl.String:
+            _warn_of_merged_fractions(cells, values, f"{table.name}: {column!r}", notes)
         if cells.dtype.is_float() or cells.dtype == pl.String:
             cells = pl.Series(values, nan_to_null=True)
             if (cells == cells.round()).all() and cells.abs().lt(2**53).all():
@@ -246,6 +248,13 @@ def _warn_if_type_is_doubtful(values: Array, place: str, notes: Notes) -> None:
     else:
         return
     notes.warn(f"{place} {doubt}. Settle it with --label-type class or --label-type number.")
+
+
+def _warn_of_merged_fractions(cells: pl.Series, values: Array, place: str, notes: Notes) -> None:
+    """As numbers, the sections 1.1 and 1.10 are one class."""
+    is_fraction = values % 1 > 0
+    if as_text(cells).filter(is_fraction).n_unique() > len(np.unique(values[is_fraction])):
+        notes.warn(f"{place} has classes such as 1.1 and 1.10, which are read as the same number.")
 
 
 def _folded(text: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.graph.graph import Relation
 from vicinal.notes import Notes
 
-_NEAR_COPY = 0.5  # This share of the predicted pairs is in the other relation too.
+NEAR_COPY = 0.5  # This share of the predicted pairs is in the other relation too.
 
 
 class PairSpace(NamedTuple):
@@ -88,7 +88,7 @@ def warn_of_near_copies(dataset: Dataset, relation: Relation, notes: Notes) -> N
     for other in mirror_relations(dataset, relation):
         predicted = distinct(pair_ids(dataset.ends_of(relation), dataset.num_nodes))
         is_copied = np.isin(predicted, pair_ids(dataset.ends_of(other), dataset.num_nodes))
-        if is_copied.sum() > _NEAR_COPY * len(predicted):
+        if is_copied.sum() > NEAR_COPY * len(predicted):
             notes.warn(
                 f"{':'.join(other)} nearly copies {':'.join(relation)}: it has "
                 f"{is_copied.mean():.0%} of the same pairs. If its rows are written along with "

@@ -115,7 +115,7 @@ def split_rows(
     if candidates.times is not None:
         column = table.require(str(options.time_column), "--time-column")
         is_missing = np.isnan(candidates.times) & candidates.is_eligible
-        table.refuse(column, pl.Series(is_missing), "is not a time.")
+        table.refuse(column, pl.Series(is_missing), "is not a time. Every labelled row needs one.")
     if "test_fraction" in options.from_user and (options.split_column or options.folds):
         notes.warn(no_effect("test_fraction", "with --split-column or --folds"))
     if options.split_column:
@@ -240,10 +240,16 @@ def _by_column(
 
 def _by_time(rows: Array, times: Array, shares: list[float]) -> list[Array]:
     """Return the earliest rows, and then a later part for each share. Ties stay together."""
-    times = times[rows]
+    distinct, ranks = np.unique(times[rows], return_inverse=True)
     ends = [1 - sum(shares[part:]) for part in range(len(shares))]
-    cuts = np.sort(times)[[max(round(end * len(rows)) - 1, 0) for end in ends]]
-    part_of_row = np.searchsorted(cuts, times)
+    cuts = np.sort(ranks)[[max(round(end * len(rows)) - 1, 0) for end in ends]]
+    # With few distinct times, such as years, each held-out part still gets one if there are enough.
+    latest = len(distinct) - 1
+    for part in reversed(range(len(shares))):
+        if shares[part]:
+            latest = max(latest - 1, 0)
+        latest = cuts[part] = min(cuts[part], latest)
+    part_of_row = np.searchsorted(cuts, ranks)
     return [rows[part_of_row == part] for part in range(len(shares) + 1)]
 
 

@@ -146,7 +146,8 @@ def _kind_of(table: Table, column: str) -> str:
 def _is_named_as_code(column: str) -> bool:
     """Numbers under a name such as driverId or zip_code stand for things, and are not amounts."""
     is_folded_id = _FOLDED_ID_NAME.search(column) and not _ID_LIKE_WORDS.search(column)
-    return bool(is_folded_id or _ID_NAME.search(column) or _CODE_NAME.search(column))
+    is_code = _CODE_NAME.search(column) and not re.search(r"(?i)of[\W_]?code$", column)
+    return bool(is_folded_id or is_code or _ID_NAME.search(column))
 
 
 def _are_whole(values: pl.Series) -> bool:

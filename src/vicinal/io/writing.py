@@ -1,6 +1,7 @@
 """These functions write tables of results, in the format that a file's ending names."""
 
 import gzip
+import io
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -101,7 +102,8 @@ def _write_arrow_tables(frames: Frames, open_writer: Callable[[Any], Any]) -> No
 def _write_workbook(frames: Frames, file: Any) -> None:
     from xlsxwriter import Workbook
 
-    with Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+    content = io.BytesIO()  # A zip file is not written in order, which gzip would refuse.
+    with Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet()
         row = 0
         for frame in frames:
@@ -112,6 +114,7 @@ def _write_workbook(frames: Frames, file: Any) -> None:
                 for column, cell in enumerate(cells):
                     _write_cell(sheet, row, column, cell)
                 row += 1
+    file.write(content.getbuffer())
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> None:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from vicinal.errors import InputError
 from vicinal.files import parsing, read_text, reading
-from vicinal.options import Recipe
+from vicinal.notes import Notes
+from vicinal.options import Recipe, SplitOptions, flag, option_names
 from vicinal.selection.candidates import Candidates
 from vicinal.selection.search import auto_baselines
 from vicinal.settings import Request, refuse_unknown
@@ -83,3 +84,15 @@ def fit_plan(candidates: Candidates, plan: Plan) -> None:
     else:
         baselines = problem.task.baselines(problem, planned[0].settings)
     candidates.fit_baselines(baselines, candidates.run.deadline)
+
+
+def warn_of_another_split(request: Request, plans: list[Plan], notes: Notes) -> None:
+    """The split comes from this command, and not from the earlier run's."""
+    earlier = plans[0][0].settings
+    for name in option_names(SplitOptions):
+        now = getattr(request.split, name)
+        if earlier.get(name, now) != now:
+            notes.warn(
+                f"The repeated run had {flag(name)} {earlier[name]}, and this one has {now}. "
+                "Give the same options to get the same split and the same model."
+            )

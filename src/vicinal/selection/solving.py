@@ -19,7 +19,13 @@ from vicinal.registry import imported
 from vicinal.selection.candidates import Candidates, share_of_time
 from vicinal.selection.choice import Choice
 from vicinal.selection.findings import Findings, findings_of
-from vicinal.selection.repeating import Plan, fit_plan, planned_fanout, read_plans
+from vicinal.selection.repeating import (
+    Plan,
+    fit_plan,
+    planned_fanout,
+    read_plans,
+    warn_of_another_split,
+)
 from vicinal.selection.search import SuccessiveHalving, default_budget, fit_named_model
 from vicinal.selection.unused_options import warn_of_unused_options
 from vicinal.selection.verdict import verdict_of
@@ -44,6 +50,8 @@ def solve(request: Request, run: Run) -> Outcome:
     started = clock.now()
     request = with_batches_for_every_rank(request)
     plans = read_plans(request) if request.settings.repeat else []
+    if plans:
+        warn_of_another_split(request, plans, run.notes)
     if plans and not request.settings.fanout and (fanout := planned_fanout(plans)):
         request = replace(request, given={**request.given, "fanout": fanout})
     problems: list[Problem] = imported(request.task.build).problems(request, run)

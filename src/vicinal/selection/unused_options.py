@@ -16,8 +16,12 @@ def warn_of_unused_options(choice: Choice, notes: Notes) -> None:
     if not request.is_auto:
         models = [choice.lead.settings]
         reason = f"on --model {request.model} here"
+    if request.roles.weight and not any(each.edge_inputs for each in models):
+        notes.warn(no_effect("weight", reason))
+    # The plan of a repeated run brings a fan-out that the user did not give.
+    exempt = [*JOB_OPTIONS, "fanout"] if wanted.repeat else JOB_OPTIONS
     for name in option_names(Architecture, Training):
-        if name not in request.given or name in JOB_OPTIONS:
+        if name not in request.given or name in exempt:
             continue
         value = getattr(wanted, name)
         is_used = any(

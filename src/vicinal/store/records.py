@@ -27,6 +27,9 @@ class NumbersRecord(TypedDict):
     centre: list[float]
     scale: list[float]
     marks_blanks: list[bool]
+    # Format 1 lacks the next three keys.
+    decimal_commas: NotRequired[list[str]]
+    percentages: NotRequired[list[str] | None]
     units: NotRequired[list[tuple[str, str]]]  # Each is a column and its unit.
 
 
@@ -194,6 +197,7 @@ class ClockRecord(TypedDict):
     # For each table that had the column: its name, and None for numbers. For dates, it has the
     # `order` and the `first_year` of a `DateRecord`.
     date_formats: list[tuple[str, tuple[DateOrder, int] | None]]
+    copies: list[RelationName]  # Their undated rows take the times of the predicted edges.
 
 
 class StoredLabelsRecord(TypedDict):

@@ -134,7 +134,7 @@ class EdgeTask(PairTask):
             visible = edge_labels.as_only_edges(dataset, subject, known)
         else:
             visible, truth = edge_labels.with_history(self.labels, dataset, subject, truth, notes)
-            visible = with_time.with_undated_pairs_last(visible, subject)
+            visible = with_time.with_pairs_dated(visible, subject, encoder.clock)
             times = timeline.example_times(visible, subject)
             known = every_label(Examples(subject.seeds_in(visible), truth, times), subject)
             examples = replace(examples, time=times[len(times) - len(examples) :])

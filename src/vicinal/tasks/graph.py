@@ -77,6 +77,7 @@ class GraphTask(Task):
         if time_column:
             table.require(time_column, "--time-column")
             clock = Clock.fit(time_column, {"graphs": table})
+            clock.warn_of_disguised_dates({"graphs": table}, notes)
             times = clock.read("graphs", table)
         candidates = SplitCandidates.labelled(table, labels)._replace(
             identities=chemistry.identities, scaffolds=chemistry.scaffolds, times=times

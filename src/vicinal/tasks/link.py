@@ -189,7 +189,7 @@ class LinkTask(PairTask):
         if query.pairs is not None:
             dataset, seeds, times = self._with_pairs(dataset, query)
         if self.encoder.clock:
-            dataset = with_time.with_undated_pairs_last(dataset, subject)
+            dataset = with_time.with_pairs_dated(dataset, subject, self.encoder.clock)
             times = np.full(seeds.shape[1], np.nan) if times is None else times
             times = np.nan_to_num(times, nan=timeline.present(dataset))
         data = self.encoder.encode(dataset, None, notes)

@@ -159,7 +159,8 @@ class TableTask(Task):
         labels = cls.read_labels(dataset, subject, request, Notes(quiet=True) if clock else notes)
         splits = cls.splits(dataset, subject, labels, request, notes)
         if clock:
-            dataset = with_time.with_undated_pairs_last(dataset, subject)
+            clock = with_time.find_copies(dataset, subject, splits[0], clock, notes)
+            dataset = with_time.with_pairs_dated(dataset, subject, clock)
         return [
             cls._problem(dataset, subject, labels, split, clock, request, run) for split in splits
         ]

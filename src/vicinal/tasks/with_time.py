@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vicinal.arrays import Array
-from vicinal.data import timeline
+from vicinal.data import mirrors, timeline
 from vicinal.data.clock import Clock, tables_by_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Subject
@@ -38,15 +38,38 @@ def read_times(
     table.require(column, "--time-column")
     clock = Clock.fit(column, tables_by_key(dataset))
     dataset = clock.with_times(dataset)
+    clock.warn_of_disguised_dates(tables_by_key(dataset), notes)
     clock.warn_of_undated_rows(dataset, table, notes)
     _warn_of_stand_in(request, notes)
     return dataset, clock
 
 
-def with_undated_pairs_last(dataset: Dataset, subject: Subject) -> Dataset:
-    """Date the predicted edges that have no time at the present, so that none sees its own row."""
+def find_copies(
+    dataset: Dataset, subject: Subject, split: Split, clock: Clock, notes: Notes
+) -> Clock:
+    """Record the relations that repeat the predicted edges without their times."""
+    if subject.relation is None:
+        return clock
+    end = split.last_fitted_time(timeline.example_times(dataset, subject))
+    copies = mirrors.undated_copies(dataset, subject.relation, end)
+    for relation in copies:
+        notes.say(
+            f"{dataset.edges[relation].table.name} repeats the predicted edges, so its rows take "
+            "their times. Any row that repeats none is left out."
+        )
+    return replace(clock, copies=tuple(copies))
+
+
+def with_pairs_dated(dataset: Dataset, subject: Subject, clock: Clock) -> Dataset:
+    """Date the predicted edges and their mirrors, so that no edge sees its own row in any table.
+
+    A predicted edge that has no time is at the present.
+    """
     if subject.relation is None:
         return dataset
+    if clock.has_dates:
+        dataset = mirrors.with_days_ended(dataset, subject.relation)
+    dataset = mirrors.with_copies_dated(dataset, subject.relation, clock.copies)
     edges = replace(dataset.edges[subject.relation], times=timeline.example_times(dataset, subject))
     return dataset.with_edges(subject.relation, edges)
 
@@ -74,6 +97,8 @@ def past_of(
                 f"{table.name}: hid {count(hidden, 'row')} dated after {clock.show(end)} "
                 f"from fitting.{remark}"
             )
+    if dataset.num_edge_rows and not past.num_edge_rows:
+        notes.warn("Every edge is later than the training rows, so the model learns from no edge.")
     notes.say("Each row is predicted from its own past alone, earlier held-out rows included.")
     return past, split.among(timeline.rows_until(dataset, subject, end))
 

@@ -1,6 +1,6 @@
 """Encodes columns of numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, compress
 from typing import Self
@@ -12,6 +12,7 @@ from vicinal import scratch
 from vicinal.arrays import Array, Matrix
 from vicinal.data.cells import (
     as_numbers,
+    has_decimal_commas,
     holds_codes,
     is_mostly_numbers,
     is_numeric,
@@ -47,6 +48,8 @@ class Numbers(ColumnEncoder):
     scale: list[float]
     marks_blanks: list[bool]
     units: dict[str, str]  # These columns were written with a unit, such as kg or $.
+    decimal_commas: list[str]  # In these columns, 780.000 has no fraction.
+    percentages: list[str] | None  # These columns had percent signs. Format 1 does not say.
 
     @classmethod
     def accepts(cls, table: Table, column: str) -> bool:
@@ -65,14 +68,16 @@ class Numbers(ColumnEncoder):
         by_field = zip(*chain.from_iterable(parts), strict=True)
         fill, knee, centre, scale, marks = (np.concatenate(field).tolist() for field in by_field)
         units = {name: found[0] for name in columns if (found := units_in(table[name]))}
-        return [cls(columns, fill, knee, centre, scale, marks, units)]
+        commas = [name for name in columns if has_decimal_commas(table[name])]
+        percentages = [name for name in columns if _count_percent_signs(table[name])]
+        return [cls(columns, fill, knee, centre, scale, marks, units, commas, percentages)]
 
     @property
     def columns(self) -> list[str]:
         return self.names
 
     def encode(self, table: Table) -> Iterator[Matrix]:
-        for part, x in _read_in_groups(table, self.names):
+        for part, x in _read_in_groups(table, self.names, self.decimal_commas):
             is_blank = np.isnan(x)
             x = _squash(np.where(is_blank, self.fill[part], x), np.array(self.knee[part]))
             z = ((x - self.centre[part]) / self.scale[part]).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
@@ -92,11 +97,28 @@ class Numbers(ColumnEncoder):
                     f"{table.name}: {name!r} is in {quoted(sorted(others))}, "
                     f"but the model learnt it in {unit!r}. Convert it."
                 )
+        self._warn_of_percentages(table, notes)
         found = filter(None, map(table.find, self.names))
         blanks = {name: _count_blanks(table[name]) for name in found}
         if with_blanks := [name for name in blanks if blanks[name]]:
             cells = count(sum(blanks.values()), "blank cell")
             notes.say(f"{table.name}: training means fill {cells} in {quoted(with_blanks)}.")
+
+    def _warn_of_percentages(self, table: Table, notes: Notes) -> None:
+        """17% is read as 17, so it must not meet 0.17."""
+        if self.percentages is None:
+            return
+        for name in self.names:
+            cells = table[trained_column(table, name)]
+            signs = _count_percent_signs(cells)
+            is_expected = name in self.percentages
+            if (signs and not is_expected) or (
+                is_expected and signs + _count_blanks(cells) < len(cells)
+            ):
+                notes.warn(
+                    f"{table.name}: {name!r} has a percent sign in only some of its cells, here or "
+                    "in training. 17% is read as 17, and not as 0.17."
+                )
 
     def state(self) -> NumbersRecord:
         return {
@@ -107,6 +129,8 @@ class Numbers(ColumnEncoder):
             "scale": self.scale,
             "marks_blanks": self.marks_blanks,
             "units": list(self.units.items()),
+            "decimal_commas": self.decimal_commas,
+            "percentages": self.percentages,
         }
 
     @classmethod
@@ -120,6 +144,8 @@ class Numbers(ColumnEncoder):
             scale=record["scale"],
             marks_blanks=record["marks_blanks"],
             units=dict(record.get("units", [])),
+            decimal_commas=record.get("decimal_commas", []),
+            percentages=record.get("percentages"),
         )
 
 
@@ -128,7 +154,9 @@ def _groups(columns: list[str]) -> Iterator[slice]:
         yield slice(start, start + _COLUMNS_AT_ONCE)
 
 
-def _read_in_groups(table: Table, columns: list[str]) -> Iterator[tuple[slice, Array]]:
+def _read_in_groups(
+    table: Table, columns: list[str], decimal_commas: Collection[str] = ()
+) -> Iterator[tuple[slice, Array]]:
     remedy = "Correct it or leave it blank, or use --categorical or --ignore on the column."
     for part in _groups(columns):
         names = [trained_column(table, name) for name in columns[part]]
@@ -136,10 +164,15 @@ def _read_in_groups(table: Table, columns: list[str]) -> Iterator[tuple[slice, A
         for k, name in enumerate(names):
             values = table[name]
             is_plain = is_numeric(values) and values.dtype not in (pl.Duration, pl.Decimal)
-            x[:, k] = values.to_numpy() if is_plain else as_numbers(table, name, remedy)
+            mark = "," if columns[part.start + k] in decimal_commas else None
+            x[:, k] = values.to_numpy() if is_plain else as_numbers(table, name, remedy, mark)
             if np.isinf(x[:, k]).any():
                 as_numbers(table, name, remedy)  # This raises an error that names the row.
         yield part, x
+
+
+def _count_percent_signs(values: pl.Series) -> int:
+    return int(values.str.contains("%", literal=True).sum()) if values.dtype == pl.String else 0
 
 
 def _count_blanks(values: pl.Series) -> int:

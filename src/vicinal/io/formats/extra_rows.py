@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
 
 from vicinal.data.cells import as_text, filled, try_numbers
 from vicinal.notes import Notes, count
 
-_TOTAL = r"^(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)( \(.*\)| general)?:?$"
+_SUMMARY = (
+    r"^((grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)"
+    r"|average|mean|avg|count|min|max|median)( \(.*\)| general)?:?$"
+)
+_MOST_SUMMARIES = 6
 _FOOTNOTE = (
     r"^(\(?\d+ (rows?|records?)\b|(sources?|notes?): |(generated|exported) (on|at|by)|# |```$)"
 )
@@ -55,6 +60,8 @@ def _without_second_header(cells: pl.DataFrame, name: str, notes: Notes) -> pl.D
         numbers, is_unreadable = try_numbers(column)
         if numbers[:1].count():
             return cells
+        if filled(column[:1]).is_in(filled(column[1:]).drop_nulls().implode()).any():
+            return cells  # A cell such as a class recurs below, so the row is data.
         words += bool(is_unreadable[:1].any() and _are_numbers(column[1:]))
     if words < 2 and not _has_only_units(cells, words):
         return cells
@@ -76,37 +83,55 @@ def _are_numbers(cells: pl.Series) -> bool:
 
 
 def _without_footer(cells: pl.DataFrame, name: str, notes: Notes) -> pl.DataFrame:
-    while len(cells) > 1 and cells.width > 1 and _ends_with_footer(cells[:, :_SAMPLED_COLUMNS]):
-        notes.warn(f"{name}: left out the last row, {_shown(cells[-1:])}, which is not data.")
-        cells = cells[:-1]
-    return cells
+    if cells.width < 2 or any(dtype.is_nested() for dtype in cells.dtypes):
+        return cells
+    sample = cells[:, :_SAMPLED_COLUMNS]
+    end = len(cells)
+    while end > 1 and _is_footnote(sample[end - 1]):
+        end -= 1
+    start = end
+    while start > max(end - _MOST_SUMMARIES, 1) and _may_be_summary(sample[start - 1]):
+        start -= 1
+    # A firm may be called Total, so the numbers must bear the name out.
+    summaries = (row for row in range(start, end) if _summarises(sample[row], sample[:row]))
+    first_left_out = next(summaries, end)
+    for row in range(first_left_out, len(cells)):
+        notes.warn(f"{name}: left out a last row that is not data, {_shown(cells[row])}.")
+    if first_left_out == end > start and _words_in(sample[end - 1]):
+        notes.warn(f"{name}: the row {_shown(cells[end - 1])} is read as data. If not, remove it.")
+    return cells[:first_left_out]
 
 
-def _ends_with_footer(cells: pl.DataFrame) -> bool:
-    if any(dtype.is_nested() for dtype in cells.dtypes):
-        return False
-    last = {column.name: filled(column[-1:]) for column in cells}
-    present = [name for name, cell in last.items() if cell.count()]
-    words = [name for name in present if try_numbers(last[name])[1].any()]
-    if len(present) == 1 and last[present[0]].str.contains(_FOOTNOTE).any():
-        return True
-    is_named_total = len(words) == 1 and last[words[0]].str.contains(_TOTAL).any()
-    is_unnamed = not words and cells.columns[0] not in present
-    if not (is_named_total or is_unnamed):
-        return False
-    numbers = [name for name in present if name not in words]
-    if any(_ends_with_sum(cells[name]) for name in numbers):
-        return True
-    # A firm may be called Total, but then its row is filled like the others.
-    blanks = [name for name in cells.columns if name not in present]
-    return is_named_total and any(not filled(cells[name][:-1]).has_nulls() for name in blanks)
+def _words_in(row: pl.DataFrame) -> list[pl.Series]:
+    return [filled(cell) for cell in row if try_numbers(cell)[1].any()]
 
 
-def _ends_with_sum(cells: pl.Series) -> bool:
-    """In the last part of a long file, the total may be larger than this part's sum."""
-    numbers, _ = try_numbers(cells)
-    above = numbers[:-1]
-    return above.count() > 1 and 0 < 0.999 * abs(float(above.sum())) <= abs(numbers[-1] or 0)
+def _is_footnote(row: pl.DataFrame) -> bool:
+    present = [cell for cell in map(filled, row) if cell.count()]
+    return len(present) == 1 and present[0].str.contains(_FOOTNOTE).any()
+
+
+def _may_be_summary(row: pl.DataFrame) -> bool:
+    """A summary has no word but its name. One with no name has a blank first cell."""
+    words = _words_in(row)
+    if words:
+        return len(words) == 1 and words[0].str.contains(_SUMMARY).any()
+    return filled(row[:, 0]).has_nulls()
+
+
+def _summarises(row: pl.DataFrame, above: pl.DataFrame) -> bool:
+    is_named = bool(_words_in(row))
+    values = {cell.name: try_numbers(cell)[0][0] for cell in row}
+    numbers = {name: value for name, value in values.items() if value is not None}
+    for name, value in numbers.items():
+        column = try_numbers(above[name])[0].drop_nulls().to_numpy()
+        if len(column) < 2:
+            continue
+        # In the last part of a long file, the total may be larger than this part's sum.
+        is_total = 0 < 0.999 * abs(column.sum()) <= abs(value)
+        if is_total or (is_named and np.isclose(value, column.mean(), rtol=0.002)):
+            return True
+    return is_named and not numbers and any(filled(cell).has_nulls() for cell in row)
 
 
 def _shown(row: pl.DataFrame) -> str:

@@ -44,6 +44,11 @@ _ENDS = [
 _SAMPLED_ROWS = 50_000
 _MIN_ROWS_TO_JUDGE = 20
 _DATE_OR_FRACTION = r"^(\d{1,4}[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4})\b|^-?\d*\.\d*[1-9]\d*$"
+_MEASURE_NAME = re.compile(
+    r"(?i)rating|score|stars|amount|value|price|quantity|count|year|month|day|date|time|timestamp"
+)
+# An end that is named like this is of the same kind as the other.
+_ROLE_NAME = re.compile(r"(?i)follow|friend|parent|child|manager|winner|loser|cit(ed|ing)|neighbo")
 _ROW_ID_NAME = re.compile(r"(?i)(id|no|number|nr)$")
 _PERSON = re.compile(
     r"(?i)user|customer|client|buyer|member|reader|viewer|student|patient|author|card"
@@ -100,6 +105,8 @@ def _possible_ends(edges: Table, taken: Collection[str]) -> list[str]:
 
 def _could_hold_ids(cells: pl.Series) -> bool:
     if cells.dtype.is_nested() or cells.dtype.is_temporal() or cells.dtype == pl.Binary:
+        return False
+    if _MEASURE_NAME.fullmatch(cells.name):
         return False
     sample = as_text(cells[:_MIN_ROWS_TO_JUDGE])
     return sample.str.contains(_DATE_OR_FRACTION).sum() <= len(sample) / 2
@@ -193,7 +200,8 @@ def warn_of_two_id_spaces(edges: Table, source: str, target: str, notes: Notes) 
     if len(shared) and (_name_two_things(source, target) or _count_two_things(sources, targets)):
         notes.warn(
             f"{edges.name}: {source!r} {shared[0]} and {target!r} {shared[0]} are read as one "
-            "node. If they are different things, such as a user and a film, give --bipartite."
+            "node. If they are different things, such as a user and a film, give --bipartite. "
+            "If other columns are the ends, give --source and --target."
         )
 
 
@@ -203,7 +211,7 @@ def _name_two_things(source: str, target: str) -> bool:
         set(re.findall(r"[a-z]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         for name in (source, target)
     )
-    if (source_words & target_words) - {"id"}:
+    if (source_words & target_words) - {"id"} or _ROLE_NAME.search(source + target):
         return False
     is_person = [bool(_PERSON.search(name)) for name in (source, target)]
     is_thing = [bool(_THING.search(name)) for name in (source, target)]
