@@ -62,10 +62,18 @@ def test_a_column_with_a_given_role_gets_no_other(names, options):
     assert f"edges run from {names[0]!r} to {names[1]!r}" in " ".join(notes)
 
 
-def test_a_node_label_may_be_called_target():
-    nodes = pl.DataFrame({"id": range(30), "target": ["a", "b"] * 15})
-    edges = pl.DataFrame({"source": A, "kind": B % 2, "target": B})
-    assert vicinal.inspect(nodes=nodes, edges=edges, label="target")["edges"] > 100
+@pytest.mark.parametrize("names", [["source", "target"], ["column_1", "column_2"], ["a", "b"]])
+def test_a_node_label_may_have_the_name_of_an_end(names):
+    nodes = pl.DataFrame({"id": range(30), names[1]: ["a", "b"] * 15})
+    edges = pl.DataFrame([A, B, B % 2], [*names, "kind"])
+    assert vicinal.inspect(nodes=nodes, edges=edges, label=names[1])["edges"] > 100
+
+
+def test_the_time_column_is_no_end_though_the_nodes_have_it_too():
+    nodes = pl.DataFrame({"id": range(30), "t": 0})
+    edges = pl.DataFrame({"t": range(200), "a": A, "b": B})
+    notes = vicinal.fit("link", nodes=nodes, edges=edges, time_column="t", model="popularity").notes
+    assert "edges run from 'a' to 'b'" in " ".join(notes)
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ def read_tables(request: Request, notes: Notes) -> Dataset:
         notes,
         bipartite=request.data.bipartite,
         reserved=request.reserved_columns,
+        time_column=request.split.time_column,
     )
     dataset = replace(dataset, directed=dataset.is_directed(request.data.directed, notes))
     _check_named_columns(request, dataset.tables, notes)

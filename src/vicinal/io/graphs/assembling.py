@@ -15,7 +15,6 @@ from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.io.graphs.ends import (
     edge_ends,
-    is_usual_end,
     warn_of_two_id_spaces,
     with_ends_split_out,
     with_first_row_restored,
@@ -70,11 +69,13 @@ def read_dataset(
     known: Schema | None = None,
     bipartite: bool | None = None,
     reserved: Collection[str] = (),
+    time_column: str | None = None,
 ) -> Dataset:
     """Read node and edge tables, or a prepared folder, as one graph.
 
     `stated` holds the columns that the user named, and `known` those that a model was trained with.
-    The columns in `reserved` have other roles. `bipartite` is None unless the user settled it.
+    The columns in `reserved` have other roles, and include any `time_column`. `bipartite` is None
+    unless the user settled it.
     """
     used = ["source", "target", "weight", *_encoding_if_used(nodes, edges)]
     warn_of_unused_roles(stated, [*used, "id"], "on these tables", notes)
@@ -106,8 +107,13 @@ def read_dataset(
         for table in _all_tables(node_tables)
         if table.columns and not table[table.columns[0]].dtype.is_nested()
     ]
-    # A node label named "target" must not hide the edges' column of that name.
-    of_nodes = [name for name in reserved if any(t.find(name) for t in _all_tables(node_tables))]
+    # A node label named "target" or "column_2" must not hide the edges' column of that name.
+    # Only the time column has its role in every table.
+    taken = [
+        name
+        for name in reserved
+        if name == time_column or not any(table.find(name) for table in _all_tables(node_tables))
+    ]
 
     edge_columns = {}
     ends_by_type: dict[str, list[_EndColumn]] = {}
@@ -116,7 +122,6 @@ def read_dataset(
         table = with_ends_split_out(table, roles)
         table = with_first_row_restored(table, likely_ids, roles, notes)
         trained = known.edges[relation] if known else None
-        taken = [name for name in reserved if name not in of_nodes or not is_usual_end(table, name)]
         source, target = edge_ends(
             table, roles, trained, notes, (relation.source, relation.destination), taken
         )

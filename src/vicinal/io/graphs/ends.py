@@ -135,11 +135,6 @@ def _usual_ends(edges: Table, possible: Collection[str]) -> tuple[str, str] | No
     return None
 
 
-def is_usual_end(edges: Table, name: str) -> bool:
-    """Say whether a column is one of a pair with conventional names."""
-    return edges.find(name) in (_usual_ends(edges, edges.columns) or ())
-
-
 def _plainly_named_ends(edges: Table, taken: Collection[str]) -> tuple[str, str] | None:
     """Columns named source and target are the ends, whatever their ids look like."""
     source, target = edges.find("source"), edges.find("target")
