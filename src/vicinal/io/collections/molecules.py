@@ -87,7 +87,7 @@ def warn_of_lookalikes(canonical: list[str], notes: Notes) -> None:
     parents = [max(smiles.split("."), key=len) for smiles in distinct]
     if salts := len(parents) - len(set(parents)):
         notes.warn(
-            f"The parent of {count(salts, 'salt')} or mixture is in another row too. They may fall "
+            f"The parent compound of {count(salts, 'salt')} is in another row too. They may fall "
             "on both sides of the split, which flatters the scores. A --group-column prevents that."
         )
 

@@ -77,8 +77,8 @@ def read_dataset(
     The columns in `reserved` have other roles, and include any `time_column`. `bipartite` is None
     unless the user settled it.
     """
-    used = ["source", "target", "weight", *_encoding_if_used(nodes, edges)]
-    warn_of_unused_roles(stated, [*used, "id"], "on these tables", notes)
+    used = ["id", "source", "target", "weight", *_encoding_if_used(nodes, edges)]
+    warn_of_unused_roles(stated, used, "on these tables", notes)
     folder = prepared_folder(nodes, edges)
     if folder is not None:
         dataset = open_prepared(folder, stated, notes, known, reserved)
@@ -89,19 +89,7 @@ def read_dataset(
     source_of_relation = _edge_sources(edges, known, bool(bipartite))
     if bipartite and TWO_SIDED not in source_of_relation:
         notes.warn(no_effect("bipartite", "on edges whose types are named"))
-    node_tables = {
-        name: [read_table(source, "nodes", stated.encoding, notes, name) for source in sources]
-        for name, sources in node_sources(nodes).items()
-    }
-    edge_tables = {}
-    for relation, source in source_of_relation.items():
-        title = ":".join(relation) if len(source_of_relation) > 1 else None
-        edge_tables[relation] = read_table(source, "edges", stated.encoding, notes, title)
-    _add_nodes_of_graph_files(node_tables, edge_tables, notes)
-    if stated.id and not node_tables:
-        notes.warn(no_effect("id", "without --nodes"))
-    if ORDINARY in edge_tables:
-        _keep_id_spaces_apart(node_tables, edge_tables, notes)
+    node_tables, edge_tables = _read_tables(nodes, source_of_relation, stated, notes)
     likely_ids = [
         table[table.find(stated.id, *NODE_IDS) or table.columns[0]]
         for table in _all_tables(node_tables)
@@ -140,6 +128,26 @@ def read_dataset(
         for relation, columns in edge_columns.items()
     }
     return Dataset(node_sets, edge_sets)
+
+
+def _read_tables(
+    nodes: Any, source_of_relation: dict[Relation, Any], stated: ColumnRoles, notes: Notes
+) -> tuple[dict[str | None, list[Table]], dict[Relation, Table]]:
+    """Return the node tables of each type, and the edge table of each relation."""
+    node_tables = {
+        name: [read_table(source, "nodes", stated.encoding, notes, name) for source in sources]
+        for name, sources in node_sources(nodes).items()
+    }
+    edge_tables = {}
+    for relation, source in source_of_relation.items():
+        title = ":".join(relation) if len(source_of_relation) > 1 else None
+        edge_tables[relation] = read_table(source, "edges", stated.encoding, notes, title)
+    _add_nodes_of_graph_files(node_tables, edge_tables, notes)
+    if stated.id and not node_tables:
+        notes.warn(no_effect("id", "without --nodes"))
+    if ORDINARY in edge_tables:
+        _keep_id_spaces_apart(node_tables, edge_tables, notes)
+    return node_tables, edge_tables
 
 
 def _edge_sources(edges: Any, known: Schema | None, bipartite: bool) -> dict[Relation, Any]:
