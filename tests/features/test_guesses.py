@@ -54,9 +54,13 @@ def test_amounts_with_a_unit_are_numbers(cells, expected):
     assert as_numbers(table(cells), "x", "").tolist() == expected
 
 
-@pytest.mark.parametrize("cells", [["p1", "p2"], ["1st", "2nd"], ["5k", "7k", "900"], ["3A", "3B"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["p1", "p2"], ["1st", "2nd"], ["5k", "7k", "900"], ["3A", "3B"], ["3G", "4G"], ["(1)", "(2)"]],
+)
 def test_other_letters_beside_digits_are_no_unit(cells):
     assert kind_and_warnings(cells)[0] == "category"
+    assert "units" not in kind_and_warnings(cells)[1]
 
 
 def test_new_tables_are_read_as_the_training_table_was():

@@ -39,6 +39,33 @@ def test_columns_that_hold_no_ids_are_passed_over(columns):
     assert (edges["source"].to_list(), edges["target"].to_list()) == (PAYERS, PAYEES)
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"from": A + 0.25, "to": B + 0.25, "kind": PAYERS, "n": PAYEES},
+        {"citing": A + 0.25, "cited": B + 0.25, "kind": PAYERS, "n": PAYEES},
+        {"user": A, "genre": ["rock", "jazz"] * 100, "plays": B % 5},
+        {
+            "child_id": np.arange(200),
+            "parent_id": np.arange(200) // 4,
+            "root_id": np.arange(200) // 8,
+        },
+        {"caller_id": A, "callee_id": B},
+    ],
+    ids=lambda columns: ",".join(columns),
+)
+def test_the_first_two_columns_stay_the_ends_without_a_warning(columns):
+    frame = pl.DataFrame(columns)
+    edges = vicinal.read(edges=frame).edges
+    assert edges["target"].cast(str).equals(frame[:, 1].cast(str))
+    assert "--source" not in warnings_of(edges=frame)
+
+
+def test_an_amount_that_stays_an_end_gets_a_warning():
+    edges = pl.DataFrame({"user": PAYERS, "rating": A % 5, "item": [f"i{k}" for k in B]})
+    assert "'rating' seems to hold dates or amounts" in warnings_of(edges=edges)
+
+
 def test_triples_without_a_header():
     lines = [
         f"person{k}\tborn_in\tcity{k % 8}\nperson{k}\tworks_for\tfirm{k % 5}\n" for k in range(40)

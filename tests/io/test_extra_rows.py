@@ -48,6 +48,9 @@ def test_what_is_not_data_is_left_out_with_a_warning(text):
     [
         ROWS + "Total,Paris,99,70\n",
         ROWS + "Total,,55,\n",
+        ROWS + "Max,,,\n",
+        ROWS + ",,245,7\n",
+        "q,,<1,<2\n" + ROWS,
         "q,Ayr,<5,<0.1\n" + ROWS,
         "q,Ayr,old,5\n" + ROWS,
         "q,,NA,NA\n" + ROWS,

@@ -56,6 +56,7 @@ PANDAS_COLUMNS = {
         [np.array([0.5, k / 3]) for k in K],
         [np.full((2, 2), k / 3) for k in K],
         [torch.tensor([0.5, k / 3]) for k in range(ROWS)],
+        [list(np.array([0.5, k / 3])) for k in K],
         [(0.5, k / 3) for k in range(ROWS)],
         [{"a": k / 3} for k in range(ROWS)],
     ],
@@ -131,7 +132,7 @@ def test_edges_in_any_container(edges):
         (pd.Series(K / 2, name="size").iloc[::-1], "size"),
         (np.c_[K / 2, K], "x[0]"),
         (torch.tensor(K / 2), "value"),
-        (pd.DataFrame({("id", ""): K, ("size", "mean"): K / 2}), "size.mean"),
+        (pd.DataFrame({("id", ""): K, ("size", "mean"): K / 2}), "('size', 'mean')"),
     ],
 )
 def test_nodes_in_any_container(nodes, column):

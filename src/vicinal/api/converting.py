@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 
 from vicinal.data.arcs import Arcs, merged_arcs, stored_arcs
-from vicinal.data.cells import count_leading_zeros, narrowed, try_numbers
+from vicinal.data.cells import are_classes_with_units, count_leading_zeros, narrowed, try_numbers
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table
 from vicinal.errors import InputError
@@ -145,6 +145,8 @@ def _with_inferred_type(cells: pl.Series) -> pl.Series:
     lower_case = cells.str.to_lowercase()
     if lower_case.is_in(["true", "false"]).all():
         return lower_case == "true"
+    if are_classes_with_units(cells):
+        return cells
     numbers, is_unreadable = try_numbers(cells)
     if is_unreadable.any() or not cells.str.contains(r"\d").any():
         return cells

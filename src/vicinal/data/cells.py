@@ -26,6 +26,7 @@ _AMOUNT = (
 _MAGNITUDES = ["k", "m", "b", "bn"]  # Beside a bare 900, 5k is not 5.
 _SAMPLED_CELLS = 100
 _MIN_ROWS_TO_JUDGE = 20
+_MOST_NAMED_AMOUNTS = 20
 _MIN_CODE_WIDTH = 4
 
 
@@ -153,6 +154,11 @@ def units_in(values: pl.Series) -> list[str]:
     return counts.sort("cells", "unit", descending=[True, False])["unit"].to_list()
 
 
+def are_classes_with_units(values: pl.Series) -> bool:
+    """Return whether there are a few values such as "5 stars", which should keep their names."""
+    return values.n_unique() <= _MOST_NAMED_AMOUNTS and bool(units_in(values))
+
+
 def _amounts(text: pl.Series) -> pl.DataFrame | None:
     """Split cells into a `number` and a `unit`. Return None unless most of them are amounts."""
     sample = text.drop_nulls()[:_SAMPLED_CELLS]
@@ -171,7 +177,13 @@ def _amounts(text: pl.Series) -> pl.DataFrame | None:
     # A letter after a few numbers is more likely a typing error than a unit.
     units = amounts["unit"].drop_nulls()
     is_usual = len(units) > text.count() / 2 or units.str.contains(r"^\p{Sc}$").all()
-    return amounts if is_usual else None
+    # Labels such as (1), 4G and 12A are codes.
+    are_all_bracketed = sample.str.starts_with("(").all() and units.is_empty()
+    has_one_letter = sample.str.contains(r"^\d+\p{L}$").all()
+    are_codes = are_all_bracketed or (
+        has_one_letter and (sample.n_unique() <= 10 or units.n_unique() > 2)
+    )
+    return amounts if is_usual and not are_codes else None
 
 
 def _without_unit(text: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from vicinal.data.cells import filled, holds_codes, try_numbers, units_in
+from vicinal.data.cells import are_classes_with_units, filled, holds_codes, try_numbers, units_in
 from vicinal.data.lists import unreadable_vectors
 from vicinal.data.table import Table
 from vicinal.errors import quoted
@@ -22,7 +22,7 @@ def warn_if_nearly_numbers(table: Table, column: str, outcome: str, notes: Notes
         return  # Few cells have a digit near their start, so the long checks are spared.
     place = f"{table.name}: {column!r}"
     units = units_in(cells)
-    if 1 < len(units) <= _MOST_UNITS:
+    if 1 < len(units) <= _MOST_UNITS and not are_classes_with_units(cells):
         notes.warn(f"{place} mixes the units {quoted(units)}, so it is {outcome}. Use one unit.")
         return
 

@@ -10,6 +10,7 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.cells import (
     BLANK_MARKERS,
+    are_classes_with_units,
     are_few,
     as_numbers,
     as_text,
@@ -208,8 +209,8 @@ def _holds_numbers(cells: pl.Series, stated: str | None) -> bool:
         return is_numeric(cells) and cells.dtype != pl.Boolean
     if holds_codes(cells) or not cells.str.contains(r"\d").any():
         return False
-    if units_in(cells) and (stated or cells.n_unique() <= _ALWAYS_CLASSES):
-        return False  # Classes such as "5 stars" keep their names.
+    if are_classes_with_units(cells) or (stated and units_in(cells)):
+        return False
     return not try_numbers(cells)[1].any() if stated else is_mostly_numbers(cells)
 
 

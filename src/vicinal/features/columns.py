@@ -130,8 +130,8 @@ def _kind_of(table: Table, column: str) -> str:
         is_distinct = values.n_unique() > 0.9 * len(values) >= _MIN_ROWS_TO_JUDGE
         if _ID_NAME.search(column) and is_distinct:
             return _IDENTIFIERS
-        if _is_named_as_code(column) and _are_whole(values):
-            return _IDENTIFIERS if is_distinct else Category.kind
+        if _is_named_as_code(column) and not is_distinct and _are_whole(values):
+            return Category.kind
     for kind, encoder in reversed(ENCODERS.items()):
         if encoder.accepts(table, column):
             return kind

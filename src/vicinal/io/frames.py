@@ -5,6 +5,7 @@ import enum
 import numbers
 import uuid
 from collections import Counter
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -115,7 +116,7 @@ def _with_row_ids(frame: pl.DataFrame, role: str) -> pl.DataFrame:
 
 
 def _from_pandas(frame: Any, role: str) -> pl.DataFrame:
-    named = [(_column_name(name), frame.iloc[:, k]) for k, name in enumerate(frame.columns)]
+    named = [(str(name), frame.iloc[:, k]) for k, name in enumerate(frame.columns)]
     named = _index_columns(frame.index, {name for name, _ in named}) + named
     repeated = [name for name, times in Counter(name for name, _ in named).items() if times > 1]
     if repeated:
@@ -123,10 +124,6 @@ def _from_pandas(frame: Any, role: str) -> pl.DataFrame:
     return pl.DataFrame(
         [each for name, cells in named for each in _from_pandas_column(name, cells)]
     )
-
-
-def _column_name(name: Any) -> str:
-    return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
 
 
 def _index_columns(index: Any, taken: set[str]) -> list[tuple[str, Any]]:
@@ -153,11 +150,12 @@ def _from_pandas_column(name: str, cells: Any) -> list[pl.Series]:
         cells = cells.dt.to_timestamp()
     is_category = isinstance(dtype, pd.CategoricalDtype)
     held = pd.api.types.infer_dtype(dtype.categories if is_category else cells)
-    if held not in ("mixed", "mixed-integer", "interval", "period", "complex", "unknown-array"):
-        try:
+    present = cells.dropna()
+    is_opaque = held == "mixed" and len(present) > 0 and _plain(present.iloc[0]) is _OPAQUE
+    if held not in ("interval", "period", "complex") and not is_opaque:
+        # These errors mean that Arrow has no type that holds all the values.
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
             return [pl.Series(name, cells)]
-        except (pa.ArrowException, OverflowError):  # Arrow has no type that holds all the values.
-            pass
     is_blank = cells.isna().to_numpy()
     values = [None if blank else value for value, blank in zip(cells, is_blank, strict=True)]
     return _from_values(name, values)
@@ -191,6 +189,8 @@ def _plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, torch.Tensor):
         return _as_array(value)
+    if isinstance(value, list):
+        return [item.item() if isinstance(item, np.generic) else item for item in value]
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     if isinstance(value, _SCALARS + _CONTAINERS):

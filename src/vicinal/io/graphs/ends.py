@@ -43,13 +43,16 @@ _ENDS = [
 ]
 _SAMPLED_ROWS = 50_000
 _MIN_ROWS_TO_JUDGE = 20
-_DATE_OR_FRACTION = r"^(\d{1,4}[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4})\b|^-?\d*\.\d*[1-9]\d*$"
-_MEASURE_NAME = re.compile(
-    r"(?i)rating|score|stars|amount|value|price|quantity|count|year|month|day|date|time|timestamp"
+_MOST_CANDIDATES = 5
+_RELATIONS = "kinds of relation"
+_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)\b"
+_FRACTION = r"^-?\d*\.\d*[1-9]\d*$"
+_MEASURE_NAME = re.compile(r"(?i)rating|score|stars|amount|price|quantity|year|date|time(stamp)?")
+_EVENT_ID_NAME = re.compile(
+    r"(?i)(tx|txn|transaction|row|event|order|payment|record|link|message|call|trip)\W?_?(id|no)"
 )
 # An end that is named like this is of the same kind as the other.
-_ROLE_NAME = re.compile(r"(?i)follow|friend|parent|child|manager|winner|loser|cit(ed|ing)|neighbo")
-_ROW_ID_NAME = re.compile(r"(?i)(id|no|number|nr)$")
+_ROLE_NAME = re.compile(r"(?i)follow|friend|parent|child|manager|boss|mentor|cit(ed|ing)|reference")
 _PERSON = re.compile(
     r"(?i)user|customer|client|buyer|member|reader|viewer|student|patient|author|card"
 )
@@ -69,7 +72,7 @@ def edge_ends(
     """Return the source and target columns. `types` are the node types at the two ends.
 
     Stated columns come first, then those with the trained names or usual ones, and then the
-    leftmost that could hold ids. A column in `reserved` has another role.
+    leftmost, unless their cells show otherwise. A column in `reserved` has another role.
     """
     source = stated.source and edges.require(stated.source, "--source")
     target = stated.target and edges.require(stated.target, "--target")
@@ -79,13 +82,14 @@ def edge_ends(
         return source, target
 
     taken = edges.find_all([*reserved, stated.weight, edges.find(*WEIGHTS)])
-    possible = _possible_ends(edges, taken)
+    possible = edges.without(taken)
+    possible = possible if len(possible) >= 2 else edges.columns
+    leftmost = _after_index(edges, possible)
     named = _trained_ends(edges, known) or _usual_ends(edges, possible)
-    named = named or _plainly_named_ends(edges, taken)
     named = named or _ends_named_after_types(edges, types)
-    if not (named or source or target) and types[0] == types[1]:
-        named = _ends_by_content(edges, possible, notes)
-    candidates = dict.fromkeys([*(named or ()), *_after_index(edges, possible), *edges.columns])
+    if not (named or source or target):
+        named = _ends_by_content(edges, leftmost, types[0] == types[1], notes)
+    candidates = dict.fromkeys([*(named or ()), *leftmost, *edges.columns])
     free = [name for name in candidates if name not in (source, target)]
     if len(free) < [source, target].count(None):
         raise InputError(
@@ -94,22 +98,24 @@ def edge_ends(
     return source or free.pop(0), target or free.pop(0)
 
 
-def _possible_ends(edges: Table, taken: Collection[str]) -> list[str]:
-    """List the columns that have no other role and could hold ids, or all if too few remain."""
-    free = edges.without(taken)
-    for columns in [name for name in free if _could_hold_ids(edges[name])], free:
-        if len(columns) >= 2:
-            return columns
-    return edges.columns
+def _holds_dates(cells: pl.Series) -> bool:
+    return cells.dtype.is_temporal() or _mostly_match(cells, _DATE)
 
 
-def _could_hold_ids(cells: pl.Series) -> bool:
-    if cells.dtype.is_nested() or cells.dtype.is_temporal() or cells.dtype == pl.Binary:
-        return False
-    if _MEASURE_NAME.fullmatch(cells.name):
+def _seems_a_measure(cells: pl.Series) -> bool:
+    is_named_so = bool(_MEASURE_NAME.fullmatch(cells.name))
+    return is_named_so or _holds_dates(cells) or _mostly_match(cells, _FRACTION)
+
+
+def _mostly_match(cells: pl.Series, pattern: str) -> bool:
+    if not _is_plain(cells):
         return False
     sample = as_text(cells[:_MIN_ROWS_TO_JUDGE])
-    return sample.str.contains(_DATE_OR_FRACTION).sum() <= len(sample) / 2
+    return sample.str.contains(pattern).sum() > len(sample) / 2
+
+
+def _is_plain(cells: pl.Series) -> bool:
+    return not cells.dtype.is_nested() and cells.dtype != pl.Binary
 
 
 def _after_index(edges: Table, columns: list[str]) -> list[str]:
@@ -131,14 +137,10 @@ def _usual_ends(edges: Table, possible: Collection[str]) -> tuple[str, str] | No
     for names in _ENDS:
         source, target = map(edges.find, names)
         if source and target and {source, target} <= set(possible):
-            return source, target
+            is_period = names == ("start", "end") and _holds_dates(edges[source])
+            if not is_period or len(possible) < 4:
+                return source, target
     return None
-
-
-def _plainly_named_ends(edges: Table, taken: Collection[str]) -> tuple[str, str] | None:
-    """Columns named source and target are the ends, whatever their ids look like."""
-    source, target = edges.find("source"), edges.find("target")
-    return (source, target) if source and target and not {source, target} & set(taken) else None
 
 
 def _ends_named_after_types(edges: Table, types: tuple[str, str]) -> tuple[str, str] | None:
@@ -149,50 +151,77 @@ def _ends_named_after_types(edges: Table, types: tuple[str, str]) -> tuple[str, 
     return (source, target) if source and target and source != target else None
 
 
-def _ends_by_content(edges: Table, possible: list[str], notes: Notes) -> tuple[str, str] | None:
-    """Return other columns than the first two, if the first three show that those are wrong."""
-    names = _after_index(edges, possible)[:3]
-    if len(names) < 3 or not all(_could_hold_ids(edges[name]) for name in names):
+def _ends_by_content(
+    edges: Table, leftmost: list[str], is_one_type: bool, notes: Notes
+) -> tuple[str, str] | None:
+    """Return other columns than the first two if the cells show them, and warn of any doubt."""
+    names = [name for name in leftmost[:_MOST_CANDIDATES] if _is_plain(edges[name])]
+    if len(names) < 3:
         return None
-    cells = [as_keys(edges[name][:_SAMPLED_ROWS]) for name in names]
-    first, second, third = (set(column.drop_nulls().unique()) for column in cells)
-
-    def overlap(a: set[str], b: set[str]) -> float:
-        return len(a & b) / max(len(a | b), 1)
-
-    is_word = [not column.str.contains(r"^-?[\d.]+$").any() for column in cells]
-    is_bare_triple = edges.columns == default_names(3) and all(is_word)
-    has_relation_between = (
-        is_word[1]
-        and len(second) < len(first)
-        and not second & (first | third)
-        and (overlap(first, third) > 0.1 or (is_bare_triple and len(second) < len(third)))
-    )
-    starts_with_row_id = (
-        len(first) == len(cells[0]) >= _MIN_ROWS_TO_JUDGE
-        and _ROW_ID_NAME.search(names[0])
-        and overlap(second, third) > max(0.3, 2 * overlap(first, second))
-    )
-    if has_relation_between:
-        ends, skipped, kind = (names[0], names[2]), names[1], "kinds of relation"
-    elif starts_with_row_id:
-        ends, skipped, kind = (names[1], names[2]), names[0], "the rows' own ids"
-    else:
+    ids = {name: as_keys(edges[name][:_SAMPLED_ROWS]).drop_nulls() for name in names}
+    doubt = _doubtful_column(edges, ids)
+    if doubt is None:
         return None
-    notes.warn(
-        f"{edges.name}: {skipped!r} seems to hold {kind}, so edges run from {ends[0]!r} to "
-        f"{ends[1]!r}. If not, give --source and --target."
+    doubtful, kind = doubt
+    others = [name for name in names if name != doubtful and not _seems_a_measure(edges[name])]
+    is_bare_triple = kind == _RELATIONS and edges.columns == default_names(3)
+    is_settled = is_one_type and len(others) >= 2
+    is_settled = is_settled and (
+        is_bare_triple or _name_the_same_things(ids[others[0]], ids[others[1]])
     )
-    return ends
+    source, target = (others if is_settled else names)[:2]
+    if is_settled or kind != _RELATIONS:
+        notes.warn(
+            f"{edges.name}: {doubtful!r} seems to hold {kind}. Edges run from {source!r} to "
+            f"{target!r}. If that is wrong, give --source and --target."
+        )
+    return (source, target) if is_settled else None
+
+
+def _doubtful_column(edges: Table, ids: dict[str, pl.Series]) -> tuple[str, str] | None:
+    """Find one of the first two columns that is unlike an end, and say what it seems to hold."""
+    first, second, third = list(ids)[:3]
+    measures = [name for name in (first, second) if _seems_a_measure(edges[name])]
+    if measures and not (len(measures) == 2 and _overlap(ids[first], ids[second])):
+        return measures[0], "dates or amounts"
+    if _EVENT_ID_NAME.fullmatch(first) and not ids[first].is_duplicated().any():
+        return first, "the rows' own ids"
+    are_relations = (
+        _are_words(ids[second])
+        and ids[second].n_unique() < min(ids[first].n_unique(), ids[third].n_unique())
+        and not _overlap(ids[second], pl.concat([ids[first], ids[third]]))
+        and _are_words(ids[first]) == _are_words(ids[third])
+    )
+    has_evidence = _are_words(ids[third]) or _name_the_same_things(ids[first], ids[third])
+    return (second, _RELATIONS) if are_relations and has_evidence else None
+
+
+def _are_words(ids: pl.Series) -> bool:
+    return not ids.str.contains(r"^-?[\d.]+$").any()
+
+
+def _name_the_same_things(a: pl.Series, b: pl.Series) -> bool:
+    """Small numbers are often equal by chance, so they must overlap more than words."""
+    if _are_words(a):
+        return _overlap(a, b) > 0.1
+    return len(a) >= _MIN_ROWS_TO_JUDGE and _overlap(a, b) > 0.5
+
+
+def _overlap(a: pl.Series, b: pl.Series) -> float:
+    """Return the Jaccard index of two columns' values."""
+    in_a, in_b = set(a.unique()), set(b.unique())
+    return len(in_a & in_b) / max(len(in_a | in_b), 1)
 
 
 def warn_of_two_id_spaces(edges: Table, source: str, target: str, notes: Notes) -> None:
     """Warn if one id in both columns is taken for one node, though it seems to name two things."""
-    if _usual_ends(edges, [source, target]):
+    if _usual_ends(edges, [source, target]) or _ROLE_NAME.search(source + target):
         return
     sources, targets = (as_keys(edges[name][:_SAMPLED_ROWS]).unique() for name in (source, target))
     shared = sources.filter(sources.is_in(targets.implode())).sort()
-    if len(shared) and (_name_two_things(source, target) or _count_two_things(sources, targets)):
+    if shared.is_empty() or _are_words(shared):  # Two things seldom share a name by chance.
+        return
+    if _name_two_things(source, target, sources, targets) or _count_two_things(sources, targets):
         notes.warn(
             f"{edges.name}: {source!r} {shared[0]} and {target!r} {shared[0]} are read as one "
             "node. If they are different things, such as a user and a film, give --bipartite. "
@@ -200,18 +229,19 @@ def warn_of_two_id_spaces(edges: Table, source: str, target: str, notes: Notes) 
         )
 
 
-def _name_two_things(source: str, target: str) -> bool:
+def _name_two_things(source: str, target: str, sources: pl.Series, targets: pl.Series) -> bool:
     """Say whether names such as user_id and item_id have no noun in common."""
     source_words, target_words = (
         set(re.findall(r"[a-z]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         for name in (source, target)
     )
-    if (source_words & target_words) - {"id"} or _ROLE_NAME.search(source + target):
+    if (source_words & target_words) - {"id"}:
         return False
     is_person = [bool(_PERSON.search(name)) for name in (source, target)]
     is_thing = [bool(_THING.search(name)) for name in (source, target)]
     is_person_and_thing = any(is_person) and any(is_thing)
-    return is_person_and_thing or ("id" in source_words and "id" in target_words)
+    are_keys = "id" in source_words and "id" in target_words
+    return is_person_and_thing or (are_keys and _differ_in_number(sources, targets))
 
 
 def _count_two_things(sources: pl.Series, targets: pl.Series) -> bool:
@@ -220,8 +250,13 @@ def _count_two_things(sources: pl.Series, targets: pl.Series) -> bool:
         numbers = keys.cast(pl.Int64, strict=False).sort()
         if numbers.has_nulls() or numbers[0] not in (0, 1) or numbers[-1] > len(numbers):
             return False
+    has_enough = min(len(sources), len(targets)) >= _MIN_ROWS_TO_JUDGE
+    return has_enough and _differ_in_number(sources, targets)
+
+
+def _differ_in_number(sources: pl.Series, targets: pl.Series) -> bool:
     fewer, more = sorted([len(sources), len(targets)])
-    return fewer >= _MIN_ROWS_TO_JUDGE and more > 1.3 * fewer
+    return more > 1.3 * fewer
 
 
 def with_first_row_restored(
