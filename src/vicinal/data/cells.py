@@ -147,7 +147,9 @@ def _plain_text(values: pl.Series) -> pl.Series:
 
 def units_in(values: pl.Series) -> list[str]:
     """List the units or currencies of a column of amounts, such as 12 kg, commonest first."""
-    amounts = _amounts(_plain_text(values)) if values.dtype == pl.String else None
+    if values.dtype != pl.String or values.cast(pl.Float64, strict=False).count() == values.count():
+        return []
+    amounts = _amounts(_plain_text(values))
     if amounts is None:
         return []
     counts = amounts["unit"].drop_nulls().value_counts(name="cells")

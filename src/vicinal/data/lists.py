@@ -2,12 +2,12 @@
 
 import re
 import uuid
-from collections import Counter
 from contextlib import suppress
 
 import polars as pl
 
 from vicinal.data.cells import are_few, filled, narrowed
+from vicinal.data.table import repeated_names
 from vicinal.errors import InputError, quoted
 
 _BRACKETED = r"^\s*\[.*\]\s*$"
@@ -33,8 +33,7 @@ def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     if all(len(new) == 1 and new[0] is old for old, new in pairs):
         return frame
     columns = [column for group in converted for column in group]
-    names = Counter(column.name for column in columns)
-    if repeated := [name for name, times in names.items() if times > 1]:
+    if repeated := repeated_names(column.name for column in columns):
         raise InputError(
             f"Splitting a column of vectors or records gives {quoted(repeated)}, "
             "which the table already has. Rename one of them."

@@ -1,6 +1,7 @@
 """A `Table` is a frame that knows its origin, so that errors can name the file and the row."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -164,6 +165,11 @@ def stacked_tables(tables: list[Table], name: str) -> Table:
         is_text=any(table.is_text for table in tables),
         pieces=tuple(pieces),
     )
+
+
+def repeated_names(names: Iterable[str]) -> list[str]:
+    """List the names that occur more than once, which no two columns of a frame may."""
+    return [name for name, times in Counter(names).items() if times > 1]
 
 
 def require_in_any(tables: list[Table], name: str, purpose: str) -> None:

@@ -4,7 +4,6 @@ import datetime
 import enum
 import numbers
 import uuid
-from collections import Counter
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
@@ -13,10 +12,11 @@ import numpy as np
 import polars as pl
 import torch
 
+from vicinal.data.table import repeated_names
 from vicinal.errors import InputError, quoted
 from vicinal.io.formats.arrays import from_matrix
 from vicinal.io.formats.headers import default_names
-from vicinal.io.formats.objects import from_object, is_graph_object
+from vicinal.io.formats.objects import from_object, is_from, is_graph_object
 from vicinal.io.formats.records import GraphFrames, array_columns, frame_of
 from vicinal.notes import Notes
 
@@ -34,9 +34,9 @@ def from_memory(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFra
         return from_object(source, notes)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return _without_objects(source.lazy().collect())
-    if _is_from("pandas", source) and source.ndim == 2:
+    if is_from("pandas", source) and source.ndim == 2:
         return _from_pandas(source, role)
-    if _is_from("pandas", source) and hasattr(source, "index") and role == "nodes":
+    if is_from("pandas", source) and hasattr(source, "index") and role == "nodes":
         return _from_pandas(source.to_frame(source.name or "value").reset_index(), role)
     if isinstance(source, list | tuple) and source and isinstance(source[0], tuple):
         return frame_of([dict(zip(default_names(len(row)), row, strict=True)) for row in source])
@@ -45,7 +45,7 @@ def from_memory(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFra
         return _with_row_ids(column_frame(source, name), role)
     if isinstance(source, np.ndarray | torch.Tensor):
         return _from_array(_as_array(source), role)
-    if _is_from("pyarrow", source) and hasattr(source, "column_names"):
+    if is_from("pyarrow", source) and hasattr(source, "column_names"):
         return pl.DataFrame(source)
     raise InputError(
         f"`{role}` must be a path, a Polars or pandas frame, an array, or a NetworkX, SciPy or PyG "
@@ -64,16 +64,12 @@ def column_frame(source: Any, name: str) -> pl.DataFrame:
     """Turn anything for which `is_column` is true into a frame."""
     if isinstance(source, pl.Series):
         return _without_objects(source.alias(name).to_frame())
-    if _is_from("pandas", source):
+    if is_from("pandas", source):
         import pandas as pd
 
         return pl.DataFrame(_from_pandas_column(name, pd.Series(source)))
     values = source if isinstance(source, list | tuple) else source.tolist()
     return pl.DataFrame(_from_values(name, list(values)))
-
-
-def _is_from(library: str, value: Any) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
 
 
 def _as_array(array: Any) -> Any:
@@ -118,7 +114,7 @@ def _with_row_ids(frame: pl.DataFrame, role: str) -> pl.DataFrame:
 def _from_pandas(frame: Any, role: str) -> pl.DataFrame:
     named = [(str(name), frame.iloc[:, k]) for k, name in enumerate(frame.columns)]
     named = _index_columns(frame.index, {name for name, _ in named}) + named
-    repeated = [name for name, times in Counter(name for name, _ in named).items() if times > 1]
+    repeated = repeated_names(name for name, _ in named)
     if repeated:
         raise InputError(f"The {role} frame has several columns named {quoted(repeated)}.")
     return pl.DataFrame(
@@ -150,8 +146,9 @@ def _from_pandas_column(name: str, cells: Any) -> list[pl.Series]:
         cells = cells.dt.to_timestamp()
     is_category = isinstance(dtype, pd.CategoricalDtype)
     held = pd.api.types.infer_dtype(dtype.categories if is_category else cells)
-    present = cells.dropna()
-    is_opaque = held == "mixed" and len(present) > 0 and _plain(present.iloc[0]) is _OPAQUE
+    is_opaque = held == "mixed" and any(
+        _plain(value) is _OPAQUE for value in cells.dropna().iloc[:1]
+    )
     if held not in ("interval", "period", "complex") and not is_opaque:
         # These errors mean that Arrow has no type that holds all the values.
         with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
@@ -195,9 +192,9 @@ def _plain(value: Any) -> Any:
         return sorted(value, key=str)
     if isinstance(value, _SCALARS + _CONTAINERS):
         return value
-    if _is_from("pandas", value) and not hasattr(value, "ndim"):  # It is an interval or a period.
+    if is_from("pandas", value) and not hasattr(value, "ndim"):  # It is an interval or a period.
         return str(value)
-    if _is_from("rdkit", value) and hasattr(value, "GetNumAtoms"):
+    if is_from("rdkit", value) and hasattr(value, "GetNumAtoms"):
         from vicinal.io.collections.molecules import to_smiles
 
         return to_smiles(value)

@@ -1,11 +1,11 @@
 """These functions handle headers and blank rows, for both delimited text and worksheets."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 import polars as pl
 
+from vicinal.data.table import repeated_names
 from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes, count
 
@@ -66,7 +66,7 @@ def column_names(header: list[str], path: Path) -> list[str]:
     """Return the names in a header, with a default for each blank one. Refuse repeated names."""
     defaults = default_names(len(header))
     names = [name or default for name, default in zip(header, defaults, strict=True)]
-    repeated = [name for name, times in Counter(names).items() if times > 1]
+    repeated = repeated_names(names)
     if repeated:
         raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
     return names

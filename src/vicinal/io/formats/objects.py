@@ -15,10 +15,15 @@ from vicinal.notes import Notes
 _DATA = "The Data object"
 
 
+def is_from(library: str, value: Any) -> bool:
+    """Return whether a value's class, or a base of it, is a library's, without importing that."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+
+
 def is_graph_object(source: Any) -> bool:
     """Return whether `source` is such a graph, without importing NetworkX or PyG."""
-    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
-    return sparse.issparse(source) or bool(libraries & {"networkx", "torch_geometric"})
+    is_from_library = is_from("networkx", source) or is_from("torch_geometric", source)
+    return sparse.issparse(source) or is_from_library
 
 
 def from_object(source: Any, notes: Notes) -> GraphFrames:

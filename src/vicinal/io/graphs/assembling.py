@@ -15,11 +15,10 @@ from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY, Relation
 from vicinal.io.graphs.ends import (
     edge_ends,
-    warn_of_two_id_spaces,
     with_ends_split_out,
     with_first_row_restored,
 )
-from vicinal.io.graphs.id_spaces import with_id_spaces_apart
+from vicinal.io.graphs.id_spaces import warn_of_two_id_spaces, with_id_spaces_apart
 from vicinal.io.graphs.numbering import looked_up, number_ids
 from vicinal.io.graphs.roles import (
     NODE_IDS,

@@ -41,8 +41,8 @@ _ENDS = [
     ("head", "tail"),
     ("subject", "object"),
 ]
-_SAMPLED_ROWS = 50_000
-_MIN_ROWS_TO_JUDGE = 20
+SAMPLED_ROWS = 50_000
+MIN_ROWS_TO_JUDGE = 20
 _MOST_CANDIDATES = 5
 _RELATIONS = "kinds of relation"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d)\b"
@@ -50,14 +50,6 @@ _FRACTION = r"^-?\d*\.\d*[1-9]\d*$"
 _MEASURE_NAME = re.compile(r"(?i)rating|score|stars|amount|price|quantity|year|date|time(stamp)?")
 _EVENT_ID_NAME = re.compile(
     r"(?i)(tx|txn|transaction|row|event|order|payment|record|link|message|call|trip)\W?_?(id|no)"
-)
-# An end that is named like this is of the same kind as the other.
-_ROLE_NAME = re.compile(r"(?i)follow|friend|parent|child|manager|boss|mentor|cit(ed|ing)|reference")
-_PERSON = re.compile(
-    r"(?i)user|customer|client|buyer|member|reader|viewer|student|patient|author|card"
-)
-_THING = re.compile(
-    r"(?i)item|movie|film|product|book|song|track|article|paper|shop|store|merchant|course"
 )
 
 
@@ -85,7 +77,7 @@ def edge_ends(
     possible = edges.without(taken)
     possible = possible if len(possible) >= 2 else edges.columns
     leftmost = _after_index(edges, possible)
-    named = _trained_ends(edges, known) or _usual_ends(edges, possible)
+    named = _trained_ends(edges, known) or usual_ends(edges, possible)
     named = named or _ends_named_after_types(edges, types)
     if not (named or source or target):
         named = _ends_by_content(edges, leftmost, types[0] == types[1], notes)
@@ -110,7 +102,7 @@ def _seems_a_measure(cells: pl.Series) -> bool:
 def _mostly_match(cells: pl.Series, pattern: str) -> bool:
     if not _is_plain(cells):
         return False
-    sample = as_text(cells[:_MIN_ROWS_TO_JUDGE])
+    sample = as_text(cells[:MIN_ROWS_TO_JUDGE])
     return sample.str.contains(pattern).sum() > len(sample) / 2
 
 
@@ -132,7 +124,7 @@ def _trained_ends(edges: Table, known: ColumnRoles | None) -> tuple[str, str] | 
     return (source, target) if source and target else None
 
 
-def _usual_ends(edges: Table, possible: Collection[str]) -> tuple[str, str] | None:
+def usual_ends(edges: Table, possible: Collection[str]) -> tuple[str, str] | None:
     """Return the first pair of possible columns with conventional names."""
     for names in _ENDS:
         source, target = map(edges.find, names)
@@ -158,7 +150,7 @@ def _ends_by_content(
     names = [name for name in leftmost[:_MOST_CANDIDATES] if _is_plain(edges[name])]
     if len(names) < 3:
         return None
-    ids = {name: as_keys(edges[name][:_SAMPLED_ROWS]).drop_nulls() for name in names}
+    ids = {name: as_keys(edges[name][:SAMPLED_ROWS]).drop_nulls() for name in names}
     doubt = _doubtful_column(edges, ids)
     if doubt is None:
         return None
@@ -187,24 +179,24 @@ def _doubtful_column(edges: Table, ids: dict[str, pl.Series]) -> tuple[str, str]
     if _EVENT_ID_NAME.fullmatch(first) and not ids[first].is_duplicated().any():
         return first, "the rows' own ids"
     are_relations = (
-        _are_words(ids[second])
+        are_words(ids[second])
         and ids[second].n_unique() < min(ids[first].n_unique(), ids[third].n_unique())
         and not _overlap(ids[second], pl.concat([ids[first], ids[third]]))
-        and _are_words(ids[first]) == _are_words(ids[third])
+        and are_words(ids[first]) == are_words(ids[third])
     )
-    has_evidence = _are_words(ids[third]) or _name_the_same_things(ids[first], ids[third])
+    has_evidence = are_words(ids[third]) or _name_the_same_things(ids[first], ids[third])
     return (second, _RELATIONS) if are_relations and has_evidence else None
 
 
-def _are_words(ids: pl.Series) -> bool:
+def are_words(ids: pl.Series) -> bool:
     return not ids.str.contains(r"^-?[\d.]+$").any()
 
 
 def _name_the_same_things(a: pl.Series, b: pl.Series) -> bool:
     """Small numbers are often equal by chance, so they must overlap more than words."""
-    if _are_words(a):
+    if are_words(a):
         return _overlap(a, b) > 0.1
-    return len(a) >= _MIN_ROWS_TO_JUDGE and _overlap(a, b) > 0.5
+    return len(a) >= MIN_ROWS_TO_JUDGE and _overlap(a, b) > 0.5
 
 
 def _overlap(a: pl.Series, b: pl.Series) -> float:
@@ -213,58 +205,12 @@ def _overlap(a: pl.Series, b: pl.Series) -> float:
     return len(in_a & in_b) / max(len(in_a | in_b), 1)
 
 
-def warn_of_two_id_spaces(edges: Table, source: str, target: str, notes: Notes) -> None:
-    """Warn if one id in both columns is taken for one node, though it seems to name two things."""
-    if _usual_ends(edges, [source, target]) or _ROLE_NAME.search(source + target):
-        return
-    sources, targets = (as_keys(edges[name][:_SAMPLED_ROWS]).unique() for name in (source, target))
-    shared = sources.filter(sources.is_in(targets.implode())).sort()
-    if shared.is_empty() or _are_words(shared):  # Two things seldom share a name by chance.
-        return
-    if _name_two_things(source, target, sources, targets) or _count_two_things(sources, targets):
-        notes.warn(
-            f"{edges.name}: {source!r} {shared[0]} and {target!r} {shared[0]} are read as one "
-            "node. If they are different things, such as a user and a film, give --bipartite. "
-            "If other columns are the ends, give --source and --target."
-        )
-
-
-def _name_two_things(source: str, target: str, sources: pl.Series, targets: pl.Series) -> bool:
-    """Say whether names such as user_id and item_id have no noun in common."""
-    source_words, target_words = (
-        set(re.findall(r"[a-z]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-        for name in (source, target)
-    )
-    if (source_words & target_words) - {"id"}:
-        return False
-    is_person = [bool(_PERSON.search(name)) for name in (source, target)]
-    is_thing = [bool(_THING.search(name)) for name in (source, target)]
-    is_person_and_thing = any(is_person) and any(is_thing)
-    are_keys = "id" in source_words and "id" in target_words
-    return is_person_and_thing or (are_keys and _differ_in_number(sources, targets))
-
-
-def _count_two_things(sources: pl.Series, targets: pl.Series) -> bool:
-    """Say whether each column counts up from 0 or 1 without a gap, and to a far different end."""
-    for keys in sources, targets:
-        numbers = keys.cast(pl.Int64, strict=False).sort()
-        if numbers.has_nulls() or numbers[0] not in (0, 1) or numbers[-1] > len(numbers):
-            return False
-    has_enough = min(len(sources), len(targets)) >= _MIN_ROWS_TO_JUDGE
-    return has_enough and _differ_in_number(sources, targets)
-
-
-def _differ_in_number(sources: pl.Series, targets: pl.Series) -> bool:
-    fewer, more = sorted([len(sources), len(targets)])
-    return more > 1.3 * fewer
-
-
 def with_first_row_restored(
     edges: Table, ids: list[pl.Series], stated: ColumnRoles, notes: Notes
 ) -> Table:
     """Turn the header back into the first edge, if its first two cells are the ids of nodes."""
     header = edges.columns
-    if not edges.is_text or len(header) < 2 or stated.source or _usual_ends(edges, edges.columns):
+    if not edges.is_text or len(header) < 2 or stated.source or usual_ends(edges, edges.columns):
         return edges
     id_columns = [edges[header[0]], edges[header[1]], *ids]
     parts = (column[rows] for column in id_columns for rows in scratch.slices(len(column)))
@@ -283,7 +229,7 @@ def with_ends_split_out(edges: Table, stated: ColumnRoles) -> Table:
     if (
         not name
         or stated.source
-        or _usual_ends(edges, edges.columns)
+        or usual_ends(edges, edges.columns)
         or edges[name].dtype != pl.String
     ):
         return edges
