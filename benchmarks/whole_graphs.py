@@ -87,7 +87,8 @@ def epoch(data: Path) -> None:
     run = Run(Notes(quiet=True))
     options = {"model": "gin", "val_fraction": 0, "test_fraction": 0}
     request = Request.of("graph", Sources(graphs=data / "nci1/NCI1.zip"), None, options)
-    (problem,) = GraphTask.problems(request, run)
+    problems = GraphTask.problems(request, run)
+    problem = problems.build(problems.splits[0], run)
     y = torch.tensor(problem.rows.truth[:, 0]).long()
 
     print("| Width | Batch | Vicinal, ms | PyG, ms | Ratio |\n|---|---|---|---|---|")

@@ -12,7 +12,7 @@ class Notes:
 
     def __init__(self, *, quiet: bool = False) -> None:
         self.lines: list[str] = []
-        self._quiet = quiet
+        self.is_quiet = quiet
 
     def say(self, text: str) -> None:
         """Record something that the user may want to know."""
@@ -23,7 +23,7 @@ class Notes:
         self._add(logging.WARNING, text, _WARNING + text)
 
     def _add(self, level: int, text: str, line: str) -> None:
-        if not self._quiet and line not in self.lines:
+        if not self.is_quiet and line not in self.lines:
             log.log(level, text)
             self.lines.append(line)
 

@@ -17,6 +17,12 @@ _RATE = 0, 1
 _COUNT = 1, math.inf
 _AMOUNT = 0, math.inf
 
+# `data.criteria` defines these.
+METRIC_NAMES = (
+    *("accuracy", "balanced_accuracy", "f1", "macro_f1", "roc_auc", "average_precision"),
+    *("log_loss", "rmse", "mae", "mrr"),
+)
+
 
 def option(
     default: Any,
@@ -129,6 +135,12 @@ class DataOptions(Options):
         placeholder="COLUMN",
         tasks="graph",
     )
+    keep: tuple[str, ...] = option(
+        (),
+        "A column to copy into the predictions, such as a name or the label. Repeat it for "
+        "several.",
+        placeholder="COLUMN",
+    )
     directed: bool | None = option(
         None,
         "Treat edges as running from source to target only. By default they run both ways, "
@@ -178,7 +190,49 @@ class SplitOptions(Options):
     folds: int | None = option(
         None, "Cross-validate with this many folds, and test on each in turn.", within=(2, 1001)
     )
+    split_seed: int | None = option(
+        None, "The seed of the split. By default, it is --seed.", within=(0, 2**32)
+    )
     from_user: frozenset[str] = frozenset()  # These options were given, and are no defaults.
+    folds_if_small: bool = False  # A small table is cross-validated, though --folds is not given.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decisions(Options):
+    """What a good prediction is, and when a row is flagged."""
+
+    metric: str | None = option(
+        None,
+        "The score to optimise and to judge by. By default, the label decides.",
+        choices=METRIC_NAMES,
+    )
+    positive: str | None = option(
+        None,
+        "Which of two classes is flagged. By default, it is a rare class, or else 1, true or yes, "
+        "or else the smaller class.",
+        placeholder="CLASS",
+        tasks="node edge graph",
+    )
+    threshold: float | None = option(
+        None,
+        "Flag each row whose probability of that class is above this.",
+        within=_RATE,
+        tasks="node edge graph",
+    )
+    min_precision: float | None = option(
+        None,
+        "Flag as many rows as possible, while at least this share of the flags is right on "
+        "validation.",
+        within=_RATE,
+        tasks="node edge graph",
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.metric, str):
+            object.__setattr__(self, "metric", re.sub(r"[- ]", "_", self.metric.lower()))
+        super().__post_init__()
+        if self.threshold is not None and self.min_precision is not None:
+            raise InputError("Choose one of --threshold and --min-precision.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -256,6 +310,12 @@ class Architecture(Options):
     )
     row_normalize: bool = option(
         False, "Scale each node's features to an absolute sum of 1.", tasks="node edge link"
+    )
+    bins: int = option(
+        0,
+        "Also encode each column of numbers piecewise linearly, in this many quantile bins.",
+        within=(0, 257),
+        tasks="node edge link",
     )
     structure: str | None = option(
         None,
@@ -395,6 +455,17 @@ class Training(Options):
     seed: int = option(
         0, "The seed of the split, the initial weights and dropout.", within=(0, 2**32)
     )
+    seeds: int = option(
+        1,
+        "Run with this many seeds, counting from --seed, and give each score's mean and standard "
+        "deviation. The first run is saved.",
+        within=(1, 1001),
+    )
+    refit: bool | None = option(
+        None,
+        "After scoring, fit the chosen model again on every labelled row, and save that. By "
+        "default, auto does so unless there is a --split-column.",
+    )
     time_budget: float | None = option(
         None,
         "The time limit. By default, auto takes 60 to 480 seconds, depending on the data's size.",
@@ -436,7 +507,7 @@ def format_fanout(counts: Collection[int]) -> str:
     return ",".join(map(str, counts)) or "off"
 
 
-GROUPS = ColumnRoles, DataOptions, SplitOptions, Architecture, Training
+GROUPS = ColumnRoles, DataOptions, SplitOptions, Decisions, Architecture, Training
 
 Group = TypeVar("Group", bound=Options)
 

@@ -12,6 +12,7 @@ from vicinal.options import (
     Architecture,
     ColumnRoles,
     DataOptions,
+    Decisions,
     Recipe,
     SplitOptions,
     Training,
@@ -76,9 +77,20 @@ class Settings(Architecture, Training):
         effective = {*self.stored_options, *self.spec.fitting_options}
         if not (self.is_sampled or self.has_time or TASKS[self.family].takes_graphs):
             effective -= {"batch_size"}
+        if not (self.spec.is_network or TASKS[self.family].takes_graphs):
+            effective -= {"cycles"}
         if self.has_time:  # These need the whole graph, with all of its future.
             effective -= {"structure", "cycles", "consistency"}
         return effective
+
+    @property
+    def counts_paths(self) -> bool:
+        """Whether it describes pairs by the short paths between them."""
+        if self.spec.is_network:
+            return self.pair_features and "pair_features" in option_names(
+                Architecture, family=self.family
+            )
+        return self.spec.uses_graph
 
     @property
     def is_reference(self) -> bool:
@@ -142,6 +154,9 @@ class Request:
         }
         return take(Settings, values, family=self.task.family, has_time=self.has_time)
 
+    def with_given(self, options: Recipe) -> "Request":
+        return replace(self, given={**self.given, **options})
+
     def with_defaults(self, defaults: Recipe) -> "Request":
         return replace(self, data_defaults={**self.data_defaults, **defaults})
 
@@ -149,9 +164,10 @@ class Request:
         """List the settings that this task takes and that bear on the result, for metrics.json."""
         family = self.task.family
         names = option_names(Architecture, Training, family=family)
-        own = {name: getattr(settings, name) for name in names if name not in ("resume", "repeat")}
-        split_names = option_names(SplitOptions, family=family)
-        return own | {name: getattr(self.split, name) for name in split_names}
+        recorded = {n: getattr(settings, n) for n in names if n not in ("resume", "repeat")}
+        for group in self.split, self.decisions:
+            recorded |= {n: getattr(group, n) for n in option_names(type(group), family=family)}
+        return recorded | {"refit": self.refits}
 
     @property
     def model(self) -> str:
@@ -176,7 +192,25 @@ class Request:
     @cached_property
     def split(self) -> SplitOptions:
         values = {**self.task.defaults, **self.given}
-        return take(SplitOptions, values, from_user=frozenset(self.given))
+        is_open = not self.given.keys() & {"split_column", "time_column", "test_fraction", "folds"}
+        return take(
+            SplitOptions,
+            values,
+            from_user=frozenset(self.given),
+            folds_if_small=is_open and self.is_auto and self.refits,
+        )
+
+    @property
+    def split_seed(self) -> int:
+        return self.given.get("split_seed", self.settings.seed)
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return take(Decisions, self.given)
+
+    @property
+    def refits(self) -> bool:
+        return bool(self.given.get("refit", self.is_auto and "split_column" not in self.given))
 
     @property
     def reserved_columns(self) -> list[str]:

@@ -13,6 +13,10 @@ def test_class_scores(classes):
     truth, votes = random.integers(classes, size=200), random.integers(1, 4, (200, classes))
     p = votes / votes.sum(1, keepdims=True)  # with many ties
     ranked = (truth, p[:, 1]) if classes == 2 else (np.eye(classes)[truth], p)
+    of_flag = {
+        name: getattr(metrics, f"{name}_score")(truth, p.argmax(1))
+        for name in (("precision", "recall", "f1") if classes == 2 else ())
+    }
     assert class_scores(truth, p, p.argmax(1)) == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(truth, p.argmax(1)),
@@ -21,6 +25,7 @@ def test_class_scores(classes):
             "log_loss": metrics.log_loss(truth, p),
             "roc_auc": metrics.roc_auc_score(*ranked),
             "average_precision": metrics.average_precision_score(*ranked),
+            **of_flag,
         }
     )
 

@@ -7,7 +7,8 @@ import torch
 from scipy import sparse
 
 import vicinal
-from vicinal.data.targets import Target, Targets
+from vicinal.data.target import Target
+from vicinal.data.targets import Targets
 from vicinal.estimators import boosting
 from vicinal.estimators.trees import TreeArrays
 from vicinal.settings import Settings
@@ -71,7 +72,8 @@ def test_every_training_row_is_used_however_many_columns_there_are(monkeypatch):
 
     monkeypatch.setattr(boosting._Booster, "grow_to", watched)
     edges = pl.DataFrame({"source": [0], "target": [1]})
-    options = {"model": "trees", "epochs": 3, "baselines": False}
+    options = {"model": "trees", "epochs": 15, "baselines": False}
     metrics = vicinal.fit("node", nodes=nodes, edges=edges, label="y", **options).metrics
-    assert shapes[0] == (metrics["rows"]["train"], 500)
+    assert shapes[0][0] == metrics["rows"]["train"]
+    assert shapes[0][1] < 200
     assert metrics["test"]["accuracy"] == 1

@@ -1,6 +1,7 @@
 """Explanations find what was planted, under the user's names."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import vicinal
 from tests.samples.molecules import molecules
 from tests.samples.planted import motifs
 from tests.samples.ratings import ratings
+from tests.samples.towns import towns
 from vicinal.explaining.occlusion import effects
 
 
@@ -89,3 +91,45 @@ def test_an_edge_is_explained_as_it_is_predicted():
     assert reasons["prediction"] == pytest.approx(row["prediction"], abs=1e-4)
     assert (reasons["columns"][0]["name"], reasons["columns"][0]["effect"] > 0) == ("evening", True)
     assert any(each["effect"] for each in reasons["neighbours"])
+
+
+def test_an_edge_is_explained_by_earlier_edges_with_their_direction_label_and_date():
+    random = np.random.default_rng(0)
+    sources, targets = random.integers(40, size=(2, 600))
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2021, 8, 22), eager=True)
+    stars = 3.0 + 2 * (targets % 2) - 1
+    edges = pl.DataFrame({"source": sources, "target": targets, "day": days, "stars": stars})
+    options = {"label": "stars", "label_type": "number", "time_column": "day", "directed": True}
+    predictor = vicinal.fit("edge", edges=edges, **options, model="biases").predictor
+    low = edges.filter(stars=2).row(-1, named=True)
+    explanation = predictor.explain(edges=edges, pair=(low["source"], low["target"]))
+    reasons = explanation.to_dict()
+
+    (model,) = reasons["models"]
+    assert sum(model["biases"].values()) == pytest.approx(reasons["prediction"], abs=1e-4)
+    assert model["biases"]["target"] < -0.5
+    for edge in reasons["edges"][:5]:
+        rows = edges.filter(source=int(edge["source"]), target=int(edge["target"]))
+        assert (edge["time"], edge["label"]) in [
+            (str(d), s) for d, s in rows["day", "stars"].rows()
+        ]
+
+    lines = str(explanation).splitlines()
+    listed = lines[lines.index("Neighbours") + 1 :]
+    falls = [float(line.split()[0]) for line in listed[: listed.index("")]]
+    assert falls == sorted(falls)  # The prediction is low, so what lowers it comes first.
+    assert re.search(r"\(\d+ → \d+, stars 2, at 202\d-\d\d-\d\d", listed[0])
+    assert "the target's of -" in lines[-1]
+
+
+def test_a_neighbour_is_named_with_its_label_unless_that_was_hidden():
+    nodes, edges = towns()
+    tables = {"nodes": nodes.select("id", "town"), "edges": edges}
+    predictor = vicinal.fit(
+        "node", **tables, label="town", model="graph-linear", baselines=False
+    ).predictor
+    neighbours = predictor.explain(**tables, node="p000").to_dict()["neighbours"]
+    town_of = dict(tables["nodes"].rows())
+    labelled = [each for each in neighbours if "label" in each]
+    assert 0 < len(labelled) < len(neighbours)
+    assert all(each["label"] == town_of[each["name"]] for each in labelled)

@@ -67,7 +67,7 @@ def test_every_task_wide_and_narrow(tmp_path):
     for (task, _), page in zip(views, seen, strict=True):
         assert page["first"] == results[task].metrics["verdict"]["sentence"]
         assert page["overflow"] <= 0
-        assert page["charts"] == 4
+        assert page["charts"] in (4, 5)
         assert page["outside"] == 0
         assert ("Residuals" if task == "edge" else "Confusion matrix") in page["headings"]
         assert (page["molecules"] > 0) == (task == "graph")

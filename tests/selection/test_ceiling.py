@@ -40,8 +40,14 @@ def test_twins_defeat_gin_and_not_auto():
         "batch_size": 16,
         "test_fraction": 0.3,
         "time_budget": 1000,
+        "refit": False,
     }
-    assert vicinal.fit("graph", **tables, **small, model="gin").metrics["test"]["accuracy"] < 0.6
+    assert (
+        vicinal.fit("graph", **tables, **small, model="gin", baselines=False).metrics["test"][
+            "accuracy"
+        ]
+        < 0.6
+    )
     result = vicinal.fit("graph", **tables, **small)
     assert result.metrics["test"]["accuracy"] > 0.95
     assert "50.0% accuracy" in str(result)

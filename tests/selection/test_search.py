@@ -24,11 +24,12 @@ JOBS = {
     "graph": ({"graphs": molecules()}, {"label": ["polar", "score"]}),
 }
 SMALL = {"epochs": 8, "hidden": 16, "time_budget": 1000}
+ONE_SPLIT = {"refit": False}
 
 
 def fit(task, **options):
     tables, roles = JOBS[task]
-    return vicinal.fit(task, **tables | roles | SMALL | options)
+    return vicinal.fit(task, **tables | roles | SMALL | ONE_SPLIT | options)
 
 
 def unlabelled(task):
@@ -38,7 +39,7 @@ def unlabelled(task):
 
 @pytest.mark.parametrize("task", JOBS)
 def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
-    result = fit(task, out=tmp_path)
+    result = fit(task, out=tmp_path, epochs=4)
     tables = unlabelled(task)
     assert sum(each["weight"] for each in result.metrics["chosen"]) == pytest.approx(1)
     assert len(result.metrics["leaderboard"]) > 5
@@ -56,14 +57,15 @@ def test_a_blend_is_saved_and_repeated_exactly(task, tmp_path):
 @pytest.mark.parametrize(
     ("task", "model"),
     [
-        *(("node", name) for name in ("trees", "label-propagation")),
-        *(("edge", name) for name in ("trees", "biases")),
-        ("graph", "forest"),
+        *(("node", name) for name in ("trees", "linear", "label-propagation")),
+        *(("edge", name) for name in ("forest", "biases", "no-graph")),
+        *(("graph", name) for name in ("forest", "linear", "trees")),
     ],
 )
 def test_baselines_are_saved_as_data(task, model):
-    result = fit(task, model=model)
-    assert (result.metrics["verdict"] is None) == (model != "label-propagation")
+    is_graph_model = model == "label-propagation"
+    result = fit(task, model=model, baselines=model in ("linear", "label-propagation"))
+    assert (result.metrics["verdict"] is not None) == is_graph_model
     assert_frame_equal(
         result.predictor.predict(**unlabelled(task)), result.predictions.drop("split")
     )
@@ -93,9 +95,9 @@ def test_a_baseline_that_wins_is_saved_and_the_verdict_says_no():
     nodes = pl.DataFrame({"id": range(1500), "u": x[:, 0], "v": x[:, 1]})
     nodes = nodes.with_columns(y=pl.col("u").is_in([1, 4, 5, 8]) | (pl.col("v") == 3))
     result = fit("node", nodes=nodes, edges=pl.DataFrame({"source": a, "target": b}), label="y")
-    assert [each["name"] for each in result.metrics["chosen"] if each["weight"]] == ["trees"]
+    assert all(each["is_baseline"] for each in result.metrics["chosen"] if each["weight"])
     assert result.metrics["verdict"]["outcome"] == "did not help"
-    assert "what is saved is boosted trees" in str(result)
+    assert "no graph model did better on validation" in str(result)
 
 
 def test_the_verdict_sees_a_graph_that_helps():
@@ -122,6 +124,7 @@ def test_weak_candidates_stop_early_and_a_pause_changes_nothing(monkeypatch):
     unpaused = fit("node", baselines=False).metrics["leaderboard"]
     monkeypatch.setattr("vicinal.tasks.node.NodeTask.first_rung_epochs", 3)
     board = fit("node", baselines=False).metrics["leaderboard"]
+    board = [row for row in board if not row["name"].startswith("graph-")]
     assert {(row["is_dropped"], row["epochs"]) for row in board} == {(True, 3), (False, 8)}
     assert not any(row["weight"] for row in board if row["is_dropped"])
 
@@ -134,13 +137,13 @@ def test_weak_candidates_stop_early_and_a_pause_changes_nothing(monkeypatch):
 @pytest.mark.parametrize("task", JOBS)
 def test_folds_test_each_row_once_in_every_task(task):
     model = "gin" if task == "graph" else "sage"
-    result = fit(task, model=model, folds=3, epochs=2)
+    result = fit(task, model=model, folds=3, epochs=2, baselines=task == "node")
     assert set(result.predictions["split"]) == {"test"}
     single = fit(task, model=model, epochs=1, baselines=False).predictions
     assert result.predictions[:, 0].equals(single[:, 0])
     folds = result.metrics["folds"]
     assert sum(fold["rows"]["test"] for fold in folds) == sum(folds[0]["rows"].values())
-    metric = result.metrics["verdict"]["metric"]
+    metric = next(iter(result.metrics["test"]))
     mean = np.mean([fold["test"][metric] for fold in folds])
     assert result.metrics["test"][metric] == pytest.approx(mean)
 
@@ -154,7 +157,7 @@ def test_the_budget_holds_on_a_clock_that_each_epoch_advances(monkeypatch):
 
     monkeypatch.setattr(loop, "_epoch", epoch)
     monkeypatch.setattr("time.monotonic", lambda: now[0])
-    fit("node", epochs=500, patience=0, time_budget=150)
+    fit("node", epochs=500, patience=0, time_budget=150, refit=True, test_fraction=0.2)
     assert 120 <= now[0] <= 150
 
 

@@ -29,7 +29,7 @@ OTHER_VALUES = {
     "diffusion": 2, "id_embeddings": "all", "decoder": "dot", "pair_features": False, "latent": 3,
     "loss": "squared", "sampled": True, "pool": "max", "field_size": 3, "labelling": "degree",
     "rounds": 0, "lr": 0.05, "weight_decay": 1.0, "batch_size": 4, "fanout": "1",
-    "consistency": 5.0,
+    "consistency": 5.0, "bins": 4,
 }  # fmt: skip
 CASES = [
     ("node", "gin"),
@@ -38,6 +38,7 @@ CASES = [
     ("node", "mlp"),
     ("node", "trees"),
     ("node", "label-propagation"),
+    ("node", "graph-linear"),
     ("link", "gae"),
     ("link", "popularity"),
     ("graph", "patchy-san"),
@@ -73,7 +74,7 @@ def test_every_option_belongs_to_the_job_or_to_some_model():
 @pytest.mark.parametrize(
     ("task", "options", "unused"),
     [
-        ("node", {"model": "auto", "epochs": 1, "modulus": 0.5}, "modulus"),
+        ("node", {"model": "auto", "epochs": 1, "refit": False, "modulus": 0.5}, "modulus"),
         ("node", {"folds": 2, "test_fraction": 0.1}, "test_fraction"),
         ("node", {"encoding": "cp1252"}, "encoding"),
         ("node", {"categorical": "town"}, "categorical"),

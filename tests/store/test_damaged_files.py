@@ -114,7 +114,7 @@ def test_a_file_holds_only_its_own_models_options(stored):
 
 def test_an_error_of_ours_is_not_blamed_on_the_file(stored, monkeypatch):
     predictor = vicinal.load(stored)
-    monkeypatch.setattr("vicinal.estimators.ensemble.weighted_sum", lambda *_: 1 / 0)
+    monkeypatch.setattr("vicinal.estimators.ensemble.blended", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         predictor.predict(edges=ratings())
 

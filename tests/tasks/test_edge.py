@@ -10,6 +10,7 @@ from tests.samples.networks import NETWORKS
 from tests.samples.ratings import ratings
 from tests.samples.towns import towns
 from vicinal import InputError
+from vicinal.registry import MODELS
 
 RATINGS = ratings()
 
@@ -25,10 +26,10 @@ def result():
     return fit(epochs=80)
 
 
-@pytest.mark.parametrize("model", NETWORKS["edge"])
+@pytest.mark.parametrize("model", [n for n in NETWORKS["edge"] if MODELS[n].sees_other_rows])
 def test_each_model_beats_the_biases_and_survives_saving(model, tmp_path):
-    result = fit(label="verdict", model=model)
-    assert result.metrics["baselines"]["biases"]["test"]["accuracy"] < 0.6
+    result = fit(label="verdict", model=model, baselines=model == "sage")
+    assert all(each["test"]["accuracy"] < 0.62 for each in result.metrics["baselines"].values())
     assert result.metrics["test"]["accuracy"] > 0.9
     result.predictor.save(tmp_path / "m")
     again = vicinal.load(tmp_path / "m").predict(edges=RATINGS.drop("verdict").reverse())
@@ -126,7 +127,7 @@ def test_typed_nodes(typed, command, model):
     ],
 )
 def test_typed_edges_and_links(typed, command, task, extra, rows):
-    assert command(f"fit {task} {typed} {extra} --epochs 3 --out run")[0] == 0
+    assert command(f"fit {task} {typed} {extra} --epochs 3 --no-refit --out run")[0] == 0
     assert command(f"predict run/model.vicinal {extra} {typed} --out again.csv")[0] == 0
     assert len(pl.read_csv("again.csv")) == rows
     status, _, err = command("predict run/model.vicinal --edges liked.csv --out again.csv")

@@ -43,7 +43,7 @@ def test_each_model_learns_and_ignores_its_companions(model, tmp_path):
 
 
 def test_molecules(result):
-    scores = result.metrics, *result.metrics["baselines"].values()
+    scores = result.metrics, *map(result.metrics["baselines"].get, ["forest", "constant"])
     ours, forest, constant = (each["test"]["rmse"] for each in scores)
     assert max(ours, forest) < constant / 2
     spellings = ["C[C@H](N)C(=O)O", "OC(=O)[C@@H](N)C"]
@@ -114,7 +114,7 @@ def test_scaffolds_groups_and_repeats_stay_on_one_side():
 
 
 def test_cross_validation_tests_each_row_once():
-    result = fit(model="wl", folds=4, baselines=True)
+    result = fit(model="wl", folds=4, baselines=False)
     folds, right = result.metrics["folds"], result.predictions["prediction"] == MOLECULES["polar"]
     assert [fold["rows"]["test"] for fold in folds] == [40] * 4
     assert result.metrics["test"]["accuracy"] == pytest.approx(right.mean())
@@ -185,7 +185,7 @@ def test_molecules_that_look_alike_get_a_warning(twin, warning):
     smiles = [*molecules()["SMILES"], "N[C@H](C)CO", twin]
     graphs = pl.DataFrame({"smiles": smiles, "y": np.arange(len(smiles)) / 3})
     assert warning in " ".join(
-        vicinal.fit("graph", graphs=graphs, label="y", model="constant").notes
+        vicinal.fit("graph", graphs=graphs, label="y", model="constant", baselines=False).notes
     )
 
 

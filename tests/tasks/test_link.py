@@ -31,7 +31,8 @@ def split(edges, **options):
         {"id": range(max(options.pop("nodes", 0), edges[:, :2].to_numpy().max() + 1))}
     )
     request = Request.of("link", Sources(nodes, edges), None, options)
-    (problem,) = LinkTask.problems(request, Run())
+    problems = LinkTask.problems(request.with_given({"refit": False}), Run())
+    problem = problems.build(*problems.splits, Run())
 
     def links_and_non_links(examples):
         pairs = [examples.seeds[:, examples.y[:, 0] == is_link] for is_link in (1, 0)]

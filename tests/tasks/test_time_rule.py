@@ -12,9 +12,9 @@ from tests.samples.market import DAYS, market, with_another_future
 
 LABELS = {"node": "risky", "edge": "disputed", "link": None}
 BASELINES = {
-    "node": ["trees", "label-propagation", "mlp"],
-    "edge": ["trees", "biases", "mlp"],
-    "link": ["adamic-adar", "popularity", "mlp"],
+    "node": ["trees", "label-propagation", "mlp", "graph-linear"],
+    "edge": ["trees", "biases", "mlp", "graph-linear"],
+    "link": ["adamic-adar", "popularity", "mlp", "graph-linear"],
 }
 NETWORKS = [
     {"model": "sage", "fanout": "3,2", "layers": 2},
@@ -27,7 +27,9 @@ OTHER_NETWORKS = [
     ("node", {"model": "spectral"}),
     ("node", {"model": "transformer", "scope": "graph"}),
     ("edge", {"model": "fixed-point"}),
-    ("edge", {"model": "gine"}),
+    ("edge", {"model": "gine", "bins": 4}),
+    ("edge", {"model": "no-graph"}),
+    ("edge", {"model": "graph-trees"}),
     ("edge", {"model": "sage", "id_embeddings": "all"}),
     ("link", {"model": "gcn", "id_embeddings": "all"}),
     ("link", {"model": "vgae"}),
@@ -112,7 +114,7 @@ def test_rows_after_validation_do_not_change_the_model(task, is_typed, options):
 @pytest.mark.parametrize("task", LABELS)
 def test_auto_and_its_baselines_choose_from_the_past_alone(task):
     nodes, edges = market(is_typed=True)
-    options = {"model": "auto", "baselines": True, "time_budget": 1000, "epochs": 1}
+    options = {"model": "auto", "baselines": True, "time_budget": 1000, "epochs": 1, "refit": False}
     first = fit(task, nodes, edges, **options)
     days = predicted_table(task, nodes, edges)["day"]
     last_day = days.filter(first.predictions["split"][: len(days)] == "validation").max()

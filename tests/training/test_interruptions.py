@@ -90,7 +90,7 @@ def test_ctrl_c_keeps_a_model_and_resuming_gives_the_same_result(job, epoch, ctr
     with pytest.raises(InputError, match="other data or options"):
         fit("run", resume=True, lr=0.5)
     # Only a run that started afresh could reach this epoch.
-    ctrl_c((13 if task in ("node", "graph") else 7) - epoch)
+    ctrl_c((7 if task == "link" else 13) - epoch)
     fit("run", resume=True)
     assert contents().keys() == contents("whole").keys()
     for name in "model.vicinal", "predictions.csv":

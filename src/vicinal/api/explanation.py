@@ -18,10 +18,10 @@ class Explanation:
         """Return the `subject`, `label`, `prediction` and `probability`, and what influenced them.
 
         The lists `columns`, `neighbours`, `edges` and `atoms` are each sorted by the size of their
-        items' `effect`, largest first.
+        items' `effect`, largest first. `models` says what each member of a blend gives alone.
         """
         facts = asdict(self._reasons)
-        del facts["is_label_a_column"]
+        del facts["is_label_a_column"], facts["direction"]
         return facts
 
     def draw(self, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from vicinal.explaining import explain
 from vicinal.files import PathLike
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_table
-from vicinal.options import ColumnRoles, refuse_unknown_columns, take
+from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
 from vicinal.registry import TASKS, imported
 from vicinal.replacing import replacing
 from vicinal.settings import Sources
@@ -47,6 +47,7 @@ class Predictor:
         graphs: Source | None = None,
         pairs: Source | None = None,
         top: int | None = None,
+        keep: str | Sequence[str] = (),
         out: PathLike | None = None,
         device: str = "cpu",
         **columns: str | None,
@@ -54,9 +55,9 @@ class Predictor:
         """Return a row for each node, edge or graph, which may all be new.
 
         A link model scores the edges, or else `pairs`, or finds each node's `top` missing links.
-        `out` is a file to write the rows to as well.
+        `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
         """
-        query = _query(Sources(nodes, edges, graphs), device, columns)
+        query = _query(Sources(nodes, edges, graphs), device, columns, keep)
         return _whole(self._parts(query._replace(pairs=pairs, top=top)), out)
 
     def embed(
@@ -81,6 +82,7 @@ class Predictor:
         graphs: Source | None = None,
         pairs: Source | None = None,
         top: int | None = None,
+        keep: str | Sequence[str] = (),
         embeddings: bool = False,
         device: str = "cpu",
         **columns: str | None,
@@ -89,7 +91,9 @@ class Predictor:
 
         Molecules and recommendations then take a bounded amount of memory.
         """
-        query = _query(Sources(nodes, edges, graphs), device, columns)
+        if keep and embeddings:
+            raise InputError("keep copies columns into predictions, and not into embeddings.")
+        query = _query(Sources(nodes, edges, graphs), device, columns, keep)
         yield from self._parts(query._replace(pairs=pairs, top=top), embeddings)
 
     @torch.no_grad()
@@ -134,9 +138,14 @@ class Predictor:
         return f"Predictor(task={self._record['task']!r}, model={self._record['model']!r})"
 
 
-def _query(sources: Sources, device: str, columns: dict[str, str | None]) -> Query:
+def _query(
+    sources: Sources, device: str, columns: dict[str, str | None], keep: str | Sequence[str] = ()
+) -> Query:
     refuse_unknown_columns(columns)
-    return Query(sources, take(ColumnRoles, columns), Run(device=choose_device(device)))
+    run = Run(device=choose_device(device))
+    return Query(
+        sources, take(ColumnRoles, columns), run, keep=take(DataOptions, {"keep": keep}).keep
+    )
 
 
 def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:

@@ -78,6 +78,7 @@ def predict(
         Path | None, valued("FILE", "A table of pairs of nodes for a link model to score.")
     ] = None,
     top: Annotated[int | None, valued("K", "Recommend K new links for each node.")] = None,
+    keep: Annotated[list[str] | None, valued("COLUMN", help_of(DataOptions, "keep"))] = None,
     device: Device = "cpu",
     **options: Any,
 ) -> None:
@@ -89,7 +90,9 @@ def predict(
 
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
     with launch.joined():
-        parts = vicinal.load(model).stream(**tables, top=top, device=device, **options)
+        parts = vicinal.load(model).stream(
+            **tables, top=top, keep=keep or (), device=device, **options
+        )
         written = write_parts(parts, out)
         print(f"Wrote {written:,} predictions to {out}")
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from vicinal.arrays import Array
+from vicinal.arrays import Array, distinct
 from vicinal.data.cells import as_text, filled
 from vicinal.data.clock import Clock
 from vicinal.data.labels import Label
@@ -21,6 +21,10 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _FEW_ROWS = 30
+# Under auto, a table of this many labelled rows is cross-validated.
+_SMALL_TABLE = range(_FEW_ROWS, 4000)
+_FOLDS_IF_SMALL = 5
+_FEWEST_VALIDATED = 150  # Those folds hold out up to a fifth of their rows to reach this.
 _MOST_LABELS_CHECKED = 20
 _STRATA_OF_NUMBERS = 10
 
@@ -48,6 +52,9 @@ class Split(NamedTuple):
         if len(train) == 0:
             raise InputError("Every training row's pair of nodes is also held out.")
         return Split(train, validation, self.test)
+
+    def all_for_training(self) -> "Split":
+        return Split(np.sort(np.concatenate(self)), self.test[:0], self.test[:0])
 
     def last_fitted_time(self, times: Array) -> float:
         """Return the end of the validation period. Fitting sees nothing later."""
@@ -108,7 +115,7 @@ def check_split_options(options: SplitOptions) -> None:
 def split_rows(
     candidates: SplitCandidates, options: SplitOptions, seed: int, notes: Notes
 ) -> list[Split]:
-    """Return one split, or with `--folds` one for each fold."""
+    """Return one split, or one for each fold."""
     table = candidates.table
     random = np.random.default_rng(seed)
     rows = np.flatnonzero(candidates.is_eligible)
@@ -133,17 +140,31 @@ def split_rows(
             return _deal_rows(pool, candidates.strata, representatives, shares, random)
         return _deal_groups(pool, groups[representatives], shares, random)
 
-    if options.folds is None:
-        test, validation, train = hold_out(rows, [options.test_fraction, options.val_fraction])
-        return [_announced(Split(train, validation, test), manner, notes)]
-    splits = []
-    for test in hold_out(rows, [1 / options.folds] * options.folds)[:-1]:
-        if len(test) == 0:
-            raise InputError(f"There are too few rows or groups for {options.folds} folds.")
-        validation, train = hold_out(np.setdiff1d(rows, test), [options.val_fraction])
-        splits.append(Split(train, validation, test))
-    _announced(splits[0], f"{manner} into {options.folds} folds, the first", notes)
-    return splits
+    def in_folds(folds: int, val_fraction: float) -> list[Split]:
+        splits = []
+        for test in hold_out(rows, [1 / folds] * folds)[:-1]:
+            if len(test) == 0:
+                raise InputError(f"There are too few rows or groups for {folds} folds.")
+            validation, train = hold_out(np.setdiff1d(rows, test), [val_fraction])
+            splits.append(Split(train, validation, test))
+        _announced(splits[0], f"{manner} into {folds} folds, the first", notes, len(rows))
+        return splits
+
+    if options.folds:
+        return in_folds(options.folds, options.val_fraction)
+    units = representatives[rows] if groups is None else groups[representatives[rows]]
+    if options.folds_if_small and len(rows) in _SMALL_TABLE and _fill_folds(units):
+        enough = max(min(_FEWEST_VALIDATED / len(rows), 0.2), options.val_fraction)
+        is_given = "val_fraction" in options.from_user
+        return in_folds(_FOLDS_IF_SMALL, options.val_fraction if is_given else enough)
+    test, validation, train = hold_out(rows, [options.test_fraction, options.val_fraction])
+    return [_announced(Split(train, validation, test), manner, notes)]
+
+
+def _fill_folds(units: Array) -> bool:
+    """Say whether rows that stay together by these numbers can make folds of like sizes."""
+    sizes = np.unique_counts(units).counts
+    return len(sizes) >= _FEW_ROWS and sizes.max() <= len(units) / _FOLDS_IF_SMALL
 
 
 def warn_of_missing_classes(split: Split, labels: list[Label], notes: Notes) -> None:
@@ -179,15 +200,16 @@ def describe_periods(split: Split, times: Array, clock: Clock, notes: Notes) -> 
         fitted_until = split.last_fitted_time(times)
 
 
-def _announced(split: Split, manner: str, notes: Notes) -> Split:
+def _announced(split: Split, manner: str, notes: Notes, tested: int = 0) -> Split:
+    """`tested` counts the test rows of all the folds."""
     if len(split.train) == 0:
         raise InputError(f"Splitting {manner} leaves nothing to train on.")
     sizes = ", ".join(f"{len(part):,} {name}" for name, part in split._asdict().items())
     notes.say(f"Split {manner}: {sizes}.")
     if len(split.test) == 0:
         notes.warn("There are no test rows, so nothing says how well the model does.")
-    elif len(split.test) < _FEW_ROWS:
-        notes.warn(f"Scores on {count(len(split.test), 'test row')} are rough.")
+    elif (tested := tested or len(split.test)) < _FEW_ROWS:
+        notes.warn(f"Scores on {count(tested, 'test row')} are rough.")
     return split
 
 
@@ -275,7 +297,7 @@ def _deal_rows(
     rows: Array, strata: Array, representatives: Array, shares: list[float], random: Generator
 ) -> list[Array]:
     """Return a part for each share, and then the rest. Each is spread evenly over the strata."""
-    units = np.unique(representatives[rows])
+    units = distinct(representatives[rows])
     units = units[np.lexsort([random.random(len(units)), strata[units]])]
     rest = len(shares)
     part_of_unit = np.full(len(units), rest)

@@ -1,9 +1,9 @@
-"""Connects labels to a model's outputs, through losses, predictions and scores."""
+"""Connects all the labels to a model's outputs, through losses, predictions and scores."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,11 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from vicinal.arrays import Array
+from vicinal.data.criteria import CRITERIA
 from vicinal.data.labels import Label, values_of
-from vicinal.data.metrics import Scores, class_scores, mean_scores, number_scores
+from vicinal.data.metrics import Scores, mean_scores
 from vicinal.data.table import Table
+from vicinal.data.target import Predicted, Target
 from vicinal.errors import InputError
 from vicinal.kernels.precision import wide
 from vicinal.notes import Notes
@@ -23,76 +25,20 @@ from vicinal.store.records import TargetRecord
 _BLANK_CLASS = -1
 _LEAST_SHARE = 1e-3
 _CELLS_AT_ONCE = 1 << 20
+_CELLS_TO_TEMPER = 1 << 16  # A temperature is one number, so a sample of this size settles it.
+_FEWEST_TO_TEMPER = 200
+_TIE_BREAK = 1e-3
 TEMPERATURES = 2 ** torch.linspace(-3, 3, 25)
 
 
-@dataclass(frozen=True)
-class Target:
-    """Classes take a logit each. A number takes one output, in standard deviations."""
+class Outputs(NamedTuple):
+    """What an ensemble gives for some rows."""
 
-    column: str
-    classes: list[Any] | None
-    centre: float = 0.0
-    scale: float = 1.0
-    temperature: float = 1.0
-    threshold: float = 0.5  # Above this probability, the second of two classes is predicted.
-    radius: float | None = None  # This is the conformal bound on `errors`.
-    item_of: tuple[str, str] | None = None
+    mean: Tensor  # [rows, width]
+    spread: Tensor  # [rows, targets]: the members' standard deviation, or 0 for classes.
 
-    def as_label(self, values: Array) -> Label:
-        return Label(self.column, self.classes, values, self.item_of)
-
-    @property
-    def width(self) -> int:
-        return 1 if self.classes is None else len(self.classes)
-
-    def estimate(self, outputs: Tensor) -> Array:
-        """Return [rows, classes] probabilities, or [rows] numbers in the label's units."""
-        outputs = outputs.detach().cpu().double()
-        if not bool(outputs.isfinite().all()):
-            raise InputError(
-                "The network's outputs overflowed. Check for extreme weights or features."
-            )
-        if self.classes is None:
-            return outputs[:, 0].numpy() * self.scale + self.centre
-        return (outputs / self.temperature).softmax(1).numpy()
-
-    def decide(self, estimate: Array) -> Array:
-        """Turn probabilities into class numbers. Other estimates stay as they are."""
-        if self.classes is None:
-            return estimate
-        if self.width == 2:
-            return (estimate[:, 1] > self.threshold).astype(int)
-        return estimate.argmax(1)
-
-    def errors(self, estimate: Array, truth: Array) -> Array:
-        """Return each row's absolute error, or 1 less the probability of its true class."""
-        if self.classes is None:
-            return np.abs(estimate - truth)
-        return 1 - estimate[np.arange(len(truth)), truth.astype(int)]
-
-    def scores(self, estimate: Array, truth: Array) -> Scores:
-        if self.classes is None:
-            scores = number_scores(truth, estimate)
-        else:
-            scores = class_scores(truth.astype(int), estimate, self.decide(estimate))
-        if self.radius is not None:
-            scores["coverage"] = float((self.errors(estimate, truth) <= self.radius).mean())
-        return scores
-
-    def ranges(self, estimate: Array) -> dict[str, Any]:
-        """Return the conformal interval, or the set of classes with the likeliest first."""
-        if self.radius is None:
-            return {}
-        if self.classes is None:
-            return {"lower": estimate - self.radius, "upper": estimate + self.radius}
-        rows, classes = np.nonzero(1 - estimate <= self.radius)
-        order = np.lexsort([-estimate[rows, classes], rows])
-        names = pl.Series(list(map(str, self.classes))).gather(classes[order])
-        sets = pl.DataFrame({"row": rows[order], "name": names}).group_by("row")
-        rows_with_one, texts = sets.agg(pl.col("name").str.join("|")).sort("row")
-        blank = pl.Series([""]).new_from_index(0, len(estimate))
-        return {"label_set": blank.scatter(rows_with_one, texts)}
+    def take(self, rows: Array | slice) -> "Outputs":
+        return Outputs(self.mean[rows], self.spread[rows])
 
 
 @dataclass(frozen=True)
@@ -100,6 +46,7 @@ class Targets:
     """All the labels, side by side in one output. `truth` has a column of values for each."""
 
     each: list[Target]
+    metric: str | None = None  # The user asked for this to be optimised.
 
     @classmethod
     def fit(cls, labels: list[Label], rows: Array) -> "Targets":
@@ -114,37 +61,11 @@ class Targets:
         return cls([target(label) for label in labels])
 
     def state(self) -> list[TargetRecord]:
-        return [
-            {
-                "column": target.column,
-                "classes": target.classes,
-                "centre": target.centre,
-                "scale": target.scale,
-                "temperature": target.temperature,
-                "threshold": target.threshold,
-                "radius": target.radius,
-                "item_of": target.item_of,
-            }
-            for target in self.each
-        ]
+        return [target.state() for target in self.each]
 
     @classmethod
     def load(cls, records: list[TargetRecord]) -> "Targets":
-        return cls(
-            [
-                Target(
-                    column=record["column"],
-                    classes=record["classes"],
-                    centre=record["centre"],
-                    scale=record["scale"],
-                    temperature=record["temperature"],
-                    threshold=record["threshold"],
-                    radius=record["radius"],
-                    item_of=record.get("item_of"),
-                )
-                for record in records
-            ]
-        )
+        return cls(list(map(Target.load, records)))
 
     def as_labels(self, truth: Array) -> list[Label]:
         return [target.as_label(y) for target, y in zip(self.each, truth.T, strict=True)]
@@ -172,14 +93,19 @@ class Targets:
         centre, scale = np.array([(each.centre, each.scale) for each in self.each]).T
         return torch.from_numpy((truth - centre) / scale).float()
 
+    @property
+    def predicts_medians(self) -> bool:
+        """Whether numbers are fitted by their absolute errors, and not by the squares."""
+        return self.metric == "mae"
+
     def loss(self, outputs: Tensor, truth: Array) -> Tensor:
-        """Return the mean cross-entropy or squared error over the labels that are known."""
+        """Return the mean cross-entropy or numerical error over the labels that are known."""
         outputs = wide(outputs)
         standardised = self.standardised(truth).to(outputs.device)
         total = outputs.new_zeros(())
         for width, part, y in self._by_width(outputs, standardised):
             if width == 1:
-                total = total + ((part - y.nan_to_num()) * ~y.isnan()).square().sum()
+                total = total + self._penalties((part - y.nan_to_num()) * ~y.isnan()).sum()
             else:
                 logits = part.reshape(-1, width)
                 y = y.flatten().nan_to_num(_BLANK_CLASS).long()
@@ -193,26 +119,52 @@ class Targets:
             # With classes before rows, the softmax runs along whole vectors.
             logits = part.reshape(len(y), -1, width).permute(2, 0, 1).contiguous() / temperature
             if width == 1:
-                loss = (part - y).square().expand_as(logits[..., 0, :, :])
+                loss = self._penalties(part - y).expand_as(logits[..., 0, :, :])
             else:
-                is_true = y == torch.arange(width, device=y.device)[:, None, None]
-                loss = -(logits.log_softmax(-3) * is_true).sum(-3)
+                true_class = y.nan_to_num().long().expand_as(logits[..., :1, :, :])
+                loss = logits.logsumexp(-3) - logits.gather(-3, true_class).squeeze(-3)
             parts.append(torch.where(y.isnan(), 0, loss))
         return torch.cat(parts, dim=-1)
 
-    def tempered_losses(self, outputs: Tensor, standardised: Tensor) -> Tensor:
-        """Sum the losses over the rows at each temperature, as [TEMPERATURES, targets]."""
+    def temperatures(self, outputs: Tensor, truth: Array, prior: float = 1.0) -> Tensor:
+        """Return the best for each target. The prior keeps it near 1 where rows are few."""
+        if len(truth) == 0 or not self.is_class.any():
+            return torch.ones(len(self.each))
+        step = max(min(outputs.numel() // _CELLS_TO_TEMPER, len(truth) // _FEWEST_TO_TEMPER), 1)
+        outputs = outputs[::step]
+        y = self.standardised(truth[::step]).to(outputs.device)
         parts = TEMPERATURES.to(outputs).split(max(_CELLS_AT_ONCE // outputs.numel(), 1))
-        return torch.cat(
-            [self.losses(outputs, standardised, t[:, None, None, None]).sum(1) for t in parts]
-        )
+        losses = torch.cat([self.losses(outputs, y, t[:, None, None, None]).sum(1) for t in parts])
+        return TEMPERATURES[(losses.cpu() + prior * TEMPERATURES.log().square()[:, None]).argmin(0)]
+
+    def for_each_output(self, by_target: Tensor) -> Tensor:
+        return by_target.repeat_interleave(torch.tensor([target.width for target in self.each]))
 
     def validation_loss(self, outputs: Tensor, truth: Array, is_tempered: bool) -> float:
-        """Return the loss, at the best temperature for each target if it is tempered."""
-        if not is_tempered:
-            return float(self.loss(outputs, truth))
-        y = self.standardised(truth).to(outputs.device)
-        return float(self.tempered_losses(outputs, y).amin(0).sum() / (~y.isnan()).sum())
+        """Return what training stops by: the loss, or the error by the user's metric."""
+        if is_tempered:
+            temperatures = self.temperatures(outputs, truth, prior=_TIE_BREAK)
+            outputs = outputs / self.for_each_output(temperatures).to(outputs)
+        loss = float(self.loss(outputs, truth))
+        if self.metric is None or not np.isfinite(loss):
+            return loss
+        return self._error_by(self.metric, outputs, truth) + _TIE_BREAK * loss
+
+    def _error_by(self, metric: str, outputs: Tensor, truth: Array) -> float:
+        criterion = CRITERIA[metric]
+        errors = []
+        for (target, part), y in zip(self.split(outputs), truth.T, strict=True):
+            is_known = ~np.isnan(y)
+            if target.kind in criterion.kinds and len(np.unique(y[is_known])) > 1:
+                estimate = target.estimate(part)[is_known]
+                answers = target.answers(estimate, target.decide(estimate), y[is_known])
+                with np.errstate(invalid="ignore"):
+                    score = criterion.scorer(answers)(np.ones((1, len(estimate))))
+                errors.append(criterion.error(score)[0] / target.scale)
+        return float(np.mean(errors)) if errors else 0.0
+
+    def _penalties(self, errors: Tensor) -> Tensor:
+        return errors.abs() if self.predicts_medians else errors.square()
 
     def _by_width(self, outputs: Tensor, y: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
         """Yield the width, outputs and labels of each run of targets that are equally wide."""
@@ -226,14 +178,21 @@ class Targets:
             first_target += number
             first_output = columns.stop
 
-    def encoded(self, truth: Array) -> Tensor:
-        """Standardise numbers and one-hot encode classes, as [rows, width] with NaN for blanks."""
-        parts = []
-        for target, y in zip(self.each, self.standardised(truth).split(1, dim=1), strict=True):
-            if target.classes is not None:
-                y = torch.where(y.isnan(), torch.nan, (y == torch.arange(target.width)).float())
-            parts.append(y)
-        return torch.cat(parts, dim=1)
+    def encoded(self, truth: Array, blank: float = np.nan) -> Tensor:
+        """Standardise numbers and one-hot encode classes, as [rows, width]."""
+        encoded = torch.zeros(len(truth), self.width)
+        for (target, part), y in zip(self.split(encoded), self.standardised(truth).T, strict=True):
+            if target.classes is None:
+                part[:, 0] = y
+            else:
+                part.scatter_(1, y.nan_to_num().long()[:, None], 1)
+            part[y.isnan()] = blank
+        return encoded
+
+    def mean_encoded(self, truth: Array) -> Array:
+        """Return the mean of the `encoded` labels, with each class counted half a row more."""
+        parts = self.split(self.constant_outputs(truth)[None])
+        return torch.cat([y if t.classes is None else y.softmax(1) for t, y in parts], 1)[0].numpy()
 
     def outputs_for(self, encoded: Tensor) -> Tensor:
         """Turn estimates of `encoded` labels into outputs: class shares become logits."""
@@ -259,28 +218,32 @@ class Targets:
     def estimates(self, outputs: Tensor) -> list[Array]:
         return [target.estimate(part) for target, part in self.split(outputs)]
 
-    def columns(self, outputs: Tensor) -> list[pl.Series]:
+    def predicted(self, outputs: Outputs) -> list[Predicted]:
+        by_target = zip(self.each, self.estimates(outputs.mean), outputs.spread.T, strict=True)
+        return [target.predicted(each, spread.numpy()) for target, each, spread in by_target]
+
+    def columns(self, predicted: list[Predicted]) -> list[pl.Series]:
         """List predictions, probabilities and ranges. With several labels, each name says which."""
         predictions = []
         probabilities = []
         ranges = []
-        for target, estimate in zip(self.each, self.estimates(outputs), strict=True):
+        for target, own in zip(self.each, predicted, strict=True):
             tag = f"_{target.column}" if len(self.each) > 1 else ""
-            ranges += [pl.Series(name + tag, v) for name, v in target.ranges(estimate).items()]
+            ranges += [pl.Series(name + tag, v) for name, v in target.ranges(own).items()]
             if target.classes is None:
-                predictions.append(pl.Series(f"prediction{tag}", estimate))
+                predictions.append(pl.Series(f"prediction{tag}", own.estimate))
                 continue
-            classes = pl.Series(f"prediction{tag}", target.classes)
-            predictions.append(classes.gather(target.decide(estimate)))
-            for name, column in zip(target.classes, estimate.T, strict=True):
-                probabilities.append(pl.Series(f"probability{tag}_{name}", column, pl.Float32))
+            predictions.append(pl.Series(f"prediction{tag}", target.classes).gather(own.decision))
+            by_class = np.ascontiguousarray(own.estimate.T, np.float32)
+            for name, column in zip(target.classes, by_class, strict=True):
+                probabilities.append(pl.Series(f"probability{tag}_{name}", column))
         return predictions + probabilities + ranges
 
-    def scores(self, outputs: Tensor, truth: Array) -> Scores:
+    def scores(self, predicted: list[Predicted], truth: Array) -> Scores:
         """With several targets, return the mean scores, and each one's own under "targets"."""
         scores = {
-            target.column: target.scores(estimate[known], y[known])
-            for target, estimate, y in zip(self.each, self.estimates(outputs), truth.T, strict=True)
+            target.column: target.scores(own.take(known), y[known])
+            for target, own, y in zip(self.each, predicted, truth.T, strict=True)
             if (known := ~np.isnan(y)).any()
         }
         means = mean_scores(list(scores.values()))

@@ -1,5 +1,6 @@
 """Builds the graph layers of a network from its settings."""
 
+from dataclasses import replace
 from typing import Any
 
 from vicinal.errors import InputError
@@ -59,6 +60,12 @@ def build_stack(
         knots=settings.knots or None,
         relations=relations,
     )
+
+
+def build_perceptron(
+    settings: Settings, in_channels: int, out_channels: int, edge_channels: Any
+) -> GNN:
+    return build_stack(replace(settings, model="mlp"), in_channels, out_channels, edge_channels)
 
 
 def build_fixed_point(

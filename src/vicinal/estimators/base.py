@@ -1,7 +1,7 @@
 """What every model must do."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 from torch import Tensor
 
@@ -51,6 +51,20 @@ class Estimator(ABC):
     def load(self, state: State) -> None:
         """Take up a `state` in place of fitting."""
 
+    def prepare(self, data: Any, train: Examples, validation: Examples, run: Run) -> None:  # noqa: B027
+        """Do the part of `fit` that other models share, so that a search can time it apart."""
+
+    def take_choices(self, earlier: Self) -> None:  # noqa: B027
+        """Before a fit that has no validation rows, take over what `earlier` chose on its own."""
+
+    def continue_from(self, earlier: Self) -> None:  # noqa: B027
+        """If possible, start from what `earlier` learnt, whose task had the same encoders."""
+
+    @property
+    def passes_for_all_rows(self) -> int | None:
+        """How many times as long it takes to predict every row as a few. None is in proportion."""
+        return None
+
     @property
     def uses_labels(self) -> bool:
         """Whether it takes known labels as inputs, which the model file must then hold."""
@@ -76,6 +90,10 @@ class Estimator(ABC):
 
     def pair_vectors(self, data: Any, run: Run) -> Tensor | None:
         """Return [2, nodes, width]: vectors as sources and as targets, to shortlist links by."""
+        return None
+
+    def bias_terms(self, data: Any, example: Examples) -> Tensor | None:
+        """If it starts from biases, return [3, width]: the mean, the source's and the target's."""
         return None
 
     def remarks(self) -> list[str]:

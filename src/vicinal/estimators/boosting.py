@@ -1,48 +1,57 @@
-"""Gradient-boosted trees on an example's own columns, by scikit-learn's histogram boosting."""
+"""Gradient-boosted trees, by scikit-learn's histogram boosting."""
 
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from torch import Tensor
 
-from vicinal.arrays import Array, Matrix
-from vicinal.data.examples import Examples
-from vicinal.data.targets import Target
-from vicinal.errors import InputError
-from vicinal.estimators.base import Estimator
+from vicinal.arrays import Array
+from vicinal.data.target import Target
+from vicinal.data.targets import Targets
+from vicinal.estimators.tabular import TabularTrees
 from vicinal.estimators.trees import LEAF, Tree, TreeArrays
-from vicinal.features.encoded import EncodedTables
-from vicinal.features.matrices import dense
+from vicinal.features.compression import strengths_of
+from vicinal.features.tabular import Rows
 from vicinal.settings import Settings
-from vicinal.store.records import State, TreeArraysRecord
 from vicinal.training import History, Run, agreed, clock
 
-# scikit-learn makes every column dense, so of many sparse ones, such as words, the best are kept.
-_MOST_SPARSE_COLUMNS = 500
+_MOST_SPARSE_COLUMNS = 256  # Of many columns that are mostly zeros, the strongest are kept.
 _WIDE = 100
-_FIRST_ROUNDS = 2
-_GROWTH = 3
+_FEW_ROWS = 3000
+_FIRST_ROUNDS = 2, 64
+_FIRST_STAGE_SECONDS = 0.1  # Each stage bins the columns again, so a very short one is wasteful.
+_GROWTH = 4
+_FEWEST_USEFUL_ROUNDS = 5
+_SECONDS_PER_CELL = 2e-9
+_SECONDS_PER_TREE = 2e-3
+_SECONDS_TO_BIN_A_CELL = 8e-8
 _UNSEEN_CLASS_LOGIT = -10.0
 
 
-class BoostedTrees(Estimator):
+def seconds_per_round(rows: int, columns: int, targets: Targets) -> float:
+    """Estimate the time of one round of boosting, on one core."""
+    trees = sum(1 if target.width == 2 else target.width for target in targets.each)
+    return trees * (_SECONDS_PER_TREE + rows * columns * _SECONDS_PER_CELL)
+
+
+class BoostedTrees(TabularTrees):
     """There is a booster for each target. Each learns from all the training rows."""
 
-    def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
-        x = data.own_columns(train)
-        if x.shape[1] == 0:
-            raise InputError(f"{self.settings.model} needs columns to learn from, and has none.")
-        columns = _strongest_columns(x, self.targets.encoded(train.truth).numpy())
-        x = dense(x[:, columns])
-        x_validation = dense(data.own_columns(validation)[:, columns])
+    def learn(self, train: Rows, validation: Rows, run: Run) -> History:
+        rows, width = train.x.shape
+        binning = len(self.targets.each) * rows * width * _SECONDS_TO_BIN_A_CELL
+        round_seconds = seconds_per_round(rows, width, self.targets)
+        run.require(binning + _FEWEST_USEFUL_ROUNDS * round_seconds)
+        columns = _useful_columns(train, self.targets)
+        x = train.x[:, columns].astype(float)  # scikit-learn would convert it at every stage.
+        x_validation = validation.x[:, columns].astype(float)
+        loss = "absolute_error" if self.targets.predicts_medians else "squared_error"
         boosters = [
-            _Booster(target, self.settings, (x, y), (x_validation, y_validation))
+            _Booster(target, self.settings, (x, y), (x_validation, y_validation), loss)
             for target, y, y_validation in zip(
                 self.targets.each, train.truth.T, validation.truth.T, strict=True
             )
         ]
-        is_finished = self._grow(boosters, run)
+        is_finished = self._grow(boosters, round_seconds, run)
 
         base = np.concatenate([booster.base() for booster in boosters])
         trees = [
@@ -50,7 +59,7 @@ class BoostedTrees(Estimator):
             for booster, outputs in zip(boosters, self.targets.output_ranges, strict=True)
             for tree in booster.trees()
         ]
-        self._trees = TreeArrays.of(base, trees, are_shares=False)
+        self.trees = TreeArrays.of(base, trees, are_shares=False)
         return History(
             training=_mean_curve([booster.training_losses for booster in boosters]),
             validation=_mean_curve([booster.validation_losses for booster in boosters]),
@@ -59,23 +68,14 @@ class BoostedTrees(Estimator):
             is_finished=is_finished,
         )
 
-    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return self._trees.outputs(data.own_columns(examples), self.targets)
-
-    def state(self) -> TreeArraysRecord:
-        return self._trees.state()
-
-    def load(self, state: State) -> None:
-        self._trees = TreeArrays.load(state)
-
-    def _grow(self, boosters: list["_Booster"], run: Run) -> bool:
+    def _grow(self, boosters: list["_Booster"], round_seconds: float, run: Run) -> bool:
         """Grow in ever longer stages, with a look at the clock after each. Say if all finished.
 
         The stages are always the same, and time can only cut one short and end there. So a run
         that is repeated with fewer epochs grows the same trees.
         """
         rounds = 0
-        wanted = _FIRST_ROUNDS
+        wanted = int(np.clip(_FIRST_STAGE_SECONDS / round_seconds, *_FIRST_ROUNDS))
         is_last_stage = False
         while True:
             started = clock.now()
@@ -102,6 +102,7 @@ class _Booster:
         settings: Settings,
         train: tuple[Array, Array],
         validation: tuple[Array, Array],
+        loss_for_numbers: str = "squared_error",
     ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -113,17 +114,21 @@ class _Booster:
         self._validation = (
             {"X_val": x_validation, "y_val": y_validation} if len(y_validation) else {}
         )
-        kind = (
-            HistGradientBoostingRegressor if self._seen is None else HistGradientBoostingClassifier
-        )
-        self._model: Any = kind(
+        self._model: Any = HistGradientBoostingClassifier()
+        if self._seen is None:
+            self._model = HistGradientBoostingRegressor(loss=loss_for_numbers)
+        has_few_rows = len(self._y) < _FEW_ROWS
+        self._model.set_params(
+            max_leaf_nodes=12 if has_few_rows else 31,
+            max_bins=63 if has_few_rows or self._x.shape[1] > _WIDE else 255,
             learning_rate=max(settings.lr, 1e-12),
             min_samples_leaf=int(np.clip(len(self._y) // 50, 1, 20)),
             l2_regularization=1.0,
-            max_features=0.3 if self._x.shape[1] > _WIDE else 0.8,
+            max_features=0.25 if self._x.shape[1] > _WIDE else 0.6,
             early_stopping=bool(self._validation),
             n_iter_no_change=settings.patience or settings.epochs,
             validation_fraction=None,
+            tol=1e-5,
             random_state=settings.seed,
             warm_start=True,
         )
@@ -152,7 +157,7 @@ class _Booster:
     def base(self) -> Array:
         """Return the outputs before the first tree."""
         if self._seen is None:
-            return np.array([self._y.mean()])
+            return self._model._baseline_prediction[0] if self._rounds else self._y[:1]
         base = np.full(self._target.width, _UNSEEN_CLASS_LOGIT)
         base[self._seen] = 0
         if self._rounds:
@@ -187,17 +192,16 @@ def _as_tree(nodes: Array, output: int) -> Tree:
     return Tree(nodes["feature_idx"], nodes["num_threshold"], children, values, output)
 
 
-def _strongest_columns(x: Matrix, encoded: Array) -> Array:
-    """Keep all dense columns. Of sparse ones, keep those most correlated with any target."""
-    if not sparse.issparse(x) or x.shape[1] <= _MOST_SPARSE_COLUMNS:
-        return np.arange(x.shape[1])
-    y = np.nan_to_num(encoded - np.nanmean(encoded, axis=0))
-    y /= np.linalg.norm(y, axis=0).clip(1e-12)
-    spread = np.sqrt((x.power(2).sum(0) - x.sum(0) ** 2 / x.shape[0]).clip(1e-12))
-    strength = np.abs(x.T @ y).max(1) / spread
-    is_dense = (x != 0).sum(0) > x.shape[0] / 2
-    strongest = np.argsort(-strength, kind="stable")[:_MOST_SPARSE_COLUMNS]
-    return np.union1d(strongest, np.flatnonzero(is_dense))
+def _useful_columns(rows: Rows, targets: Targets) -> Array:
+    """Drop constant columns, and of many that are mostly zeros, the least correlated ones."""
+    x = rows.x
+    varying = np.union1d(np.flatnonzero(np.ptp(x, axis=0) > 0), [0])
+    rare = varying[10 * np.count_nonzero(x, axis=0)[varying] < len(x)]
+    if len(rare) <= _MOST_SPARSE_COLUMNS:
+        return varying
+    y = np.nan_to_num(targets.encoded(rows.truth).numpy() - targets.mean_encoded(rows.truth))
+    weakest_last = rare[np.argsort(-strengths_of(x[:, rare], y), kind="stable")]
+    return np.setdiff1d(varying, weakest_last[_MOST_SPARSE_COLUMNS:])
 
 
 def _mean_curve(curves: list[Array]) -> list[float]:

@@ -11,6 +11,10 @@ from vicinal.training import History, Run
 
 
 class Constant(Estimator):
+    @property
+    def passes_for_all_rows(self) -> int:
+        return 1
+
     def fit(self, data: Encoded, train: Examples, validation: Examples, run: Run) -> History:
         self._outputs = self.targets.constant_outputs(train.truth)
         return History(is_finished=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from vicinal.arrays import Array
 from vicinal.data.examples import FOLDS, Examples
 from vicinal.data.pairs import mirror_relations
 from vicinal.estimators.backbones import build_backbone
-from vicinal.estimators.biases import Biases, best_shrinkage, fit_biases, is_symmetric
+from vicinal.estimators.biases import best_shrinkage, terms_of
 from vicinal.estimators.network import Network
+from vicinal.features.biases import USUAL_SHRINKAGE, Biases, fit_biases, is_symmetric
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs, PairHider
 from vicinal.features.matrices import as_floats
@@ -49,12 +50,22 @@ class VisibleGraph(NamedTuple):
 
 
 class EdgeNetwork(Network):
+    _shrinkage = USUAL_SHRINKAGE
+
     @property
     def uses_labels(self) -> bool:
         return True
 
+    @property
+    def passes_for_all_rows(self) -> int:
+        return 2 * FOLDS  # This allows for decoding the rows, as well as for a pass in each fold.
+
+    def take_choices(self, earlier: Self) -> None:
+        self._shrinkage = earlier._shrinkage
+
     def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
-        self._shrinkage = best_shrinkage(data, validation, self.targets)
+        if len(validation) and self.uses_labels:
+            self._shrinkage = best_shrinkage(data, validation, self.targets)
         return super().fit(data, train, validation, run)
 
     def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
@@ -71,11 +82,10 @@ class EdgeNetwork(Network):
         return replace(inputs, relations=relations)
 
     def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
-        assert examples.x is not None
         return {
             "in_channels": inputs.in_channels,
             "edge_channels": inputs.edge_channels,
-            "pair_channels": examples.x.shape[1],
+            "pair_channels": self.encoder.example_inputs(examples.take(slice(1))).shape[1],
             "symmetric": is_symmetric(data),
         }
 
@@ -108,6 +118,9 @@ class EdgeNetwork(Network):
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
         return self._states(self.visible(data, np.zeros(len(data.labels), bool), run), run)
 
+    def bias_terms(self, data: EncodedTables, example: Examples) -> Tensor | None:
+        return terms_of(data, example, self.targets, self._shrinkage) if self.uses_labels else None
+
     def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
         return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].sum(0)
 
@@ -126,10 +139,9 @@ class EdgeNetwork(Network):
         visible: VisibleGraph,
         pairs: Array,
         states: list[Tensor],
-        x: Array | None,
+        examples: Examples,
     ) -> Tensor:
         """`states` are those of the pairs' sources, and of their targets."""
-        assert x is not None
         device = module.input.weight.device
         node_biases = visible.evidence.node_biases
         ends = torch.from_numpy(pairs).to(node_biases.device)
@@ -137,7 +149,7 @@ class EdgeNetwork(Network):
             [each.to(device) for each in states],
             [node_biases.index_select(0, end).to(device) for end in ends],
             self.targets.outputs_for(visible.biases.expected(ends)).to(device),
-            as_floats(x, device),
+            as_floats(self.encoder.example_inputs(examples), device),
         )
 
     def state(self) -> NetworkRecord:
@@ -156,7 +168,7 @@ class EdgeNetwork(Network):
             own = examples.take(slice(start, start + _PAIRS_AT_ONCE))
             pairs = data.global_seeds(own)
             states = [h.index_select(0, end) for end in torch.from_numpy(pairs).to(h.device)]
-            return self.decode(self.module, visible, pairs, states, own.x).cpu()
+            return self.decode(self.module, visible, pairs, states, own).cpu()
 
         return torch.cat(list(scratch.map_parts(part, range(0, len(examples), _PAIRS_AT_ONCE))))
 
@@ -173,6 +185,29 @@ class EdgeNetwork(Network):
             inputs.x,
         )
         return by_rows(torch.add, h, inputs.outputs(module.backbone, h), device=torch.device("cpu"))
+
+
+class EdgeNetworkWithoutGraph(EdgeNetwork):
+    """The same network with every label and edge hidden, so that it has the columns alone."""
+
+    @property
+    def uses_labels(self) -> bool:
+        return False
+
+    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
+        return self._predict_with(self.visible(data, np.empty(0), run), data, examples, run)
+
+    def embed(self, data: EncodedTables, run: Run) -> Tensor:
+        return self._states(self.visible(data, np.empty(0), run), run)
+
+    def visible(self, data: EncodedTables, is_hidden: Array, run: Run) -> VisibleGraph:
+        def build() -> VisibleGraph:
+            inputs = self.inputs(data, run)
+            no_labels = torch.empty(0, self.targets.width, device=device_of(inputs.x))
+            biases = Biases.fit(inputs.topology.graph, no_labels, 1.0, is_symmetric(data))
+            return VisibleGraph(inputs, biases, biases.evidence(is_symmetric(data)))
+
+        return data.derive((self, "visible"), build)
 
 
 def _hider(inputs: GraphInputs, data: EncodedTables) -> tuple[PairHider, Array]:
@@ -252,7 +287,7 @@ class _Pass:
         own = examples.take(batch.share.rows)
         states = [h.index_select(0, end) for end in batch.index]
         pairs = self._data.global_seeds(own)
-        return self._estimator.decode(network, self._visible, pairs, states, own.x)
+        return self._estimator.decode(network, self._visible, pairs, states, own)
 
     def _initial_states(self, network: EdgeLabeller, batch: Batch) -> Tensor:
         evidence = self._visible.evidence

@@ -9,7 +9,7 @@ from torch import Tensor
 from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
-from vicinal.data.targets import Targets
+from vicinal.data.targets import Outputs, Targets
 from vicinal.estimators.base import Estimator, build_estimator
 from vicinal.features.encoded import Encoded
 from vicinal.kernels.memory import as_tensor
@@ -52,10 +52,10 @@ class Ensemble:
     def edge_columns(self) -> list[str]:
         return [name for member in self.members for name in member.estimator.edge_columns]
 
-    def predict(self, data: Encoded, examples: Examples, run: Run) -> Tensor:
+    def predict(self, data: Encoded, examples: Examples, run: Run) -> Outputs:
         used = [member for member in self.members if member.weight]
         outputs = [member.estimator.predict(data, examples, run) for member in used]
-        return weighted_sum(outputs, [member.factors for member in used])
+        return blended(outputs, [member.factors for member in used], self.targets)
 
     def suited_to(self, data: Encoded, notes: Notes) -> "Ensemble":
         """Return the lead alone where the labels that the others rely on are of no use."""
@@ -85,12 +85,22 @@ class Ensemble:
         return cls(members, targets, lead_targets)
 
 
-def weighted_sum(outputs: list[Tensor], factors: list[Tensor]) -> Tensor:
+def blended(outputs: list[Tensor], factors: list[Tensor], targets: Targets) -> Outputs:
+    """Sum the members' outputs by their factors, which for a number are their weights."""
+
     def total(rows: slice) -> Array:
         terms = [each[rows] * factor for each, factor in zip(outputs, factors, strict=True)]
         return torch.stack(terms).sum(0).numpy(force=True)
 
-    return as_tensor(scratch.stacked(map(total, scratch.slices(*outputs[0].shape))))
+    mean = as_tensor(scratch.stacked(map(total, scratch.slices(*outputs[0].shape))))
+    spread = torch.zeros(len(mean), len(targets.each))
+    for k, (target, (column, *_)) in enumerate(
+        zip(targets.each, targets.output_ranges, strict=True)
+    ):
+        if target.classes is None:
+            for each, factor in zip(outputs, factors, strict=True):
+                spread[:, k] += factor[column] * (each[:, column] - mean[:, column]) ** 2
+    return Outputs(mean, spread.sqrt())
 
 
 def _member_state(member: Member) -> MemberRecord:

@@ -16,7 +16,7 @@ from vicinal.estimators.network import Network
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs, PairHider
 from vicinal.features.matrices import as_floats
-from vicinal.features.paths import NUM_PAIR_FEATURES, Paths, pair_features
+from vicinal.features.paths import NUM_PAIR_FEATURES, Paths, by_busier_end, pair_features
 from vicinal.graph import Adjacency
 from vicinal.models.layerwise import by_rows
 from vicinal.models.links import LinkDecoder
@@ -70,8 +70,7 @@ class LinkNetwork(Network):
 
     def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
         s, t = self.pair_vectors(data, run)
-        # Paths are counted once for each source in a part, so its pairs should be together.
-        order = np.argsort(examples.seeds[0], kind="stable")
+        order = by_busier_end(data.global_seeds(examples))
 
         def part(start: int) -> Tensor:
             own = examples.take(order[start : start + _PAIRS_AT_ONCE])
@@ -103,7 +102,7 @@ class LinkNetwork(Network):
     ) -> Array:
         if not self.settings.pair_features:
             return np.empty((len(examples), 0))
-        return pair_features(data, paths or Paths.of(data), examples)
+        return pair_features(data, paths or Paths.of(data), examples, self.encoder.hub_degree)
 
     def _compute_pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
         module = self.ready(run)

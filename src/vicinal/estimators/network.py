@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import nn
@@ -27,6 +27,7 @@ class Network(Estimator):
     encoder_class: ClassVar[Any] = GraphEncoder
     shape: Shape
     module: Any
+    _first_weights: dict[str, Any] | None = None
 
     @abstractmethod
     def encode(self, data: Any, run: Run) -> Any:
@@ -46,15 +47,21 @@ class Network(Estimator):
 
     def fit(self, data: Any, train: Examples, validation: Examples, run: Run) -> History:
         if self.encoder is None:
-            self.encoder = self.encoder_class.fit(data, self.settings, run.notes)
+            self.encoder = self.encoder_class.fit(data, train, self.settings, run.notes)
         inputs = self.inputs(data, run)
         self.shape = self.measure(data, inputs, train)
         with seeded(self.settings.seed):
             module = self.build(self._with_input_dropout(inputs))
+            if self._first_weights:
+                module.load_state_dict(self._first_weights)
             objective = self.objective(data, train, validation, run)
             history = loop.train(module, objective, self.settings, run)
         self.module = module  # It is kept only now, so that a failure leaves the earlier one.
         return history
+
+    def continue_from(self, earlier: Self) -> None:
+        self.encoder = earlier.encoder
+        self._first_weights = earlier.module.state_dict()
 
     def inputs(self, data: Any, run: Run) -> Any:
         return data.derive(self, lambda: self.encode(data, run))

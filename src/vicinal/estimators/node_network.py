@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.arrays import Array
-from vicinal.data.examples import Examples
+from vicinal.data.examples import FOLDS, Examples
 from vicinal.data.targets import Targets
 from vicinal.estimators.backbones import build_backbone
-from vicinal.estimators.diffusion import diffused_on
 from vicinal.estimators.network import Network
+from vicinal.features.diffusion import diffused_on
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
 from vicinal.features.label_inputs import label_channels, without_labels
@@ -31,6 +31,10 @@ class NodeNetwork(Network):
     @property
     def uses_labels(self) -> bool:
         return self.settings.label_inputs
+
+    @property
+    def passes_for_all_rows(self) -> int:
+        return FOLDS + 1 if self.uses_labels else 1
 
     def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
         labels = label_channels(data, self.targets) if self.uses_labels else None

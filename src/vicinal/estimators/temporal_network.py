@@ -14,8 +14,8 @@ from vicinal.arrays import Array
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
 from vicinal.estimators.backbones import build_backbone
-from vicinal.estimators.diffusion import diffused
 from vicinal.estimators.network import Network
+from vicinal.features.diffusion import diffused
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.matrices import as_floats
 from vicinal.features.temporal_inputs import TemporalBatch, TemporalInputs

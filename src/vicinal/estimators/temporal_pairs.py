@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from vicinal.arrays import Array, distinct
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
-from vicinal.estimators.biases import is_symmetric
 from vicinal.estimators.link_network import MOST_LINKS_PER_EPOCH
 from vicinal.estimators.temporal_network import TemporalGNN, TemporalNetwork
+from vicinal.features.biases import is_symmetric
 from vicinal.features.encoded import EncodedTables
-from vicinal.features.history import PairHistory
-from vicinal.features.label_inputs import marked_labels
+from vicinal.features.history import label_history, link_history
 from vicinal.features.paths import Paths, pair_features
 from vicinal.features.temporal_inputs import TemporalBatch, TemporalInputs
 from vicinal.nn import NodeHead
@@ -76,17 +75,14 @@ class _TemporalPairNetwork(TemporalNetwork):
 class TemporalEdgeNetwork(_TemporalPairNetwork):
     @property
     def uses_labels(self) -> bool:
-        return True
+        return self.settings.spec.sees_other_rows
 
     def describe(self, data: EncodedTables, examples: Examples) -> Array:
         """Give each edge its own columns, and the earlier labels between its two nodes."""
-
-        def earlier_labels() -> PairHistory:
-            events = data.labels.take(data.labels.is_labelled)
-            return PairHistory(data, events, marked_labels(events.truth, self.targets)[:, :-1])
-
-        assert examples.x is not None
-        return np.hstack([examples.x, data.derive(PairHistory, earlier_labels).features(examples)])
+        own = self.encoder.example_inputs(examples)
+        if not self.uses_labels:
+            return own
+        return np.hstack([own, label_history(data, self.targets).features(examples)])
 
 
 class TemporalLinkNetwork(_TemporalPairNetwork):
@@ -94,14 +90,8 @@ class TemporalLinkNetwork(_TemporalPairNetwork):
         """Give each pair its short paths, and the earlier links between its two nodes."""
         if not self.settings.pair_features:
             return super().describe(data, examples)
-
-        def earlier_links() -> PairHistory:
-            dataset = data.dataset
-            times = timeline.example_times(dataset, data.subject)
-            return PairHistory(data, Examples(data.subject.seeds_in(dataset), time=times), None)
-
-        repeats = data.derive(PairHistory, earlier_links).features(examples)
-        return np.hstack([pair_features(data, Paths.of(data), examples), repeats])
+        paths = pair_features(data, Paths.of(data), examples, self.encoder.hub_degree)
+        return np.hstack([paths, link_history(data).features(examples)])
 
     def epoch_examples(self, data: EncodedTables, train: Examples) -> Examples:
         """Match each link with a new non-link at the same time."""

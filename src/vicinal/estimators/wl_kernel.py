@@ -1,6 +1,7 @@
 """Support vector machines on the Weisfeiler-Lehman subtree kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,8 +29,21 @@ _LOGITS_PER_MARGIN = 2, 0.25, 0.5, 1, 1.5, 3, 4, 6
 _MAX_GRAPHS = 20_000
 
 
+class _Grid(NamedTuple):
+    """The values to choose among."""
+
+    rounds: Sequence[int] = _ROUNDS
+    penalties: Sequence[float] = _PENALTIES
+    factors: Sequence[float] = _LOGITS_PER_MARGIN
+
+
 class KernelMachine(Estimator):
     """outputs = k(G, training graphs) @ coefficients + intercept."""
+
+    _grid = _Grid()
+
+    def take_choices(self, earlier: Self) -> None:
+        self._grid = earlier._grid
 
     @property
     def wl_rounds(self) -> int:
@@ -41,11 +55,12 @@ class KernelMachine(Estimator):
             raise InputError(
                 f"The wl kernel is limited to {_MAX_GRAPHS:,} training graphs. Use gin."
             )
-        self.encoder = CollectionEncoder.fit(data, self.settings, run.notes)
+        self.encoder = CollectionEncoder.fit(data, train, self.settings, run.notes)
         self._graphs = self._labelled(data, train.seeds[0], run)
         candidates = self._candidates(data, train, validation, run)
         best = min(candidates, key=lambda each: each[0]) if len(validation) else next(candidates)
-        _, self._rounds, weights = best
+        _, self._grid, weights = best
+        (self._rounds,) = self._grid.rounds
         self._coefficients = weights[:-1]
         self._intercept = weights[-1]
         return History(is_finished=True)
@@ -85,20 +100,21 @@ class KernelMachine(Estimator):
 
     def _candidates(
         self, data: EncodedGraphs, train: Examples, validation: Examples, run: Run
-    ) -> Iterator[tuple[float, int, Array]]:
-        """Yield the validation loss, the rounds and the weights of each setting."""
+    ) -> Iterator[tuple[float, _Grid, Array]]:
+        """Yield the validation loss, the values and the weights of each setting."""
         both = pack(self._labelled(data, np.r_[train.seeds[0], validation.seeds[0]], run))
         y = self.targets.encoded(train.truth).numpy()
         is_class = self.targets.is_class.numpy()
-        for rounds in _ROUNDS if self.settings.rounds is None else [self.settings.rounds]:
+        for rounds in self._grid.rounds if self.settings.rounds is None else [self.settings.rounds]:
             counts = colour_counts(both, rounds, True)
             kernel, to_training = np.split(gram(counts, counts[: len(train)]), [len(train)])
-            for penalty in _PENALTIES:
+            for penalty in self._grid.penalties:
                 margins = self._fit_machines(kernel, y, penalty)
-                for factor in _LOGITS_PER_MARGIN:
+                for factor in self._grid.factors:
                     weights = margins * np.where(is_class, factor, 1)
                     outputs = torch.from_numpy(to_training @ weights[:-1] + weights[-1]).float()
-                    yield float(self.targets.loss(outputs, validation.truth)), rounds, weights
+                    loss = float(self.targets.loss(outputs, validation.truth))
+                    yield loss, _Grid([rounds], [penalty], [factor]), weights
 
     def _fit_machines(self, kernel: Array, y: Array, penalty: float) -> Array:
         """Fit each output against the rest. Return the graphs' coefficients, then the intercept."""

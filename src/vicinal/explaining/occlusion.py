@@ -12,7 +12,7 @@ from torch import Tensor
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
 from vicinal.errors import InputError, quoted
-from vicinal.estimators import Ensemble
+from vicinal.estimators import Ensemble, Member
 from vicinal.notes import Notes
 from vicinal.tasks.base import Question
 
@@ -29,14 +29,16 @@ class Reasons:
     neighbours: list[Part] = field(default_factory=list)
     edges: list[Part] = field(default_factory=list)
     atoms: list[Part] = field(default_factory=list)
+    models: list[Part] = field(default_factory=list)
     is_label_a_column: bool = True
+    direction: int = 1  # A number below the mean gives -1, as negative effects are then reasons.
 
 
 class Prediction:
     """One example's predicted number, or the log odds of its predicted class."""
 
     def __init__(self, ensemble: Ensemble, question: Question, label: str | None) -> None:
-        data, self.example, run = question
+        data, self.example, run, _ = question
         self.ensemble = ensemble.suited_to(data, run.notes)
         targets = self.ensemble.targets
         names = [each.column for each in targets.each]
@@ -44,8 +46,9 @@ class Prediction:
             raise InputError(f"The model predicts {quoted(names)}, not {label!r}.")
         self._which = names.index(label) if label else 0
         self._target = targets.each[self._which]
+        self._data = data
         self._quiet_run = replace(run, notes=Notes(quiet=True))
-        outputs = self.ensemble.predict(data, self.example, run)
+        outputs = self.ensemble.predict(data, self.example, run).mean
         self._estimate = targets.estimates(outputs)[self._which]
         self._decided = self._target.decide(self._estimate)[0]
         self._with_everything = self._value(outputs)
@@ -53,16 +56,50 @@ class Prediction:
     def reasons(self, subject: str) -> Reasons:
         """Begin an explanation, with no parts in it yet."""
         target = self._target
+        members = sorted(self.ensemble.members, key=lambda each: -each.weight)
+        models = [self._opinion(each) for each in members if each.weight]
         if target.classes is None:
-            return Reasons(subject, target.column, float(self._decided), None)
+            prediction = float(self._decided)
+            direction = 1 if prediction >= target.centre else -1
+            return Reasons(
+                subject, target.column, prediction, None, models=models, direction=direction
+            )
         probability = float(self._estimate[0, self._decided])
-        return Reasons(subject, target.column, target.classes[self._decided], probability)
+        return Reasons(
+            subject, target.column, target.classes[self._decided], probability, models=models
+        )
+
+    def label_of(self, truth: Array) -> Any:
+        """Show one row's value of the label that is explained as the user wrote it, or None."""
+        value = float(truth[self._which])
+        if np.isnan(value):
+            return None
+        return value if self._target.classes is None else self._target.classes[int(value)]
 
     def fall(self, data: Any, example: Examples | None = None) -> float:
         """Return how far the prediction falls on this changed data, or for this changed example."""
         example = self.example if example is None else example
-        outputs = self.ensemble.predict(data, example, self._quiet_run)
+        outputs = self.ensemble.predict(data, example, self._quiet_run).mean
         return round(self._with_everything - self._value(outputs), 5)
+
+    def _opinion(self, member: Member) -> Part:
+        """Say what one member gives alone: a number, or the predicted class's probability."""
+        targets = self.ensemble.targets
+        target = self._target
+        is_number = target.classes is None
+        outputs = member.estimator.predict(self._data, self.example, self._quiet_run)
+        estimate = targets.estimates(outputs * member.factors / member.weight)[self._which][0]
+        opinion = {
+            "name": member.name,
+            "weight": member.weight,
+            "gives": float(estimate if is_number else estimate[self._decided]),
+        }
+        terms = member.estimator.bias_terms(self._data, self.example)
+        if terms is not None:
+            output = targets.output_ranges[self._which][0 if is_number else self._decided]
+            mean, source, end = (target.scale * terms[:, output]).tolist()
+            opinion["biases"] = {"mean": mean + target.centre, "source": source, "target": end}
+        return opinion
 
     def _value(self, outputs: Tensor) -> float:
         target, part = list(self.ensemble.targets.split(outputs))[self._which]

@@ -8,9 +8,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from vicinal.arrays import Array
-from vicinal.data import timeline
-from vicinal.data.examples import Examples
 from vicinal.data.pairs import pair_ids
+from vicinal.explaining.edge_rows import facts_of, visible_label, visible_rows
 from vicinal.explaining.occlusion import (
     Part,
     Prediction,
@@ -30,7 +29,8 @@ _FADING = 0.05  # Each hop makes a column this much less likely to matter.
 @find_reasons.register
 def _explain_tables(data: EncodedTables, prediction: Prediction) -> Reasons:
     example = prediction.example
-    ends = _visible_edges(data, example)
+    visible = visible_rows(data, example)
+    ends = visible.ends
     seeds = data.global_seeds(example)[:, 0]
     size = data.dataset.num_nodes
     graph = sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(size, size))
@@ -43,12 +43,18 @@ def _explain_tables(data: EncodedTables, prediction: Prediction) -> Reasons:
     reasons = prediction.reasons(" → ".join(names.gather(seeds)))
     columns = _node_columns(data, prediction, hops, trials) + _own_columns(data, prediction)
     reasons.columns = largest_first(columns)
-    for (source, target), effect in _edges(data, prediction, ends, hops, trials).items():
+    pairs = pair_ids(ends, size)
+    for place, effect in _edges(data, prediction, ends, hops, trials).items():
+        source, target = ends[:, place].tolist()
         near, far = sorted([source, target], key=lambda node: hops[node])
-        edge = {"source": names[source], "target": names[target], "hops": int(hops[near]) + 1}
-        reasons.edges.append(edge | {"effect": effect})
+        edge = {"source": names[source], "target": names[target]}
+        edge |= facts_of(data, prediction, visible, place)
+        edge["rows"] = int((pairs == pairs[place]).sum())
+        reasons.edges.append(edge | {"hops": int(hops[near]) + 1, "effect": effect})
         if hops[near] == 0:
-            reasons.neighbours.append({"name": names[far], "of": names[near], "effect": effect})
+            neighbour = {"name": names[far], "of": names[near], "edge": edge, "effect": effect}
+            label = visible_label(data, prediction, far)
+            reasons.neighbours.append(neighbour if label is None else neighbour | {"label": label})
     return reasons
 
 
@@ -56,26 +62,10 @@ def _type_prefix(data: EncodedTables, node_type: str) -> str:
     return f"{node_type} " if len(data.dataset.nodes) > 1 else ""
 
 
-def _visible_edges(data: EncodedTables, example: Examples) -> Array:
-    """List the ends of the edges that the example is predicted from."""
-    dataset = data.dataset
-    parts = []
-    for relation in dataset.edges:
-        ends = dataset.ends_of(relation)
-        if example.time is not None:
-            limit = timeline.latest_visible_edge(data.subject, example.time)
-            ends = ends[:, timeline.edge_times(dataset, relation) <= limit]
-        elif relation == data.subject.relation and data.known is not None:
-            ((_, is_in_own_fold),) = data.by_fold(example)
-            ends = ends[:, ~is_in_own_fold]
-        parts.append(ends)
-    return np.hstack(parts)
-
-
 def _edges(
     data: EncodedTables, prediction: Prediction, ends: Array, hops: Array, trials: int
-) -> dict[tuple[int, int], float]:
-    """All the rows between two nodes are taken away together."""
+) -> dict[int, float]:
+    """All the rows between two nodes are taken away together. The first one stands for them."""
     pairs = pair_ids(ends, len(hops))
     distances = hops[ends].sum(0)
     rows = np.flatnonzero(distances < 2 * _HOPS)
@@ -85,10 +75,7 @@ def _edges(
     def effect(group: Array) -> float:
         return prediction.fall(data.without_edges(pairs[rows[group]]))
 
-    return {
-        (int(ends[0, rows[part]]), int(ends[1, rows[part]])): size
-        for part, size in effects(len(rows), effect, trials).items()
-    }
+    return {int(rows[part]): size for part, size in effects(len(rows), effect, trials).items()}
 
 
 def _node_columns(

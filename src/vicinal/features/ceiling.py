@@ -11,6 +11,7 @@ from torch import Tensor
 
 from vicinal import wl
 from vicinal.arrays import Array, Matrix
+from vicinal.data.examples import Examples
 from vicinal.data.labels import Label
 from vicinal.features.collection_encoder import CollectionEncoder
 from vicinal.features.cycles import are_affordable, cycles_of
@@ -43,7 +44,7 @@ def node_classes(data: EncodedTables, rounds: int | None, with_cycles: bool) -> 
     # A copy shares no encoder with the models, whose notes would otherwise go unsaid.
     copy = data.derive("for the ceiling", lambda: replace(data))
     quiet = Notes(quiet=True)
-    encoder = GraphEncoder.fit(copy, _SEEING_EVERYTHING, quiet)
+    encoder = GraphEncoder.fit(copy, Examples(np.empty((1, 0), int)), _SEEING_EVERYTHING, quiet)
     inputs = encoder.encode_arcs(copy, _SEEING_EVERYTHING, _CPU, quiet)
     labels = np.concatenate([hashes * len(own) + k for k, hashes in enumerate(own.values())])
     if with_cycles:
@@ -60,11 +61,11 @@ def graph_classes(data: EncodedGraphs, rounds: int | None, with_cycles: bool) ->
     if with_cycles and not are_affordable(data):
         return None
     graphs = data.graphs
-    assert data.training is not None
-    every_graph = replace(data.training, rows={"graph": np.arange(len(graphs))})
-    copy = data.derive("for the ceiling", lambda: replace(data, training=every_graph))
+    copy = data.derive("for the ceiling", lambda: replace(data))
     quiet = Notes(quiet=True)
-    encoder = CollectionEncoder.fit(copy, _SEEING_EVERYTHING, quiet)
+    encoder = CollectionEncoder.fit(
+        copy, Examples(np.arange(len(graphs))[None]), _SEEING_EVERYTHING, quiet
+    )
     packed = encoder.encode(copy, _SEEING_EVERYTHING, _CPU, quiet)
     labels = _row_hashes(packed.x.numpy())
     if with_cycles:

@@ -9,6 +9,7 @@ import torch
 
 from vicinal.arrays import Array
 from vicinal.data.collection import Collection, no_attributes
+from vicinal.data.examples import Examples
 from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.features.columns import ColumnEncoders
@@ -40,11 +41,13 @@ class CollectionEncoder:
     cycles: Cycles | None
 
     @classmethod
-    def fit(cls, data: EncodedGraphs, settings: Settings, notes: Notes) -> "CollectionEncoder":
+    def fit(
+        cls, data: EncodedGraphs, train: Examples, settings: Settings, notes: Notes
+    ) -> "CollectionEncoder":
         graphs = data.graphs
         training = data.training
         assert training is not None
-        graph_rows = training.rows["graph"]
+        graph_rows = train.seeds[0]
         is_training_node = np.isin(graphs.graph_of_node(), graph_rows)
         node_rows = np.flatnonzero(is_training_node)
         is_training_arc = is_training_node[graphs.sources]

@@ -14,7 +14,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.data.examples import NO_FOLD, Examples, KnownLabels, Subject
 from vicinal.data.pairs import without_pairs
 from vicinal.features.columns import ColumnEncoders
-from vicinal.features.matrices import one_above_another, side_by_side
+from vicinal.features.matrices import one_above_another
 
 Value = TypeVar("Value")
 
@@ -41,7 +41,7 @@ class Encoded:
 class TrainingRows:
     """What encoders may learn from."""
 
-    rows: dict[str, Array]  # These are each type's nodes, or under "graph" the graphs.
+    rows: dict[str, Array]  # These are each type's nodes. Whole graphs have none.
     reserved_columns: list[str]
     categorical_columns: tuple[str, ...]
     end: float = np.inf  # With times, no later edge counts.
@@ -85,17 +85,6 @@ class EncodedTables(Encoded):
 
     def identities(self, examples: Examples) -> Array:
         return self.subject.identities(self.dataset, examples.seeds)
-
-    def own_columns(self, examples: Examples) -> Matrix:
-        """Return all that the tables say of each example, without the graph.
-
-        For an edge, that is its own row and the rows of its two ends.
-        """
-        matrices = [] if examples.x is None else [examples.x]
-        for node_type, nodes in zip(self.subject.seed_types, examples.seeds, strict=True):
-            x = self.features_and_blank_row(node_type) if self.clock else self.features[node_type]
-            matrices.append(x[self.feature_rows(node_type, nodes, examples.time)])
-        return matrices[0] if len(matrices) == 1 else side_by_side(matrices)
 
     def feature_rows(self, node_type: str, nodes: Array, times: Array | None) -> Array:
         """Return each node's row of features as of its time, which may be the blank last row."""

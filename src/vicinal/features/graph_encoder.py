@@ -7,8 +7,10 @@ import polars as pl
 import torch
 from scipy import sparse
 
-from vicinal.arrays import Matrix
+from vicinal.arrays import Array, Matrix
+from vicinal.data.examples import Examples
 from vicinal.data.nodes import NodeSet
+from vicinal.features.bins import Bins
 from vicinal.features.cycles import Cycles, cycles_of
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
@@ -18,6 +20,7 @@ from vicinal.features.matrices import (
     row_normalised,
     side_by_side,
 )
+from vicinal.features.paths import HUB_DEGREE, Paths
 from vicinal.features.relations import RelationEdges, RelationEncoder
 from vicinal.features.structure import Structure
 from vicinal.graph.graph import Relation
@@ -36,6 +39,11 @@ class NodeEncoder:
     name: str
     structure: Structure | None = None
     ids: list[str] | None = None  # These nodes get a learnt vector each.
+    bins: Bins | None = None
+
+    def own_channels(self, x: Matrix, settings: Settings) -> list[Matrix]:
+        own = row_normalised(x) if settings.row_normalize else x
+        return [own, self.bins.encode(x)] if self.bins else [own]
 
     def nodes_of_ids(self, nodes: NodeSet, notes: Notes) -> pl.Series:
         """Find each of `ids` among these nodes. One that is absent gives null."""
@@ -51,12 +59,13 @@ class NodeEncoder:
 
     def state(self) -> NodeEncoderRecord:
         structure = self.structure.state() if self.structure else None
-        return {"name": self.name, "structure": structure, "ids": self.ids}
+        bins = self.bins.state() if self.bins else None
+        return {"name": self.name, "structure": structure, "ids": self.ids, "bins": bins}
 
     @classmethod
     def load(cls, record: NodeEncoderRecord) -> "NodeEncoder":
         structure = Structure.load(record["structure"]) if record["structure"] else None
-        return cls(record["name"], structure, record["ids"])
+        return cls(record["name"], structure, record["ids"], Bins.load(record.get("bins")))
 
 
 @dataclass(frozen=True)
@@ -64,19 +73,30 @@ class GraphEncoder:
     nodes: list[NodeEncoder]
     relations: list[RelationEncoder]
     cycles: Cycles | None = None
+    example_bins: Bins | None = None
+    hub_degree: int = HUB_DEGREE  # Paths between pairs are not counted through larger nodes.
 
     @classmethod
-    def fit(cls, data: EncodedTables, settings: Settings, notes: Notes) -> "GraphEncoder":
+    def fit(
+        cls, data: EncodedTables, train: Examples, settings: Settings, notes: Notes
+    ) -> "GraphEncoder":
         dataset = data.dataset
+        bins = settings.bins if "bins" in settings.effective_options else 0
         training_nodes = data.training_rows.rows
         nodes = []
         for name, each in dataset.nodes.items():
             wanted_by = ["all"] if data.columns[name] else ["all", "featureless"]
             has_ids = data.subject.is_pairs and settings.id_embeddings in wanted_by
+            has_ids &= settings.spec.is_network
             ids = each.keys.gather(training_nodes[name]).to_list() if has_ids else None
-            nodes.append(NodeEncoder(name, ids=ids))
+            binned = Bins.fit(data.features[name], training_nodes[name], bins) if bins else None
+            nodes.append(NodeEncoder(name, ids=ids, bins=binned))
         relations = [RelationEncoder.fit(data, each, settings, notes) for each in dataset.edges]
         encoder = cls(nodes, relations)
+        if bins and train.x is not None:
+            encoder = replace(encoder, example_bins=Bins.fit(train.x, np.arange(len(train)), bins))
+        if data.subject.is_pairs and settings.counts_paths:
+            encoder = replace(encoder, hub_degree=Paths.of(data).affordable_hub_degree())
         if data.clock:  # What follows is computed from the whole graph, its future included.
             return encoder
 
@@ -86,8 +106,14 @@ class GraphEncoder:
             for k, node in enumerate(nodes):
                 rows = dataset.starts[node.name] + training_nodes[node.name]
                 nodes[k] = replace(node, structure=Structure.fit(arcs, rows, has_positions))
-        cycles = Cycles.fit(data) if settings.cycles else None
-        return cls(nodes, relations, cycles)
+        return replace(encoder, nodes=nodes, cycles=Cycles.fit(data) if settings.cycles else None)
+
+    def example_inputs(self, examples: Examples) -> Array:
+        """Return the channels of each edge's own row."""
+        assert examples.x is not None
+        if self.example_bins is None:
+            return examples.x
+        return np.hstack([examples.x, self.example_bins.encode(examples.x)])
 
     @property
     def edge_columns(self) -> list[str]:
@@ -122,8 +148,7 @@ class GraphEncoder:
         by_type = []
         for node in self.nodes:
             nodes = dataset.nodes[node.name]
-            own = data.features[node.name]
-            matrices = [row_normalised(own) if settings.row_normalize else own]
+            matrices = node.own_channels(data.features[node.name], settings)
             if node.ids is not None:
                 matrices.append(node.one_hot_ids(nodes, notes))
             if node.structure:
@@ -157,6 +182,8 @@ class GraphEncoder:
             "node_types": [each.state() for each in self.nodes],
             "relations": [each.state() for each in self.relations],
             "cycles": self.cycles.state() if self.cycles else None,
+            "example_bins": self.example_bins.state() if self.example_bins else None,
+            "hub_degree": self.hub_degree,
         }
 
     @classmethod
@@ -166,6 +193,8 @@ class GraphEncoder:
             [NodeEncoder.load(each) for each in record["node_types"]],
             [RelationEncoder.load(each) for each in record["relations"]],
             Cycles.load(record["cycles"]) if record["cycles"] else None,
+            Bins.load(record.get("example_bins")),
+            record.get("hub_degree", HUB_DEGREE),
         )
 
 

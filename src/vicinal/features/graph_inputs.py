@@ -76,7 +76,7 @@ class GraphInputs:
             nodes = self.dataset.num_nodes
             return Topology(Adjacency(nothing, nothing, (nodes, nodes)))
         if not self.is_typed:
-            return self._as_one_relation()
+            return self.as_one_relation()
         every = self.relations.items()
         return Topology(
             typed_graph(self.dataset.sizes, {name: each.adjacency for name, each in every}),
@@ -98,7 +98,7 @@ class GraphInputs:
         sources = arcs.sources.long() + starts[relation.source]
         return torch.stack([sources, arcs.destinations.long() + starts[relation.destination]])
 
-    def _as_one_relation(self) -> Topology:
+    def as_one_relation(self) -> Topology:
         arcs = self.merged
         if self.row_of_node is not None:
             sources, destinations = self.row_of_node[arcs.edge_index()]

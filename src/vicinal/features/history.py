@@ -7,7 +7,9 @@ import numpy as np
 from vicinal.arrays import Array, positions
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
+from vicinal.data.targets import Targets
 from vicinal.features.encoded import EncodedTables
+from vicinal.features.label_inputs import marked_labels
 
 # Events are summed in full, and also with weights that decay by e in these shares of the training
 # period. They are part of what a stored network means.
@@ -127,3 +129,19 @@ class PairHistory:
         return np.hstack(
             [self._stream.features(self._space.numbers(pairs), limits) for pairs in directions]
         )
+
+
+def label_history(data: EncodedTables, targets: Targets) -> PairHistory:
+    def build() -> PairHistory:
+        events = data.labels.take(data.labels.is_labelled)
+        return PairHistory(data, events, marked_labels(events.truth, targets)[:, :-1])
+
+    return data.derive("label history", build)
+
+
+def link_history(data: EncodedTables) -> PairHistory:
+    def build() -> PairHistory:
+        times = timeline.example_times(data.dataset, data.subject)
+        return PairHistory(data, Examples(data.subject.seeds_in(data.dataset), time=times), None)
+
+    return data.derive("link history", build)

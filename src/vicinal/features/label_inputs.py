@@ -6,6 +6,7 @@ from torch import Tensor
 
 from vicinal import scratch
 from vicinal.arrays import Array
+from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.features.encoded import EncodedTables
 from vicinal.kernels.memory import as_tensor
@@ -13,18 +14,20 @@ from vicinal.ops.features import Features
 from vicinal.ops.sparse import SparseMatrix
 
 
-def label_channels(data: EncodedTables, targets: Targets) -> Array:
+def label_channels(data: EncodedTables, targets: Targets, known: Examples | None = None) -> Array:
     """Give each node its encoded label and then a 1, or only zeros if it has no known label."""
-    known = data.labels
+    known = data.labels if known is None else known
     x = np.zeros((data.dataset.num_nodes, targets.width + 1), np.float32)
-    x[data.global_seeds(known)[0]] = marked_labels(known.truth, targets)
+    (nodes,) = data.global_seeds(known)
+    for rows in scratch.slices(len(nodes), targets.width):
+        x[nodes[rows]] = marked_labels(known.truth[rows], targets)
     return x
 
 
 def marked_labels(truth: Array, targets: Targets) -> Array:
     """Encode labels with 0 for blanks, and add a last channel that marks the rows that have any."""
     is_known = ~np.isnan(truth).all(1)
-    return np.c_[targets.encoded(truth).nan_to_num().numpy(), is_known].astype(np.float32)
+    return np.hstack([targets.encoded(truth, blank=0).numpy(), is_known[:, None]], dtype=np.float32)
 
 
 def without_labels(x: Features, rows: Array, targets: Targets) -> Features:

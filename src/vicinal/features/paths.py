@@ -3,15 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
 
+from vicinal import scratch
 from vicinal.arrays import Array, Matrix, distinct
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
 from vicinal.features.encoded import EncodedTables
+from vicinal.sampling.prefetch import prefetched
 
 NUM_PAIR_FEATURES = 11
-_HUB_DEGREE = 1000  # Paths through a larger hub say little, and counting them is slow.
+HUB_DEGREE = 1000  # Paths through a larger hub say little, and counting them is slow.
+_FEW_PAIRS = 20_000
+_MOST_STEPS = 100_000_000
 
 
 class PathCounts(NamedTuple):
@@ -45,6 +50,7 @@ class Paths:
             self._times = times[rows[order]]
         nodes, self._neighbours = np.divmod(arcs, num_nodes)
         self._offsets = np.searchsorted(nodes, np.arange(num_nodes + 1))
+        self._two_steps: dict[int, Array] = {}
 
     @classmethod
     def of(cls, data: EncodedTables) -> "Paths":
@@ -63,24 +69,49 @@ class Paths:
         """Each node's number of neighbours, at any time."""
         return np.diff(self._offsets).astype(float)
 
-    def count(self, pairs: Array, times: Array | None = None) -> PathCounts:
+    def affordable_hub_degree(self) -> int:
+        """Return the highest degree that paths can be counted through in a second or so."""
+        degrees = np.sort(self.degrees)
+        too_costly = degrees[np.square(degrees).cumsum() > _MOST_STEPS]
+        return int(min(too_costly.min(initial=np.inf) - 1, HUB_DEGREE))
+
+    def count(self, pairs: Array, times: Array | None = None, hub: int = HUB_DEGREE) -> PathCounts:
         """`pairs` are global node numbers. A pair with a time sees only earlier edges."""
         from vicinal.kernels.cpu.paths import count_paths
 
         limits = np.zeros(pairs.shape[1]) if times is None else timeline.just_before(times)
+        is_swapped = self._is_cheaper_from_target(pairs, hub, shares_work=times is None)
+        pairs = np.where(is_swapped, pairs[::-1], pairs)
         order = np.lexsort([limits, pairs[0]])
-        u, v = np.ascontiguousarray(pairs[:, order])
         counts = np.empty((len(order), len(PathCounts._fields)))
-        counts[order] = count_paths(
-            self._offsets, self._neighbours, self._times, u, v, limits[order], _HUB_DEGREE
-        )
+
+        def count_part(rows: Array) -> Array:
+            graph = self._offsets, self._neighbours, self._times
+            return count_paths(*graph, *np.ascontiguousarray(pairs[:, rows]), limits[rows], hub)
+
+        threads = torch.get_num_threads() if len(order) > _FEW_PAIRS else 0
+        parts = np.array_split(order, max(threads, 1))
+        counts[order] = np.concatenate(list(prefetched(count_part, parts, threads)))
+        counts[is_swapped, -2:] = counts[is_swapped, :-3:-1]  # These are the two degrees.
         return PathCounts(*counts.T)
+
+    def _is_cheaper_from_target(self, pairs: Array, hub: int, shares_work: bool) -> Array:
+        """Counting walks two steps from one end, once for all its pairs, and one from the other."""
+        degrees = self.degrees
+        if hub not in self._two_steps:
+            steps = np.r_[0, np.where(degrees <= hub, degrees, 1)[self._neighbours].cumsum()]
+            self._two_steps[hub] = np.diff(steps[self._offsets])
+        two_steps = self._two_steps[hub][pairs]
+        if shares_work:
+            two_steps /= np.bincount(pairs.ravel())[pairs]
+        from_source, from_target = two_steps + degrees[pairs[::-1]]
+        return from_target < from_source
 
     def nearness(self, nodes: Array) -> Matrix:
         """Return a sparse row for each node: the flow that reaches others in two or three steps."""
         degree = np.diff(self._offsets)
         shape = len(degree), len(degree)
-        share = np.repeat(np.where(degree <= _HUB_DEGREE, 1 / degree.clip(1), 0), degree)
+        share = np.repeat(np.where(degree <= HUB_DEGREE, 1 / degree.clip(1), 0), degree)
         step = sparse.csr_array((share, self._neighbours, self._offsets), shape=shape, copy=True)
         step.eliminate_zeros()
         adjacency = sparse.csr_array((np.ones(len(share)), self._neighbours, self._offsets), shape)
@@ -88,19 +119,25 @@ class Paths:
         return after_two_steps + after_two_steps @ step
 
 
-def pair_features(data: EncodedTables, paths: Paths, examples: Examples) -> Array:
+def by_busier_end(pairs: Array) -> Array:
+    """Order pairs so that those of one node are together, and its paths are walked only once."""
+    uses = np.bincount(pairs.ravel())[pairs]
+    return np.argsort(np.where(uses[0] >= uses[1], *pairs), kind="stable")
+
+
+def pair_features(data: EncodedTables, paths: Paths, examples: Examples, hub: int) -> Array:
     """Describe each pair by its short paths, its degrees and how alike its own columns are."""
-    counts = paths.count(data.global_seeds(examples), examples.time)
+    counts = paths.count(data.global_seeds(examples), examples.time, hub)
     logs = np.log1p(np.column_stack(counts))
     if not data.subject.pair_space(data.dataset).is_ordered:
         logs[:, -2:].sort(axis=1)  # These are the two degrees.
     either = counts.source_degree + counts.target_degree - counts.common_neighbours
     jaccard = counts.common_neighbours / np.maximum(either, 1)
     has_paths = [counts.common_neighbours > 0, counts.paths_of_three > 0]
-    return np.column_stack([logs, *has_paths, 4 * jaccard, 4 * _cosines(data, examples)])
+    return np.column_stack([logs, *has_paths, 4 * jaccard, 4 * cosines(data, examples)])
 
 
-def _cosines(data: EncodedTables, examples: Examples) -> Array:
+def cosines(data: EncodedTables, examples: Examples) -> Array:
     source_type, target_type = data.subject.seed_types
     if source_type != target_type:
         return np.zeros(len(examples))
@@ -112,4 +149,5 @@ def _cosines(data: EncodedTables, examples: Examples) -> Array:
 
     x = data.derive("unit rows", unit_rows)
     u, v = (data.feature_rows(source_type, end, examples.time) for end in examples.seeds)
-    return (x[u] * x[v]).sum(1)
+    parts = scratch.slices(len(u), x.size // x.shape[0])
+    return np.concatenate([(x[u[rows]] * x[v[rows]]).sum(1) for rows in parts])

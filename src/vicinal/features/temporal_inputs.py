@@ -1,5 +1,6 @@
 """A graph with times as a network takes it: each node's own past, as of an example's time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,7 +23,6 @@ from vicinal.features.matrices import (
     as_network_input,
     dense,
     on_the_diagonal,
-    row_normalised,
     side_by_side,
 )
 from vicinal.features.relations import ArcValues, RelationEncoder
@@ -95,7 +95,7 @@ class TemporalInputs:
         self._fanout = settings.fanout_by_layer if settings.spec.uses_graph else []
         self._is_one_graph = bool(settings.requires_full_graph) or not self._fanout
         self._node_times = np.concatenate([timeline.node_times(dataset, t) for t in dataset.nodes])
-        self.x = self._encode_columns(settings)
+        self.x = self._encode_columns(encoder, settings)
         self._ids, self.id_count = self._number_ids(encoder)
 
         tables: dict[Relation, _ArcTable] = {}
@@ -115,7 +115,7 @@ class TemporalInputs:
             self._weights[name], self._attrs[name] = table.values.tensors("cpu")
 
         self._streams: list[history.EventStream] = []
-        if settings.spec.uses_graph or data.subject.is_pairs:
+        if settings.spec.uses_graph or (data.subject.is_pairs and settings.spec.sees_other_rows):
             self._streams += data.derive("edge streams", lambda: history.edge_streams(data))
         self._node_labels = None
         if self._has_edge_labels:
@@ -166,8 +166,8 @@ class TemporalInputs:
         drawn = self.neighbourhoods(roots)
         nodes = drawn.nodes
         times = roots.times[drawn.root_of_node]
-        rows = self._column_rows(nodes, times)
-        described = np.hstack([self._own_past(nodes, times), self._reaching_arcs(drawn, times)])
+        rows = self.column_rows(nodes, times)
+        described = np.hstack([self.own_past(nodes, times), self._reaching_arcs(drawn, times)])
         if self._is_one_graph:
             topology, order = self.as_one_graph(drawn)
             root_rows = order.argsort()[: len(roots.nodes)]
@@ -198,7 +198,20 @@ class TemporalInputs:
         assert self._node_labels is not None
         return self._node_labels[nodes] * (self._node_times[nodes] < times)[:, None]
 
-    def _own_past(self, nodes: Array, times: Array) -> Array:
+    def first_hop(self, drawn: Neighbourhoods) -> Iterator[tuple[Array, Array]]:
+        """For each relation, yield the nodes next to the roots, and describe the arcs from them."""
+        for name, table in self._tables.items():
+            reached, arcs = drawn.outward_arcs(name)
+            is_first = reached < drawn.reached[1]
+            reached = reached[is_first]
+            arcs = arcs[is_first]
+            ages = drawn.roots.times[drawn.root_of_node[reached]] - table.times[arcs]
+            values = [each[arcs] for each in table.values if each is not None]
+            recency = history.recency_of(ages, self._span)
+            yield reached, np.column_stack([recency, table.labels[arcs], *values])
+
+    def own_past(self, nodes: Array, times: Array) -> Array:
+        """Describe each node's age, its earlier edges and their labels, and its own known label."""
         ages = times - self._node_times[nodes]
         parts = [np.where(ages >= 0, history.recency_of(ages, self._span), 0)[:, None]]
         limits = timeline.latest_visible_edge(self.data.subject, times)
@@ -222,16 +235,17 @@ class TemporalInputs:
             return by_relation[ORDINARY]
         return {name: values for name, values in by_relation.items() if values is not None} or None
 
-    def _encode_columns(self, settings: Settings) -> Features:
+    def _encode_columns(self, encoder: GraphEncoder, settings: Settings) -> Features:
         """Give each type its own channels, a constant one among them, and a blank last row."""
         by_type = []
-        for name in self.data.dataset.nodes:
-            x = self.data.features_and_blank_row(name)
-            x = row_normalised(x) if settings.row_normalize else x
-            by_type.append(side_by_side([x, np.ones((x.shape[0], 1), np.float32)]))
+        for node in encoder.nodes:
+            x = self.data.features_and_blank_row(node.name)
+            constant = np.ones((x.shape[0], 1), np.float32)
+            by_type.append(side_by_side([*node.own_channels(x, settings), constant]))
         return as_network_input(on_the_diagonal(by_type), "cpu")
 
-    def _column_rows(self, nodes: Array, times: Array) -> Array:
+    def column_rows(self, nodes: Array, times: Array) -> Array:
+        """Find each node's row, as of its time, in features that end each type with a blank row."""
         stops = np.cumsum(list(self.data.dataset.sizes.values()))
         types = np.searchsorted(stops, nodes, "right")
         # Each earlier type has one more row than it has nodes.

@@ -38,7 +38,7 @@ _TRAINING_OPTIONS = (
     *("epochs", "patience", "lr", "weight_decay", "batch_size", "averaging", "precision"),
     *("dropout", "tempered", "consistency"),
 )
-_FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings"
+_FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins"
 _NETWORK_FITTING = (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS, "reverse_messages")
 
 _NETWORK = ModelSpec(
@@ -119,6 +119,8 @@ _register_network(
 _register_network(
     "cheb",
     ("order",),
+    # Each feature has a weight for every order, which few labels cannot support.
+    defaults_if_sparse={"weight_decay": 5e-3, "dropout": 0.7},
     normalises_by_degree=True,
     hops=lambda options: options.layers * options.order,
     requires_full_graph=always("--model cheb"),
@@ -134,15 +136,27 @@ _register_network(
     hops=always(None),
     requires_full_graph=always("--model fixed-point"),
 )
+_WITHOUT_ARCS: dict[str, Any] = {
+    "fitting_options": (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS),
+    "uses_graph": False,
+    "is_reference": True,
+    "edge_inputs": always(set()),
+    "is_relational": False,
+    "hops": always(0),
+    "is_lean": True,
+}
+_register_network("mlp", **_WITHOUT_ARCS)
 _register_network(
-    "mlp",
-    fitting_options=(*_TRAINING_OPTIONS, *_FEATURE_OPTIONS),
-    uses_graph=False,
-    is_reference=True,
-    edge_inputs=always(set()),
-    is_relational=False,
-    hops=always(0),
-    is_lean=True,
+    "no-graph",
+    **_WITHOUT_ARCS,
+    estimators={
+        "edge": "vicinal.estimators.edge_network:EdgeNetworkWithoutGraph",
+        "link": _NETWORK.estimators["link"],
+    },
+    title="a network without the graph",
+    backbone="vicinal.estimators.backbones:build_perceptron",
+    defaults={"id_embeddings": "none", "pair_features": False},
+    sees_other_rows=False,
 )
 _register_network(
     "spectral",
@@ -195,25 +209,71 @@ register_model(
         takes_graph_features=False,
     )
 )
-register_model(
+
+
+def _register_tabular(spec: ModelSpec, of_tables: str, of_graphs: str, graph_share: float) -> None:
+    """Register a model of an example's own columns, and its twin that adds graph features."""
+    for_tables = dict.fromkeys(["node", "edge", "link"], f"vicinal.estimators.{of_tables}")
+    estimators = for_tables | {"graph": f"vicinal.estimators.{of_graphs}"}
+    fitting_options = (*spec.fitting_options, "cycles")
+    register_model(
+        replace(spec, estimators=estimators, fitting_options=fitting_options, is_reference=True)
+    )
+    register_model(
+        replace(
+            spec,
+            name=f"graph-{spec.name}",
+            title=f"{spec.title} on graph features",
+            estimators=for_tables,
+            estimators_with_time=for_tables,
+            options_with_time=("layers", "fanout"),
+            fitting_options=(*spec.fitting_options, "reverse_messages"),
+            defaults={**spec.defaults, "reverse_messages": True},
+            uses_graph=True,
+            time_share=graph_share,
+            edge_inputs=always({WEIGHTS, FEATURES}),
+            is_relational=True,
+            hops=always(None),
+        )
+    )
+
+
+_register_tabular(
     ModelSpec(
         name="trees",
-        estimators=dict.fromkeys(["node", "edge"], "vicinal.estimators.boosting:BoostedTrees"),
+        estimators={},
         title="boosted trees",
         fitting_options=("epochs", "patience", "lr"),
-        defaults={"epochs": 300, "patience": 20, "lr": 0.1},  # An epoch is a boosting round.
-        is_reference=True,
-    )
+        defaults={"epochs": 1000, "patience": 20, "lr": 0.1},  # An epoch is a boosting round.
+        time_share=0.1,
+    ),
+    of_tables="boosting:BoostedTrees",
+    of_graphs="boosting:BoostedTrees",
+    graph_share=0.35,
 )
-register_model(
+_register_tabular(
     ModelSpec(
         name="forest",
-        estimators={"graph": "vicinal.estimators.forest:RandomForest"},
+        estimators={},
         title="a random forest",
-        fitting_options=("epochs", "cycles"),
+        fitting_options=("epochs",),
         defaults={"epochs": 10},  # An epoch is ten trees.
-        is_reference=True,
-    )
+    ),
+    of_tables="forest:ExtraTrees",
+    of_graphs="forest:RandomForest",
+    graph_share=0.1,
+)
+_register_tabular(
+    ModelSpec(
+        name="linear",
+        estimators={},
+        title="a linear model",
+        fitting_options=("epochs", "patience"),
+        defaults={"epochs": 10, "patience": 2},  # An epoch is one value of the penalty.
+    ),
+    of_tables="linear:LinearModel",
+    of_graphs="linear:LinearModel",
+    graph_share=0.1,
 )
 register_model(
     ModelSpec(

@@ -37,6 +37,8 @@ class ModelSpec:
     # How the verdict refers to it, such as "boosted trees".
     title: str | None = None
     defaults: Recipe = field(default_factory=dict)
+    # For nodes whose features are wide and sparse, these replace the defaults of a named model.
+    defaults_if_sparse: Recipe = field(default_factory=dict)
     # The options that its predictions depend on. The model file holds only these.
     options: tuple[str, ...] = ()
     options_with_time: tuple[str, ...] = ()  # With --time-column, they depend on these too.
@@ -44,10 +46,14 @@ class ModelSpec:
     fitting_options: tuple[str, ...] = ()
 
     uses_graph: bool = False
+    # Whether a pair's inputs include its ends' other edges and labels, even without graph layers.
+    sees_other_rows: bool = True
     # Whether it is what a user would do without a graph model, so that the verdict is against it.
     is_reference: bool = False
     # Whether it costs nothing to fit, so that it is a baseline even under --no-baselines.
     is_instant: bool = False
+    # Unless it is a network, auto gives it this share of the time that is left.
+    time_share: float = 0.06
     # The values on edges that it can take: WEIGHTS, FEATURES, both or neither.
     edge_inputs: Callable[[Architecture], set[str]] = field(default=always(set()))
     needs_edge_features: bool = False

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vicinal.arrays import Array
+from vicinal.data.criteria import NUMBER, TWO_CLASSES
+from vicinal.data.metrics import Ranking
 from vicinal.registry import Wording
 from vicinal.report.layout import COLOURS, Chart, Series
 from vicinal.selection import Findings
@@ -23,10 +25,12 @@ class ConfusionMatrix(NamedTuple):
 
 
 def charts_of(findings: Findings, wording: Wording) -> list[Chart]:
-    is_regression = findings.target.classes is None
+    kind = findings.target.kind
     charts = [
+        _predicted_against_true(findings) if kind == NUMBER else _calibration(findings),
+        _residuals(findings) if kind == NUMBER else None,
+        _precision_against_recall(findings) if kind == TWO_CLASSES else None,
         _learning_curves(findings),
-        _residuals(findings) if is_regression else _calibration(findings),
         _errors_by_size(findings, wording),
         _embedding_map(findings),
     ]
@@ -52,22 +56,54 @@ def _learning_curves(findings: Findings) -> Chart | None:
     return Chart("Learning curves", caption, "epoch", "loss", series, list(findings.histories))
 
 
-def _residuals(findings: Findings) -> Chart:
-    predicted = findings.estimate[:_MAX_POINTS]
+def _predicted_against_true(findings: Findings) -> Chart:
+    predicted = findings.predicted.estimate[:_MAX_POINTS]
     truth = findings.truth[:_MAX_POINTS]
-    caption = "A slope or a funnel shows what the model missed."
-    levels = [0.0]
-    if radius := findings.target.radius:
-        levels += [radius, -radius]
-        caption += " The outer lines bound the interval."
+    ends = np.array([truth.min(), truth.max()])
+    series = [Series("guide", 0, ends, ends), Series("dots", 0, truth, predicted)]
+    caption = "A perfect model would have every row on the diagonal."
+    return Chart("Predicted against true", caption, "truth", "prediction", series)
+
+
+def _residuals(findings: Findings) -> Chart:
+    predicted, _, radius = (each[:_MAX_POINTS] for each in findings.predicted)
+    residuals = findings.truth[:_MAX_POINTS] - predicted
+    is_outside = np.abs(residuals) > radius
     ends = np.array([predicted.min(), predicted.max()])
-    series = [Series("guide", 0, ends, np.full(2, level)) for level in levels]
-    series.append(Series("dots", 0, predicted, truth - predicted))
-    return Chart("Residuals", caption, "prediction", "truth − prediction", series)
+    series = [Series("guide", 0, ends, np.zeros(2))]
+    for colour, rows in enumerate([~is_outside, is_outside]):
+        series.append(Series("dots", colour, predicted[rows], residuals[rows]))
+    legend = [] if np.isnan(radius).all() else ["within its interval", "outside it"]
+    caption = "A slope or a funnel shows what the model missed."
+    return Chart("Residuals", caption, "prediction", "truth − prediction", series, legend)
+
+
+def _precision_against_recall(findings: Findings) -> Chart | None:
+    target = findings.target
+    assert target.classes is not None
+    is_positive = findings.truth == target.flagged
+    if not is_positive.any():
+        return None
+    curve = Ranking(is_positive, findings.predicted.estimate[:, target.flagged]).curve()
+    shown = np.unique(np.linspace(0, len(curve.levels) - 1, _MAX_POINTS).astype(int))
+    found = curve.found[shown]
+    series = [
+        Series("guide", 0, [0, 1], [is_positive.mean()] * 2),
+        Series("line", 0, found / is_positive.sum(), found / curve.flagged[shown]),
+    ]
+    caption = (
+        f"Each threshold for {target.classes[target.flagged]!r} gives a point. Chance is flat."
+    )
+    is_flagged = findings.predicted.decision == target.flagged
+    if is_flagged.any():
+        recall = is_flagged[is_positive].mean()
+        series.append(Series("dots", 1, [recall], [is_positive[is_flagged].mean()]))
+        caption += " The dot is the threshold in use."
+    return Chart("Precision and recall", caption, "recall", "precision", series)
 
 
 def _calibration(findings: Findings) -> Chart:
-    probabilities = findings.estimate
+    probabilities = findings.predicted.estimate
     truth = findings.truth
     is_binary = probabilities.shape[1] == 2
     if is_binary:
@@ -91,7 +127,7 @@ def _calibration(findings: Findings) -> Chart:
 
 def _errors_by_size(findings: Findings, wording: Wording) -> Chart:
     """Chart the mean error in bands of the examples' sizes, such as the nodes' degrees."""
-    predicted = findings.target.decide(findings.estimate)
+    predicted = findings.predicted.decision
     if findings.target.classes is None:
         errors = np.abs(predicted - findings.truth)
         measure = "mean absolute error"
@@ -179,7 +215,7 @@ def confusion_matrix(findings: Findings) -> ConfusionMatrix | None:
         return None
     new_numbers, names = _merge_rare_classes(findings.truth, classes, _MAX_CLASSES)
     truth = new_numbers[findings.truth.astype(int)]
-    predicted = new_numbers[findings.target.decide(findings.estimate)]
+    predicted = new_numbers[findings.predicted.decision]
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (truth, predicted), 1)
     return ConfusionMatrix(names, counts)

@@ -13,8 +13,10 @@ from vicinal.report.summary import (
     chosen_sentence,
     flags_of,
     render_figure,
+    saved_members,
     score_table,
     short_title,
+    statement,
 )
 from vicinal.selection import Findings
 
@@ -45,7 +47,9 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
     return templates.get_template("report.html.jinja").render(
         metrics=metrics,
         heading=wording.heading.format(label=findings.target.column),
+        statement=statement(metrics),
         chosen=chosen_sentence(metrics),
+        members=saved_members(metrics),
         scores=score_table(metrics),
         findings=findings,
         charts=charts.charts_of(findings, wording),

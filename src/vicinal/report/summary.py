@@ -1,7 +1,9 @@
 """Summarises a run: the verdict, the scores of the model and the baselines, and what was chosen."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
+from vicinal.data.criteria import CRITERIA
 from vicinal.notes import count
 from vicinal.options import (
     GROUPS,
@@ -22,7 +24,7 @@ _SHOWN = {
     "macro_f1": "macro F1",
     "roc_auc": "ROC AUC",
     "average_precision": "AP",
-    "rare_average_precision": "AP of the rare class",
+    "rare_average_precision": "AP of the flagged class",
     "hits_at_20": "Hits@20",
     "mrr": "MRR",
     "rmse": "RMSE",
@@ -38,24 +40,77 @@ class ScoreTable(NamedTuple):
 
 
 def score_table(metrics: dict[str, Any]) -> ScoreTable:
+    """With several seeds, each cell has a mean and a standard deviation."""
     part = "test" if metrics["test"] else "validation"
-    names = [name for name in _SHOWN if name in metrics[part]]
+    judged_by = (metrics["verdict"] or {}).get("metric") or metrics["settings"].get("metric")
+    titles = dict(_SHOWN)
+    if judged_by:
+        titles.setdefault(judged_by, CRITERIA[judged_by].title)
+    names = [name for name in titles if name in metrics[part]]
     if "rare_average_precision" in names:
         names.remove("average_precision")
     if not names:
         return ScoreTable("There were too few labelled rows to score the model.", [], [])
-    models = {metrics["model"]: metrics}
-    models |= {short_title(name): scores for name, scores in metrics["baselines"].items()}
+    seeds = metrics.get("seeds")
+    summaries = [seeds["mean"], seeds["std"]] if seeds else [metrics]
+    models = {metrics["model"]: summaries}
+    for name in metrics["baselines"]:
+        models[short_title(name)] = [each["baselines"][name] for each in summaries]
     rows = [
-        [model, *(render_figure(scores[part][name]) for name in names)]
-        for model, scores in models.items()
+        [model, *(" ± ".join(render_figure(each[part][name]) for each in own) for name in names)]
+        for model, own in models.items()
     ]
+    return ScoreTable(_table_title(metrics, part), ["", *(titles[name] for name in names)], rows)
+
+
+def _table_title(metrics: dict[str, Any], part: str) -> str:
     wording = TASKS[metrics["task"]].wording
+    if "seeds" in metrics:
+        seeds = count(len(metrics["seeds"]["runs"]), "seed")
+        return f"Means and standard deviations of the {part} scores, over {seeds}"
+    if "folds" in metrics and metrics["settings"]["folds"]:
+        return f"Mean scores over {len(metrics['folds'])} {part} folds"
     scored = count(metrics["rows"][part], f"{part} {wording.scored_unit}")
-    title = f"Scores on {scored}{wording.scored_remark}"
-    if "folds" in metrics:
-        title = f"Mean scores over {len(metrics['folds'])} {part} folds"
-    return ScoreTable(title, ["", *(_SHOWN[name] for name in names)], rows)
+    in_folds = f", in {len(metrics['folds'])} folds" if "folds" in metrics else ""
+    return f"Scores on {scored}{wording.scored_remark}{in_folds}"
+
+
+def statement(metrics: dict[str, Any]) -> list[str]:
+    """List the sentences that open the summary: the verdict, the coverage and the flag."""
+    verdict = metrics["verdict"]
+    test = metrics["test"]
+    sentences = [verdict["sentence"]] if verdict else []
+    if verdict and "seeds" in metrics:
+        outcomes = Counter(
+            run["verdict"]["outcome"] for run in metrics["seeds"]["runs"] if run["verdict"]
+        )
+        tally = ", ".join(f"{outcome} with {times}" for outcome, times in outcomes.most_common())
+        sentences.append(f"That is the first of {outcomes.total()} seeds. The verdict is: {tally}.")
+    if "coverage" in test:
+        ranges = "intervals" if "rmse" in test else "label sets"
+        sentences.append(
+            f"The {100 * metrics['settings']['coverage']:g}% {ranges} hold the truth for "
+            f"{test['coverage']:.0%} of the test rows."
+        )
+    of_first_label = next(iter(test.get("targets", {}).values()), test)
+    if "threshold" in metrics and "precision" in of_first_label:
+        sentences.append(
+            f"{metrics['positive']!r} is flagged above a probability of "
+            f"{metrics['threshold']:.3g}. On the test rows, the precision is "
+            f"{of_first_label['precision']:.3f} and the recall is {of_first_label['recall']:.3f}."
+        )
+    return sentences
+
+
+def saved_members(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    """List the saved model's members, each with the settings that it was last fitted with."""
+    refit = metrics["refit"]
+    scored = {each["name"]: each["settings"] for each in metrics["chosen"]}
+    members = [
+        each for each in (refit["members"] if refit else metrics["chosen"]) if each["weight"]
+    ]
+    members.sort(key=lambda each: -each["weight"])
+    return [each | {"settings": each["settings"] or scored[each["name"]]} for each in members]
 
 
 def short_title(candidate: str) -> str:
@@ -64,17 +119,18 @@ def short_title(candidate: str) -> str:
 
 
 def render_summary(metrics: dict[str, Any]) -> str:
-    lines = [metrics["verdict"]["sentence"], ""] if metrics["verdict"] else []
+    opening = statement(metrics)
+    lines = [*opening, ""] if opening else []
     lines += _table_lines(score_table(metrics))
     ceiling = metrics["wl_ceiling"]
     if ceiling and "with_cycles" in ceiling:
         lines += ["", ceiling_sentence(ceiling)]
-    if metrics["model"] == AUTO.name:
+    if metrics["model"] == AUTO.name or metrics["refit"] or "folds" in metrics:
         lines += ["", chosen_sentence(metrics)]
-        for each in metrics["chosen"]:
-            if each["weight"]:
-                flags = flags_of(each["settings"], metrics["task"])
-                lines.append(f"{each['weight']:6.0%}  {each['name']}  {flags}")
+    if metrics["model"] == AUTO.name:
+        for each in saved_members(metrics):
+            flags = flags_of(each["settings"], metrics["task"])
+            lines.append(f"{each['weight']:6.0%}  {each['name']}  {flags}")
         lines.append("To train exactly this again, add --repeat with this run's metrics.json.")
     return "\n".join(lines)
 
@@ -91,16 +147,27 @@ def _table_lines(table: ScoreTable) -> list[str]:
 
 
 def chosen_sentence(metrics: dict[str, Any]) -> str:
-    chosen = [each for each in metrics["chosen"] if each["weight"]]
-    if metrics["model"] != AUTO.name or not metrics["leaderboard"]:
-        return f"The model is {chosen[0]['name']}."
-    names = " and ".join(title_of(each["name"]) for each in chosen)
-    if len(chosen) > 1:
-        names = f"a blend of {names}"
-    if all(each["is_baseline"] for each in chosen):
-        return f"No graph network beat the baselines on validation, so what is saved is {names}."
-    choice = names if len(chosen) == 1 else f"a blend of {len(chosen)} models"
-    return f"On validation, auto chose {choice}."
+    """Say what is saved, which rows it learnt from, and which rows were scored."""
+    members = saved_members(metrics)
+    sentence = f"The model is {members[0]['name']}."
+    if metrics["model"] == AUTO.name and metrics["leaderboard"]:
+        saved = f"a blend of {len(members)} models"
+        if len(members) == 1:
+            saved = title_of(members[0]["name"])
+        sentence = f"Validation chose, and what is saved is {saved}."
+    refitted = metrics["refit"]["members"] if metrics["refit"] else []
+    if any(each["weight"] and each["settings"] for each in refitted):
+        wording = TASKS[metrics["task"]].wording
+        rows = count(metrics["refit"]["rows"], f"labelled {wording.scored_unit}")
+        sentence += f" After scoring, it was refitted on all {rows}."
+    elif "folds" in metrics:
+        sentence += " It is that of the first fold."
+    if metrics["test"] and (metrics["refit"] or "folds" in metrics):
+        sentence += (
+            " The scores are those of the rows whose split is test, which are predicted by a model "
+            "that they neither trained nor chose."
+        )
+    return sentence
 
 
 def flags_of(settings: dict[str, Any], task: str) -> str:

@@ -11,33 +11,42 @@ from vicinal.data.targets import Targets
 
 Weights: TypeAlias = dict[str, float]
 
+_MOST_CELLS = 1 << 20  # Of more outputs than this, evenly spaced rows are taken.
 _PICKS = 10
 _FIRST_PICKS = 3
 _NEAR = 1.05  # A loss within this factor of the best may differ from it only by noise.
 
 
 class Blender:
-    """It is given each candidate's calibrated outputs for the validation rows."""
+    """It is given each candidate's calibrated outputs for the validation rows.
+
+    Its loss is the error by the user's metric, if there is one.
+    """
 
     def __init__(self, targets: Targets, truth: Array, outputs: dict[str, Tensor]) -> None:
+        rows = slice(None, None, len(truth) * targets.width // _MOST_CELLS + 1)
         self._targets = targets
-        self._y = targets.standardised(truth)
-        self._outputs = outputs
+        self._truth = truth[rows]
+        self._outputs = {name: each[rows].contiguous() for name, each in outputs.items()}
+        self._losses = {name: self._loss_of(each) for name, each in self._outputs.items()}
 
     def loss(self, name: str) -> float:
-        return float(self._row_losses(self._outputs[name]).mean()) if len(self._y) else 0.0
+        return self._losses[name]
+
+    def blend_loss(self, weights: Weights) -> float:
+        return self._loss_of(self._mixed(weights))
 
     def blend(self, names: list[str]) -> Weights:
         """Select greedily with replacement (Caruana et al., 2004), starting from the best few."""
-        losses = {name: self.loss(name) for name in names}
-        ranked = sorted(losses, key=losses.__getitem__)
+        losses = self._losses
+        ranked = sorted(names, key=self.loss)
         picks = [
             name for name in ranked[:_FIRST_PICKS] if losses[name] <= _NEAR * losses[ranked[0]]
         ]
         total = self._mixed(dict.fromkeys(picks, 1.0))
 
         def loss_with(name: str) -> float:
-            return float(self._row_losses((total + self._outputs[name]) / (len(picks) + 1)).mean())
+            return self._loss_of((total + self._outputs[name]) / (len(picks) + 1))
 
         while len(picks) < _PICKS:
             picks.append(min(ranked, key=loss_with))
@@ -46,6 +55,8 @@ class Blender:
 
     def clearly_beats(self, ours: Weights, theirs: Weights) -> bool:
         """Say whether one blend gains on another by more than the gain's standard error."""
+        if self.blend_loss(ours) >= self.blend_loss(theirs):
+            return False
         gains = self._row_losses(self._mixed(theirs)) - self._row_losses(self._mixed(ours))
         return bool(gains.mean() > gains.std(correction=0) / len(gains) ** 0.5)
 
@@ -54,7 +65,12 @@ class Blender:
             0
         )
 
+    def _loss_of(self, outputs: Tensor) -> float:
+        if len(self._truth) == 0:
+            return 0.0
+        return self._targets.validation_loss(outputs, self._truth, is_tempered=False)
+
     def _row_losses(self, outputs: Tensor) -> Tensor:
         """Scale each row's loss so that their mean is the mean over the known labels."""
-        y = self._y
+        y = self._targets.standardised(self._truth)
         return self._targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()

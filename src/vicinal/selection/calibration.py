@@ -3,66 +3,115 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from vicinal.arrays import Array
-from vicinal.data.metrics import RARE
-from vicinal.data.targets import TEMPERATURES, Target, Targets
+from vicinal.data.criteria import MORE_CLASSES, NUMBER, TWO_CLASSES
+from vicinal.data.metrics import RARE, Curve, Ranking
+from vicinal.data.target import Target
+from vicinal.data.targets import Targets
+from vicinal.options import Decisions
 
 _FEWEST_RARE_ROWS = 3
 _EXTRA_RANKS = 2  # The validation rows chose the model too, so their errors are a little small.
+# Before the rows are seen, errors are taken to grow a little with the spread and with nothing else.
+_USUAL_DIFFICULTY = np.array([0, 0.15, 0, 0])
+_ROWS_OF_PRIOR = 50
+_SMALL_ERROR = 0.25  # This is a share of the mean error. It keeps the logarithm of errors finite.
+# For these metrics, the decision favours small classes by this power of their shares.
+_FAVOUR = {"balanced_accuracy": 1.0, "macro_f1": 0.5}
 
 
-def temperatures(targets: Targets, outputs: Tensor, truth: Array) -> Tensor:
-    """Return the best for each target. A prior keeps it near 1 where rows are few."""
-    if len(truth) == 0:
-        return torch.ones(len(targets.each))
-    losses = targets.tempered_losses(outputs, targets.standardised(truth))
-    return TEMPERATURES[(losses + TEMPERATURES.log().square()[:, None]).argmin(0)]
+def tempered(targets: Targets, outputs: Tensor, truth: Array) -> Targets:
+    by_target = zip(targets.each, targets.temperatures(outputs, truth).tolist(), strict=True)
+    return replace(targets, each=[replace(each, temperature=t) for each, t in by_target])
 
 
-def inverse_temperatures(targets: Targets, outputs: Tensor, truth: Array) -> Tensor:
-    """Return the factor for each output that calibrates it."""
-    widths = torch.tensor([target.width for target in targets.each])
-    return 1 / temperatures(targets, outputs, truth).repeat_interleave(widths)
-
-
-def calibrated(targets: Targets, outputs: Tensor, truth: Array, coverage: float) -> Targets:
+def calibrated(
+    targets: Targets,
+    estimates: list[Array],
+    spread: Array,
+    truth: Array,
+    coverage: float,
+    decisions: Decisions,
+) -> Targets:
+    """Fit each target's range and decision. The estimates must already be tempered."""
     each = []
-    for (target, part), temperature, y in zip(
-        targets.split(outputs), temperatures(targets, outputs, truth).tolist(), truth.T, strict=True
+    for target, estimate, own_spread, y in zip(
+        targets.each, estimates, spread.T, truth.T, strict=True
     ):
-        target = replace(target, temperature=temperature)
         is_known = ~np.isnan(y)
-        estimate = target.estimate(part)[is_known]
-        radius = _conformal_radius(target, estimate, y[is_known], coverage)
-        threshold = _threshold(target, estimate, y[is_known])
-        each.append(replace(target, radius=radius, threshold=threshold))
-    return Targets(each)
+        estimate = estimate[is_known]
+        y = y[is_known]
+        target = _with_range(target, estimate, own_spread[is_known], y, coverage)
+        if target.kind == TWO_CLASSES:
+            cut = _flag_threshold(target.flagged, estimate, y, decisions)
+            target = replace(target, threshold=cut if target.flagged else 1 - cut)
+        elif target.kind == MORE_CLASSES and decisions.metric in _FAVOUR:
+            sizes = np.bincount(y.astype(int), minlength=target.width) + 1.0
+            target = replace(target, class_weights=(sizes ** -_FAVOUR[decisions.metric]).tolist())
+        each.append(target)
+    return replace(targets, each=each)
 
 
-def _conformal_radius(target: Target, estimate: Array, y: Array, coverage: float) -> float | None:
+def _with_range(
+    target: Target, estimate: Array, spread: Array, y: Array, coverage: float
+) -> Target:
     rank = int(np.ceil((len(y) + 1) * coverage - 1e-9))
     if not 0 < rank <= len(y):
-        return None
-    errors = np.sort(target.errors(estimate, y))
+        return replace(target, radius=None, difficulty=None)
+    errors = target.errors(estimate, y)
+    if target.kind == NUMBER and errors.any():
+        features = target.difficulty_features(estimate, spread)
+        difficulty = _fit_difficulty(features, errors)
+        target = replace(target, difficulty=difficulty.tolist())
+        errors = errors / np.exp(features @ difficulty)
     # The slack is for the last digits, which differ between machines.
-    radius = float(errors[min(rank + _EXTRA_RANKS, len(y)) - 1]) * (1 + 1e-6)
+    radius = float(np.sort(errors)[min(rank + _EXTRA_RANKS, len(y)) - 1]) * (1 + 1e-6)
     # A class that is at least as probable as the coverage is always in the set.
-    return max(radius, 1 - coverage) if target.classes else radius
+    return replace(target, radius=max(radius, 1 - coverage) if target.classes else radius)
 
 
-def _threshold(target: Target, estimate: Array, y: Array) -> float:
-    """If one of two classes is rare, return the threshold that gives it the best F1."""
-    rare = int(2 * y.sum() < len(y))
-    if target.width != 2 or not _FEWEST_RARE_ROWS <= (y == rare).sum() < RARE * len(y):
+def _fit_difficulty(features: Array, errors: Array) -> Array:
+    """Regress the log errors on the features, drawn towards the usual. A typical row gets 0."""
+    x = features - features.mean(0)
+    y = np.log(errors + _SMALL_ERROR * errors.mean()) - x @ _USUAL_DIFFICULTY
+    prior = _ROWS_OF_PRIOR * np.eye(x.shape[1])
+    weights = _USUAL_DIFFICULTY + np.linalg.solve(x.T @ x + prior, x.T @ y)
+    weights[0] = -features[:, 1:].mean(0) @ weights[1:]
+    return weights
+
+
+def _flag_threshold(flagged: int, estimate: Array, y: Array, decisions: Decisions) -> float:
+    """Return the probability of the flagged class above which it is predicted."""
+    if decisions.threshold is not None:
+        return decisions.threshold
+    is_positive = y == flagged
+    positives = int(is_positive.sum())
+    if min(positives, len(y) - positives) < _FEWEST_RARE_ROWS:
+        return decisions.min_precision or 0.5
+    curve = Ranking(is_positive, estimate[:, flagged]).curve()
+    if decisions.min_precision is not None:
+        # One wrong flag is added, since the threshold is the last one that just passes.
+        is_precise = curve.found >= decisions.min_precision * (curve.flagged + 1)
+        if not is_precise.any():
+            return max(decisions.min_precision, float(curve.levels[0]))
+        return _just_below(curve, int(np.where(is_precise, curve.found, 0).argmax()))
+    if decisions.metric == "balanced_accuracy":
+        return positives / len(y)
+
+    f1 = curve.found / (curve.flagged + positives)
+    negatives_left = len(y) - positives - (curve.flagged - curve.found)
+    f1_of_others = negatives_left / (2 * len(y) - curve.flagged - positives)
+    if decisions.metric == "macro_f1":
+        best = (f1 + f1_of_others).argmax()
+    elif decisions.metric == "f1" or (positives < RARE * len(y) and decisions.metric != "accuracy"):
+        best = f1.argmax()
+    else:
         return 0.5
-    levels, level = np.unique(-estimate[:, rare], return_inverse=True)
-    found = np.bincount(level, y == rare).cumsum()
-    flagged = np.bincount(level).cumsum()
-    best = (found / (flagged + found[-1])).argmax()
-    if best == len(levels) - 1:  # That would flag every row.
-        return 0.5
-    cut = float(-levels[best : best + 2].mean())
-    return cut if rare else 1 - cut
+    would_flag_all = best == len(curve.levels) - 1
+    return 0.5 if would_flag_all else _just_below(curve, int(best))
+
+
+def _just_below(curve: Curve, level: int) -> float:
+    return float(np.r_[curve.levels, 0][level : level + 2].mean())

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,9 +14,9 @@ from vicinal.estimators import Estimator, build_estimator
 from vicinal.options import Recipe
 from vicinal.settings import Settings
 from vicinal.tasks import Problem
-from vicinal.tasks.base import Recipes
-from vicinal.training import History, Run, clock
+from vicinal.training import History, OutOfTimeError, Run, clock
 
+NO_GRAPH = "no_graph"
 # Whatever the user gave for the graph model, a baseline gets nothing from the graph by these.
 _WITHOUT_GRAPH: Recipe = {
     "structure": "none",
@@ -23,6 +24,8 @@ _WITHOUT_GRAPH: Recipe = {
     "label_inputs": False,
     "diffusion": 0,
 }
+_MANY_ROWS = 50_000
+_MOST_FOR_PREDICTING = 0.6  # This is a share of the time.
 
 
 @dataclass(eq=False)
@@ -34,6 +37,8 @@ class Candidate:
     is_baseline: bool = False
     is_dropped: bool = False  # It was stopped early, and has no part in the blend.
     seconds: float = 0.0
+    shared_seconds: float = 0.0  # This went on work that other candidates share, such as features.
+    prediction_seconds: float = 0.0  # This estimates the time to predict every row.
     history: History = field(init=False)
     validation_outputs: Tensor = field(init=False)
 
@@ -41,14 +46,37 @@ class Candidate:
     def settings(self) -> Settings:
         return self.estimator.settings
 
+    @property
+    def epoch_seconds(self) -> float:
+        return self.seconds / (len(self.history.training) + 1)
+
+    @property
+    def test_seconds(self) -> float:
+        """An estimate of the time to predict the test rows."""
+        problem = self.problem
+        passes = self.estimator.passes_for_all_rows
+        return self.prediction_seconds / (passes or len(problem.rows) / max(len(problem.test), 1))
+
+    def prepare(self) -> None:
+        problem = self.problem
+        started = clock.working_time()
+        self.estimator.prepare(problem.data, problem.train, problem.validation, self.run)
+        # The first candidate to need the shared work pays for it, but each would have had to.
+        spent = problem.data.derive("seconds of shared work", dict)
+        kind = self.settings.spec.is_network, self.settings.spec.uses_graph
+        spent[kind] = self.shared_seconds = spent.get(kind, 0) + clock.working_time() - started
+
     def fit(self, deadline: float, pause_after: float = math.inf) -> None:
         """Train the model, or go on training it, and predict the validation rows."""
         problem = self.problem
         started = clock.working_time()
         run = replace(self.run, deadline=deadline, pause_after=pause_after)
         self.history = self.estimator.fit(problem.data, problem.train, problem.validation, run)
+        trained = clock.working_time()
         self.validation_outputs = self._predict(problem.data, problem.validation)
         self.seconds += clock.working_time() - started
+        if not self.prediction_seconds and len(problem.validation):
+            self.prediction_seconds = self._time_for_all_rows(clock.working_time() - trained)
 
     @cached_property
     def test_outputs(self) -> Tensor:
@@ -57,6 +85,26 @@ class Candidate:
     def best_loss(self, epochs: int | None = None) -> float:
         """Return the lowest validation loss of training, or of its first epochs."""
         return min(self.history.validation[:epochs], default=math.inf)
+
+    def recipe(self) -> dict[str, Any]:
+        """Return the settings that train this very model again, with no clock."""
+        epochs = self.history.best_epoch or self.settings.epochs
+        return self.problem.request.recorded(self.settings) | {
+            "time_budget": None,
+            "epochs": epochs,
+        }
+
+    def _time_for_all_rows(self, for_validation: float) -> float:
+        problem = self.problem
+        if passes := self.estimator.passes_for_all_rows:
+            return passes * for_validation
+        if len(problem.rows) > _MANY_ROWS and math.isfinite(self.run.deadline):
+            # The first time included work that is done only once, and left out what was cached.
+            started = clock.working_time()
+            self._predict(problem.data, problem.validation.take(slice(None)))
+            for_validation = clock.working_time() - started
+        for_folds = self.shared_seconds if self.estimator.uses_labels else 0
+        return for_folds + for_validation * len(problem.rows) / len(problem.validation)
 
     @torch.no_grad()
     def _predict(self, data: object, examples: Examples) -> Tensor:
@@ -68,71 +116,109 @@ class Candidate:
 class Candidates:
     """The candidates that have been fitted so far, in order."""
 
-    def __init__(self, problem: Problem, run: Run, fold: int) -> None:
+    def __init__(self, problem: Problem, run: Run, suffix: str, last_moment: float) -> None:
+        """Training ends at the run's deadline, and the predictions are due at the `last_moment`.
+
+        `suffix` sets these candidates apart from those of other folds, in the checkpoint.
+        """
         self.problem = problem
         self.run = run
+        self.last_moment = last_moment
         self.fitted: list[Candidate] = []
-        self._suffix = f" (fold {fold + 1})" if fold else ""
+        self.left_out: list[Candidate] = []  # There was no time for these.
+        self._suffix = suffix
+        self._most_reserved = _MOST_FOR_PREDICTING * max(last_moment - clock.now(), 0)
+        self._compiling_before = clock.paused_seconds()
+
+    @property
+    def deadline(self) -> float:
+        """The end of training, which leaves time for scoring and for the slowest predictions."""
+        slowest = max((each.prediction_seconds for each in self.fitted), default=0)
+        reserved = slowest + sum(each.test_seconds for each in self.fitted)
+        # Kernels compile on first use. The work that comes later shares that loss of time.
+        compiling = clock.paused_seconds() - self._compiling_before
+        spare = (self.last_moment - self.run.deadline) / 2 if compiling else 0
+        own_end = self.run.deadline + min(compiling, spare)
+        return min(own_end, self.last_moment - min(reserved, self._most_reserved))
+
+    def time_share(self, share: float) -> float:
+        """Return the deadline that allows this share of the time that is left."""
+        return share_of_time(self.deadline, share)
 
     def new(self, name: str, recipe: Recipe, forced: Recipe | None = None) -> Candidate:
         settings = self.problem.request.resolve(recipe, forced)
         estimator = build_estimator(settings, self.problem.targets)
         return Candidate(name, estimator, self.problem, replace(self.run, name=name + self._suffix))
 
-    def fit_all(
-        self,
-        candidates: list[Candidate],
-        deadline: float,
-        *,
-        pause_after: float = math.inf,
-        may_skip: bool = False,
-        may_fail: bool = False,
-    ) -> None:
-        """Give each an equal share of the time that is left.
+    def new_baseline(self, name: str, recipe: Recipe) -> Candidate:
+        defaults = self.problem.request.resolve(recipe).spec.defaults
+        candidate = self.new(name, recipe, forced={**_WITHOUT_GRAPH, **defaults})
+        candidate.is_baseline = True
+        return candidate
 
-        If they may be skipped, those that the deadline passes are. If they may fail, a failure is
-        a warning, unless nothing at all could be fitted.
-        """
-        errors = {}
-        compiling_before = clock.paused_seconds()
-        for place, candidate in enumerate(candidates):
-            end = min(deadline + clock.paused_seconds() - compiling_before, self.run.deadline)
-            is_late = may_skip and clock.now() > end
-            if self.fitted and (is_late or self.run.checkpoint.should_stop()):
-                break
-            try:
-                candidate.fit(share_of_time(end, 1 / (len(candidates) - place)), pause_after)
-            except InputError as error:
-                if not may_fail:
-                    raise
-                errors[candidate.name] = error
-            else:
-                self.fitted.append(candidate)
-        if errors and not self.fitted:
-            raise next(iter(errors.values()))
-        for name, reason in errors.items():
-            self.run.notes.warn(f"Left out {name}: {reason}")
-
-    def fit_baselines(self, recipes: Recipes, deadline: float) -> None:
-        """Without --baselines, only those that cost nothing are fitted."""
+    def baselines(self) -> list[Candidate]:
+        """List those still to fit. Without --baselines, they are only those that cost nothing."""
         request = self.problem.request
         wanted = []
-        for name, recipe in recipes.items():
+        for name, recipe in self.problem.task.baselines(self.problem).items():
             spec = request.resolve(recipe).spec
             is_fitted = spec.name == request.model or any(each.name == name for each in self.fitted)
             if not is_fitted and (request.settings.baselines or spec.is_instant):
-                candidate = self.new(name, recipe, forced={**_WITHOUT_GRAPH, **spec.defaults})
-                candidate.is_baseline = True
-                wanted.append(candidate)
-        instant = [each for each in wanted if each.settings.spec.is_instant]
-        self.fit_all([each for each in wanted if each not in instant], deadline, may_fail=True)
-        for candidate in instant:
-            candidate.fit(deadline)
-        self.fitted += instant
+                wanted.append(self.new_baseline(name, recipe))
+        return wanted
 
-    def time_share(self, share: float) -> float:
-        """Return the deadline that allows this share of the time that is left."""
-        return share_of_time(self.run.deadline, share)
+    def without_graph(self, original: Candidate) -> list[Candidate]:
+        """List the same network with the graph taken away, unless that is needless or fitted."""
+        problem = self.problem
+        request = problem.request
+        model = problem.task.network_without_graph
+        if not (request.settings.baselines and problem.traits.has_own_columns):
+            return []
+        like = request.recorded(original.settings) if original.settings.spec.is_network else {}
+        is_first = all(each.name != NO_GRAPH for each in self.fitted)
+        name = NO_GRAPH if is_first else f"{original.name} without the graph"
+        twin = self.new_baseline(name, {**like, "model": model})
+        options = "model", *twin.settings.effective_options
+
+        def is_alike(other: Candidate) -> bool:
+            return all(getattr(other.settings, n) == getattr(twin.settings, n) for n in options)
+
+        return [] if any(map(is_alike, self.fitted)) else [twin]
+
+    def fit(
+        self,
+        candidate: Candidate,
+        share: float,
+        *,
+        pause_after: float = math.inf,
+        is_optional: bool = False,
+    ) -> None:
+        """Give it a share of the time that is left. If it is optional, a failure is a warning."""
+        is_instant = candidate.settings.spec.is_instant
+        if self.fitted and self.run.checkpoint.should_stop() and not is_instant:
+            return
+        candidate.run = replace(candidate.run, is_optional=is_optional)
+        try:
+            candidate.prepare()
+            candidate.fit(self.time_share(share), pause_after)
+        except OutOfTimeError:
+            self.leave_out(candidate)
+        except InputError as error:
+            if not is_optional:
+                raise
+            self.run.notes.warn(f"Left out {candidate.name}: {error}")
+        else:
+            self.fitted.append(candidate)
+
+    def fit_all(self, candidates: list[Candidate], share: float, is_optional: bool = False) -> None:
+        """Divide a share of the time that is left equally. What one leaves goes to the others."""
+        for place, candidate in enumerate(candidates):
+            own = share / (len(candidates) - place)
+            self.fit(candidate, own, is_optional=is_optional)
+            share = (share - own) / (1 - own) if own < 1 else 1
+
+    def leave_out(self, candidate: Candidate) -> None:
+        self.left_out.append(candidate)
 
 
 def share_of_time(deadline: float, share: float) -> float:

@@ -1,76 +1,109 @@
-"""Turns one split's fitted candidates into an ensemble, and scores it beside its baselines."""
+"""Turns one split's fitted candidates into a calibrated ensemble."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from vicinal.data.metrics import Scores
-from vicinal.data.targets import Targets
+from vicinal.data.target import Predicted
+from vicinal.data.targets import Outputs, Targets
 from vicinal.estimators import Ensemble, Member
-from vicinal.estimators.ensemble import weighted_sum
+from vicinal.estimators.ensemble import blended
 from vicinal.selection.blending import Blender, Weights
-from vicinal.selection.calibration import calibrated, inverse_temperatures
+from vicinal.selection.calibration import calibrated, tempered
 from vicinal.selection.candidates import Candidate, Candidates
-from vicinal.training import agreed
+from vicinal.training import agreed, clock
+
+Part = Literal["validation", "test"]
+
+_NEGLIGIBLE_SECONDS = 1.0
 
 
 class Choice:
     def __init__(self, fitted: Candidates, given: Weights | None = None) -> None:
         """Without `given` weights, they are chosen on the validation rows."""
         problem = fitted.problem
+        targets = problem.targets
         truth = problem.validation.truth
         self.problem = problem
         self.candidates = {each.name: each for each in fitted.fitted}
+        self.left_out = [each for each in fitted.left_out if each.name not in self.candidates]
         self.baselines = [each.name for each in fitted.fitted if each.is_baseline]
-        self._inverse_temperatures = {
-            each.name: inverse_temperatures(problem.targets, each.validation_outputs, truth)
+        self._temperatures = {
+            each.name: targets.temperatures(each.validation_outputs, truth)
             for each in fitted.fitted
         }
         outputs = {
-            each.name: each.validation_outputs * self._inverse_temperatures[each.name]
-            for each in fitted.fitted
+            name: self.candidates[name].validation_outputs / targets.for_each_output(temperatures)
+            for name, temperatures in self._temperatures.items()
         }
-        self._blender = Blender(problem.targets, truth, outputs)
-        self.weights = given or agreed(self._choose())
+        self.blender = Blender(targets, truth, outputs)
+        self._calibrations: dict[Any, Targets] = {}
+        self.weights = given or agreed(self._choose_within(fitted.last_moment - clock.now()))
         self.targets = self.calibration(self.weights)
 
-    def _choose(self) -> Weights:
-        """The baselines alone are kept, unless the other models clearly add to them."""
-        request = self.problem.request
+    def _choose_within(self, seconds: float) -> Weights:
+        """Leave out members, the slowest for its weight first, until the rest predict in time."""
         running = [each for each in self.candidates.values() if not each.is_dropped]
+        request = self.problem.request
         if not request.is_auto or len(self.problem.validation) == 0:
             return {running[0].name: 1.0}
-        if not request.settings.baselines:
-            return self._blender.blend([each.name for each in running if not each.is_baseline])
-        everything = self._blender.blend([each.name for each in running])
-        if min(self.candidates, key=self._blender.loss) not in self.baselines:
+        names = [
+            each.name for each in running if request.settings.baselines or not each.is_baseline
+        ]
+        seconds = max(
+            seconds - sum(each.test_seconds for each in running if each.is_baseline),
+            _NEGLIGIBLE_SECONDS,
+        )
+        while True:
+            weights = self._choose(names)
+            costs = {name: self.candidates[name].prediction_seconds for name in weights}
+            if sum(costs.values()) <= seconds:
+                return weights
+            names.remove(max(weights, key=lambda name: costs[name] / weights[name]))
+            if not any(self._could_stand_in(name, seconds) for name in names):
+                return {max(weights, key=weights.__getitem__): 1.0}
+
+    def _could_stand_in(self, name: str, seconds: float) -> bool:
+        """It is better to be late than to save a constant."""
+        candidate = self.candidates[name]
+        return candidate.prediction_seconds <= seconds and not candidate.settings.spec.is_instant
+
+    def _choose(self, names: list[str]) -> Weights:
+        """The baselines alone are kept, unless the other models clearly add to them."""
+        everything = self.blender.blend(names)
+        if min(names, key=self.blender.loss) not in self.baselines:
             return everything
-        simple = self._blender.blend(self.baselines)
-        return everything if self._blender.clearly_beats(everything, simple) else simple
+        simple = self.blender.blend([name for name in names if name in self.baselines])
+        return everything if self.blender.clearly_beats(everything, simple) else simple
+
+    @cached_property
+    def references(self) -> list[str]:
+        """The baselines that use no graph model."""
+        return [name for name in self.baselines if self.candidates[name].settings.is_reference]
 
     @cached_property
     def reference(self) -> Weights:
-        """What the verdict compares with: the best that can be done with no graph model."""
-        names = [name for name in self.baselines if self.candidates[name].settings.is_reference]
+        """What the verdict compares with: the best that can be done with those baselines."""
+        names = self.references
         if not names or len(self.problem.validation) == 0:
             return dict.fromkeys(names[:1], 1.0)
         if not self.problem.request.is_auto:
-            return {min(names, key=self._blender.loss): 1.0}
-        return self.weights if self.weights.keys() <= set(names) else self._blender.blend(names)
+            return {min(names, key=self.blender.loss): 1.0}
+        return self.weights if self.weights.keys() <= set(names) else self.blender.blend(names)
 
     @cached_property
     def lead(self) -> Candidate:
         """The network that gives embeddings, and predicts where stored labels are of no use."""
-        if not self.problem.request.is_auto:
+        networks = [each for each in self.candidates.values() if each.settings.spec.is_network]
+        if not self.problem.request.is_auto or not networks:
             return self.candidates[next(iter(self.weights))]
 
         def rank(each: Candidate) -> tuple[bool, bool, float]:
-            stands_alone = each.settings.spec.is_network and not each.settings.label_inputs
-            return each.is_baseline, not stands_alone, self._blender.loss(each.name)
+            return each.is_baseline, each.settings.label_inputs, self.blender.loss(each.name)
 
-        return min(self.candidates.values(), key=rank)
+        return min(networks, key=rank)
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -83,49 +116,53 @@ class Choice:
             )
             for name in dict.fromkeys([self.lead.name, *self.weights])
         ]
-        ensemble = Ensemble(members, self.targets)
-        if not ensemble.uses_labels:
-            return ensemble
-        # If the lead itself has lost its labels, no coverage can be promised.
-        coverage = 0 if self.lead.estimator.uses_labels else None
-        return Ensemble(members, self.targets, self.calibration({self.lead.name: 1.0}, coverage))
+        uses_labels = any(member.estimator.uses_labels for member in members)
+        return Ensemble(members, self.targets, self.lead_calibration() if uses_labels else None)
 
-    def calibration(self, weights: Weights, coverage: float | None = None) -> Targets:
-        problem = self.problem
-        coverage = problem.request.settings.coverage if coverage is None else coverage
-        outputs = self.validation_outputs(weights)
-        return calibrated(problem.targets, outputs, problem.validation.truth, coverage)
+    def lead_calibration(self) -> Targets:
+        """If the lead itself has lost its labels, no coverage can be promised."""
+        return self.calibration({self.lead.name: 1.0}, not self.lead.estimator.uses_labels)
 
-    def validation_outputs(self, weights: Weights) -> Tensor:
-        outputs = [self.candidates[name].validation_outputs for name in weights]
-        return weighted_sum(outputs, [self._factors(name, weights) for name in weights])
+    def calibration(self, weights: Weights, with_ranges: bool = True) -> Targets:
+        key = *weights.items(), with_ranges
+        if key not in self._calibrations:
+            request = self.problem.request
+            truth = self.problem.validation.truth
+            mean, spread = self.outputs(weights, "validation")
+            targets = tempered(self.problem.targets, mean, truth)
+            coverage = request.settings.coverage if with_ranges else 0
+            self._calibrations[key] = calibrated(
+                targets, targets.estimates(mean), spread.numpy(), truth, coverage, request.decisions
+            )
+        return self._calibrations[key]
 
-    def test_outputs(self, weights: Weights) -> Tensor:
-        outputs = [self.candidates[name].test_outputs for name in weights]
-        return weighted_sum(outputs, [self._factors(name, weights) for name in weights])
+    def outputs(self, weights: Weights, part: Part) -> Outputs:
+        members = [self.candidates[name] for name in weights]
+        outputs = [
+            each.test_outputs if part == "test" else each.validation_outputs for each in members
+        ]
+        factors = [self._factors(name, weights) for name in weights]
+        return blended(outputs, factors, self.problem.targets)
+
+    def predicted(self, weights: Weights, part: Part) -> list[Predicted]:
+        """The chosen blend's test rows are asked for again and again, so they are kept."""
+        if part == "test" and weights == self.weights:
+            return self._tested
+        return self.calibration(weights).predicted(self.outputs(weights, part))
+
+    @cached_property
+    def _tested(self) -> list[Predicted]:
+        return self.targets.predicted(self.outputs(self.weights, "test"))
+
+    def whole_temperatures(self, name: str) -> Tensor:
+        """For each target, return the member's own temperature times the blend's."""
+        of_blend = torch.tensor([target.temperature for target in self.targets.each])
+        return of_blend * self._temperatures[name] if len(self.weights) > 1 else of_blend
 
     def _factors(self, name: str, weights: Weights) -> Tensor:
         """A model that stands alone is left as it is, since its calibration follows."""
-        factors = self._inverse_temperatures[name]
+        factors = 1 / self.problem.targets.for_each_output(self._temperatures[name])
         return weights.get(name, 0.0) * (factors if len(weights) > 1 else torch.ones_like(factors))
-
-    def scores(self) -> Scores:
-        problem = self.problem
-        parts = {"train": problem.train, "validation": problem.validation, "test": problem.test}
-        return {
-            **self._scores_of(self.weights),
-            "baselines": {name: self._scores_of({name: 1.0}) for name in self.baselines},
-            "rows": {name: problem.task.count(examples) for name, examples in parts.items()},
-        }
-
-    def _scores_of(self, weights: Weights) -> Scores:
-        problem = self.problem
-        targets = self.calibration(weights)
-        validation = self.validation_outputs(weights)
-        return {
-            "validation": problem.task.scores(targets, validation, problem.validation),
-            "test": problem.task.scores(targets, self.test_outputs(weights), problem.test),
-        }
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Rank by validation loss. There are no test scores, so that nobody chooses by them."""
@@ -134,7 +171,7 @@ class Choice:
         rows: list[dict[str, Any]] = [
             {
                 "name": name,
-                "validation_loss": self._blender.loss(name),
+                "validation_loss": self.blender.loss(name),
                 "weight": self.weights.get(name, 0.0),
                 "epochs": len(each.history.training),
                 "is_baseline": each.is_baseline,
@@ -150,15 +187,12 @@ class Choice:
         plan = []
         for name in dict.fromkeys([*self.weights, self.lead.name]):
             candidate = self.candidates[name]
-            settings = self.problem.request.recorded(candidate.settings)
-            settings["time_budget"] = None
-            settings["epochs"] = candidate.history.best_epoch or settings["epochs"]
             plan.append(
                 {
                     "name": name,
                     "weight": self.weights.get(name, 0.0),
                     "is_baseline": candidate.is_baseline,
-                    "settings": settings,
+                    "settings": candidate.recipe(),
                 }
             )
         return plan

@@ -7,7 +7,7 @@ import torch
 
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
-from vicinal.data.targets import Target
+from vicinal.data.target import Predicted, Target
 from vicinal.selection.choice import Choice
 from vicinal.training import History
 
@@ -29,7 +29,7 @@ class Findings(NamedTuple):
     part: str
     target: Target
     truth: Array
-    estimate: Array
+    predicted: Predicted
     sizes: Array
     mistakes: list[Mistake]
     embedding: Array | None  # It has a row for each of the first examples.
@@ -43,7 +43,7 @@ class _Sample(NamedTuple):
     choice: Choice
     data: Any
     examples: Examples
-    estimate: Array
+    predicted: Predicted
 
 
 @torch.no_grad()
@@ -67,7 +67,7 @@ def findings_of(choices: list[Choice]) -> Findings:
         part=part,
         target=target,
         truth=np.concatenate([each.examples.truth[:, 0] for each in samples]),
-        estimate=np.concatenate([each.estimate for each in samples]),
+        predicted=Predicted.joined([each.predicted for each in samples]),
         sizes=np.concatenate(sizes),
         mistakes=[mistake for _, mistake in mistakes[:_MISTAKES]],
         embedding=None if embedding is None else embedding.cpu().numpy(),
@@ -86,13 +86,12 @@ def _sample(choice: Choice, part: str) -> _Sample:
     rows = np.random.default_rng(0).permutation(len(examples))
     rows = rows[~np.isnan(examples.truth[rows, 0])]
     data = problem.scoring_data if part == "test" else problem.data
-    if part == "test":
-        outputs = choice.test_outputs(choice.weights)
-    elif part == "validation":
-        outputs = choice.validation_outputs(choice.weights)
-    else:
+    if part == "train":
         outputs = choice.ensemble.predict(data, examples, choice.lead.run)
-    return _Sample(choice, data, examples.take(rows), choice.targets.estimates(outputs[rows])[0])
+    else:
+        outputs = choice.outputs(choice.weights, "test" if part == "test" else "validation")
+    predicted = choice.targets.predicted(outputs.take(rows))[0]
+    return _Sample(choice, data, examples.take(rows), predicted)
 
 
 def _worst_mistakes(sample: _Sample) -> list[tuple[float, Mistake]]:
@@ -100,8 +99,8 @@ def _worst_mistakes(sample: _Sample) -> list[tuple[float, Mistake]]:
     task = sample.choice.problem.task
     target = sample.choice.targets.each[0]
     truth = sample.examples.truth[:, 0]
-    decided = target.decide(sample.estimate)
-    errors = target.errors(sample.estimate, truth)
+    estimate, decided, _ = sample.predicted
+    errors = target.errors(estimate, truth)
     rows = np.argsort(-errors, kind="stable")
     rows = rows[decided[rows] != truth[rows]][:_MISTAKES]
     worst = sample.examples.take(rows)
@@ -116,7 +115,7 @@ def _worst_mistakes(sample: _Sample) -> list[tuple[float, Mistake]]:
             name=names[place],
             truth=shown(truth[row]),
             prediction=shown(decided[row]),
-            probability=float(sample.estimate[row, decided[row]]) if target.classes else None,
+            probability=float(estimate[row, decided[row]]) if target.classes else None,
             smiles=smiles[place] if smiles else None,
         )
 

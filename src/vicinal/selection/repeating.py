@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 from vicinal.errors import InputError
 from vicinal.files import parsing, read_text, reading
 from vicinal.notes import Notes
-from vicinal.options import Recipe, SplitOptions, flag, option_names
+from vicinal.options import Decisions, Recipe, SplitOptions, flag, option_names
 from vicinal.selection.candidates import Candidates
-from vicinal.selection.search import auto_baselines
+from vicinal.selection.refit_plan import RefitPlan, Step
+from vicinal.selection.search import fit_baselines
 from vicinal.settings import Request, refuse_unknown
 
 
@@ -23,26 +24,61 @@ class Chosen(NamedTuple):
 Plan: TypeAlias = list[Chosen]
 
 
-def read_plans(request: Request) -> list[Plan]:
-    """Return what was chosen in each fold."""
+class Repeat(NamedTuple):
+    """What one seed of the earlier run chose."""
+
+    plans: list[Plan]  # There is one for each fold.
+    wanted_refit: bool  # This decided how its rows were split.
+    refit: RefitPlan | None = None
+
+
+def read_repeats(request: Request) -> list[Repeat]:
+    """Return what was chosen with each seed."""
     path = Path(str(request.settings.repeat))
     task = request.task
     with reading(str(path)):
         text = read_text(path, "utf-8")
     with parsing(path):
         metrics = json.loads(text)
-    is_of_task = isinstance(metrics, dict) and metrics.get("task") == task.name
-    folds = metrics.get("folds", [metrics]) if is_of_task else None
-    if not isinstance(folds, list) or not all(map(_is_fold, folds)):
-        raise InputError(f"{path} is not the metrics.json of a `fit {task.name}`.")
-    plans = [list(map(_chosen, fold["chosen"])) for fold in folds]
-    if not plans or not all(plans):
+    wrong_file = InputError(f"{path} is not the metrics.json of a `fit {task.name}`.")
+    if not isinstance(metrics, dict) or metrics.get("task") != task.name:
+        raise wrong_file
+    try:
+        runs = metrics["seeds"]["runs"] if "seeds" in metrics else [metrics]
+        by_seed = [list(run.get("folds", [run])) for run in runs]
+        wanted_refit = bool(metrics.get("settings", {}).get("refit"))
+        refit = _refit_plan(metrics["refit"]) if metrics.get("refit") else None
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise wrong_file from error
+    if not all(_is_fold(fold) for folds in by_seed for fold in folds):
+        raise wrong_file
+    if len(by_seed) != request.settings.seeds:
+        raise InputError(f"{path} is from a run with --seeds {len(by_seed)}. Give the same.")
+
+    repeats = [
+        Repeat([list(map(_chosen, fold["chosen"])) for fold in folds], wanted_refit)
+        for folds in by_seed
+    ]
+    if not all(each.plans and all(each.plans) for each in repeats):
         raise InputError(f"{path} lists no model to train.")
-    for plan in plans:
-        for each in plan:
-            refuse_unknown(each.settings, task)
-            request.resolve(each.settings, forced=each.settings)
-    return plans
+    recipes = [chosen.settings for each in repeats for plan in each.plans for chosen in plan]
+    known = {(fold, each.name) for fold, plan in enumerate(repeats[0].plans) for each in plan}
+    for step in refit.steps if refit else []:
+        if (step.fold, step.name) not in known:
+            raise wrong_file
+        recipes.append(step.settings or {})
+    for recipe in recipes:
+        refuse_unknown(recipe, task)
+        request.resolve(recipe, forced=recipe)
+    return [repeats[0]._replace(refit=refit), *repeats[1:]]
+
+
+def _refit_plan(record: dict[str, Any]) -> RefitPlan:
+    def step(entry: dict[str, Any]) -> Step:
+        settings = None if entry["settings"] is None else dict(entry["settings"])
+        return Step(str(entry["name"]), int(entry["fold"]), float(entry["weight"]), settings)
+
+    return RefitPlan(bool(record["is_continued"]), list(map(step, record["members"])))
 
 
 def _is_fold(fold: Any) -> bool:
@@ -68,31 +104,27 @@ def _chosen(entry: dict[str, Any]) -> Chosen:
     return Chosen(entry["name"], float(entry["weight"]), bool(entry["is_baseline"]), settings)
 
 
-def planned_fanout(plans: list[Plan]) -> str | None:
-    """Return the fan-out that the earlier run had, which holds whatever the memory is now."""
-    return next(filter(None, (each.settings.get("fanout") for each in plans[0])), None)
+def as_before(request: Request, repeat: Repeat, notes: Notes) -> Request:
+    """Take the earlier run's fan-out, whatever the memory is now, and its choice of a refit."""
+    plan = repeat.plans[0]
+    earlier: dict[str, Any] = {"refit": repeat.wanted_refit}
+    if fanout := next(filter(None, (each.settings.get("fanout") for each in plan)), None):
+        earlier["fanout"] = fanout
+    request = request.with_given({**earlier, **request.given})
+    for name in option_names(SplitOptions, Decisions):
+        now = request.recorded(request.settings).get(name)
+        if (before := plan[0].settings.get(name, now)) != now:
+            notes.warn(
+                f"The repeated run had {flag(name)} {before}, and this one has {now}. "
+                "Give the same options to get the same split and the same model."
+            )
+    return request
 
 
 def fit_plan(candidates: Candidates, plan: Plan) -> None:
-    problem = candidates.problem
     planned = [candidates.new(each.name, each.settings, forced=each.settings) for each in plan]
     for candidate, chosen in zip(planned, plan, strict=True):
         candidate.is_baseline = chosen.is_baseline
-    candidates.fit_all(planned, candidates.run.deadline)
-    if problem.request.is_auto:
-        baselines = auto_baselines(problem)
-    else:
-        baselines = problem.task.baselines(problem, planned[0].settings)
-    candidates.fit_baselines(baselines, candidates.run.deadline)
-
-
-def warn_of_another_split(request: Request, plans: list[Plan], notes: Notes) -> None:
-    """The split comes from this command, and not from the earlier run's."""
-    earlier = plans[0][0].settings
-    for name in option_names(SplitOptions):
-        now = getattr(request.split, name)
-        if earlier.get(name, now) != now:
-            notes.warn(
-                f"The repeated run had {flag(name)} {earlier[name]}, and this one has {now}. "
-                "Give the same options to get the same split and the same model."
-            )
+    candidates.fit_all(planned, 1)
+    networks = [each for each in planned if each.settings.spec.is_network and not each.is_baseline]
+    fit_baselines(candidates, (networks or planned)[0])

@@ -6,119 +6,166 @@ import numpy as np
 
 from vicinal.errors import InputError
 from vicinal.features.ceiling import cycles_would_help
-from vicinal.notes import log
-from vicinal.selection.candidates import Candidate, Candidates, share_of_time
-from vicinal.tasks import Problem, Traits
+from vicinal.selection.budget import can_train_networks
+from vicinal.selection.candidates import Candidate, Candidates
+from vicinal.tasks import Problem
 from vicinal.tasks.base import Recipes
 from vicinal.training import clock
 
 # These are shares of the time that is left.
-_FOR_NAMED_MODEL = 0.8
-_FOR_FIRST_RUNG = 0.25
-_FOR_BASELINES = 0.2
+_FOR_NAMED_MODEL = 0.7
+_FOR_FIRST_RUNG = 0.4
+_FOR_ONE_ENTRANT = 0.25
+_FOR_NO_GRAPH = 0.15
+_MOST_IF_SHORT = 0.3
+
+_LEAST_SECONDS = 0.4
 
 _FINALISTS = 3
 _MORE_SEEDS = 3
 _CLOSE = 1.15  # A loss within this factor of the best is worth another seed.
 _CEILING_ROUNDS = 4
-_SMALL_WORK = 50_000
 _FOR_FULL_BATCHES = "layers", "epochs", "patience", "averaging", "consistency"
-
-
-def default_budget(traits: Traits) -> float:
-    return float(np.clip(round(60 * (traits.work / _SMALL_WORK) ** 0.8, -1), 60, 480))
 
 
 def fit_named_model(candidates: Candidates) -> None:
     problem = candidates.problem
     variants = problem.task.variants(problem, candidates.run)
     share = _FOR_NAMED_MODEL if problem.request.settings.baselines else 1
-    candidates.fit_all(
-        [candidates.new(name, recipe) for name, recipe in variants.items()],
-        candidates.time_share(share),
-    )
-    first = candidates.fitted[0]
+    candidates.fit_all([candidates.new(name, recipe) for name, recipe in variants.items()], share)
     for each in sorted(candidates.fitted, key=Candidate.best_loss)[1:]:
         each.is_dropped = True
-    baselines = problem.task.baselines(problem, first.settings)
-    candidates.fit_baselines(baselines, candidates.run.deadline)
+    fit_baselines(candidates, candidates.fitted[0])
 
 
-def auto_baselines(problem: Problem) -> Recipes:
-    return _suited_to_sampling(problem.task.baselines(problem, None), problem)
+def fit_baselines(candidates: Candidates, model: Candidate) -> None:
+    """Give the baselines for this model all the time that is left."""
+    baselines = [*candidates.baselines(), *candidates.without_graph(model)]
+    baselines.sort(key=lambda each: each.settings.spec.is_network)
+    candidates.fit_all(baselines, 1, is_optional=True)
 
 
 class SuccessiveHalving:
-    """Every recipe trains briefly, and the best few train to the end and then from more seeds.
+    """The quick models are fitted first. Then every network trains briefly, and the best go on.
 
     The order of the work depends on the clock only when time runs short.
     """
 
-    def __init__(self, candidates: Candidates, budget: float) -> None:
+    def __init__(self, candidates: Candidates, budget: float, is_first_fold: bool) -> None:
+        self._is_first_fold = is_first_fold
         self._candidates = candidates
         self._problem = candidates.problem
         self._run = candidates.run
         self._budget = budget
 
-    def search(self) -> None:
+    def search(self, with_more_seeds: bool) -> None:
         candidates = self._candidates
         problem = self._problem
         recipes = self._with_cycles(problem.task.candidates(problem, self._budget))
         recipes = _suited_to_sampling(recipes, problem)
         entrants = [candidates.new(name, {"tempered": True, **r}) for name, r in recipes.items()]
+        networks = [each for each in entrants if each.settings.spec.is_network]
         if len(problem.validation) == 0:
             self._run.notes.warn(
-                f"With no validation rows to choose by, auto trains {entrants[0].name}."
+                f"With no validation rows to choose by, auto trains {networks[0].name}."
             )
-            candidates.fit_all(entrants[:1], candidates.time_share(_FOR_NAMED_MODEL))
-            candidates.fit_baselines(auto_baselines(problem), self._run.deadline)
+            candidates.fit(networks[0], _FOR_NAMED_MODEL)
+            fit_baselines(candidates, networks[0])
             return
 
-        log.info(f"Trying {', '.join(recipes)}.")
-        finalists = self._first_rung(entrants)
+        self._run.notes.say(f"Trying {', '.join(recipes)}.")
+        self._fit_quick_models([each for each in entrants if each not in networks])
+        if not can_train_networks(problem, self._budget):
+            candidates.left_out += networks
+            return
+        finalists = self._first_rung(networks)
+        self._fit_without_graph(finalists, _FOR_NO_GRAPH)
         self._final_rung(finalists)
-        self._more_seeds(finalists)
+        self._fit_without_graph(finalists, 1)
+        if with_more_seeds:
+            self._more_seeds(finalists)
 
-    def _first_rung(self, entrants: list[Candidate]) -> list[Candidate]:
-        """Train each for a few epochs, fit the baselines, and return the finalists."""
+    def _fit_quick_models(self, entrants: list[Candidate]) -> None:
+        """In a very short search they get more than their shares, as networks would waste it."""
+        candidates = self._candidates
+        for each in *candidates.baselines(), *entrants:
+            seconds = candidates.deadline - clock.now()
+            # The baselines took this long for the rows, and features of the graph take longer.
+            if each.is_baseline or seconds > max(
+                (c.test_seconds for c in candidates.fitted), default=0
+            ):
+                least = min(_LEAST_SECONDS / max(seconds, _LEAST_SECONDS), _MOST_IF_SHORT)
+                candidates.fit(each, max(each.settings.spec.time_share, least), is_optional=True)
+            else:
+                candidates.leave_out(each)
+
+    def _first_rung(self, networks: list[Candidate]) -> list[Candidate]:
+        """Train each for a few epochs, and return the finalists.
+
+        The first fold trains at least one, since the saved model needs a network for embeddings.
+        """
         candidates = self._candidates
         problem = self._problem
         epochs = problem.task.first_rung_epochs
         if problem.traits.is_sampled:
             epochs = problem.request.settings.patience // 2 + 1
-        deadline = candidates.time_share(_FOR_FIRST_RUNG)
-        candidates.fit_all(entrants, deadline, pause_after=epochs, may_skip=True, may_fail=True)
-        ranked = [each for each in candidates.fitted if each.history.validation]
-        candidates.fit_baselines(auto_baselines(problem), candidates.time_share(_FOR_BASELINES))
+        # The rung is measured in working time, so that compiling kernels leaves nothing out.
+        allowed = candidates.time_share(_FOR_FIRST_RUNG) - clock.now()
+        ranked: list[Candidate] = []
+        has_graph_model = not all(each.is_baseline for each in candidates.fitted)
+        if allowed < _LEAST_SECONDS / 2 and has_graph_model and not self._is_first_fold:
+            candidates.left_out += networks
+            return []
+        for each in networks:
+            # A few well-trained networks are worth more than many that have barely begun.
+            half_a_rung = epochs / 2 * min((other.epoch_seconds for other in ranked), default=0)
+            if ranked and sum(other.seconds for other in ranked) + half_a_rung > allowed:
+                candidates.leave_out(each)
+                continue
+            is_last_hope = each is networks[-1] and all(c.is_baseline for c in candidates.fitted)
+            candidates.fit(each, _FOR_ONE_ENTRANT, pause_after=epochs, is_optional=not is_last_hope)
+            if each in candidates.fitted:
+                ranked.append(each)
         ranked.sort(key=lambda each: each.best_loss(epochs))
         for each in ranked[_FINALISTS:]:
             has_converged = each.history.is_finished and len(each.history.training) <= epochs
             each.is_dropped = not has_converged
         return ranked[:_FINALISTS]
 
+    def _fit_without_graph(self, finalists: list[Candidate], share: float) -> None:
+        candidates = self._candidates
+        for leader in finalists[:1]:
+            for twin in candidates.without_graph(leader):
+                if clock.now() + 2 * leader.epoch_seconds < candidates.deadline:
+                    candidates.fit(twin, share, is_optional=True)
+                else:
+                    candidates.leave_out(twin)
+
     def _final_rung(self, finalists: list[Candidate]) -> None:
-        deadline = self._run.deadline
+        candidates = self._candidates
         for each in finalists:  # Each takes half of what is left, so the best gets the most.
-            self._go_on(each, share_of_time(deadline, 1 if each is finalists[-1] else 0.5))
+            self._go_on(each, candidates.time_share(1 if each is finalists[-1] else 0.5))
         finalists.sort(key=Candidate.best_loss)
-        for each in finalists:
-            self._go_on(each, deadline)
+        twins = [c for c in candidates.fitted if c.is_baseline and c.settings.spec.is_network]
+        for each in *finalists, *twins:
+            self._go_on(each, candidates.deadline)
 
     def _more_seeds(self, finalists: list[Candidate]) -> None:
+        candidates = self._candidates
         request = self._problem.request
         close = [
             each for each in finalists if each.best_loss() <= _CLOSE * finalists[0].best_loss()
         ]
         for number, each in enumerate((close * _MORE_SEEDS)[:_MORE_SEEDS], 1):
-            if clock.now() + 0.7 * each.seconds < self._run.deadline:
+            if clock.now() + 0.7 * each.seconds < candidates.deadline:
                 seed = (request.settings.seed + number) % 2**32
                 settings = request.recorded(each.settings) | {"seed": seed}
-                again = self._candidates.new(f"{each.name}, seed {seed}", settings, forced=settings)
-                self._candidates.fit_all([again], self._run.deadline, may_fail=True)
+                again = candidates.new(f"{each.name}, seed {seed}", settings, forced=settings)
+                candidates.fit(again, 1, is_optional=True)
 
     def _go_on(self, candidate: Candidate, deadline: float) -> None:
         history = candidate.history
-        epoch_seconds = candidate.seconds / (len(history.training) + 1)
+        epoch_seconds = candidate.epoch_seconds
         is_too_late = clock.now() + 3 * epoch_seconds > deadline
         if history.is_finished or is_too_late or self._run.checkpoint.should_stop():
             return
@@ -145,7 +192,11 @@ class SuccessiveHalving:
             "Some rows with different labels look the same to message passing, "
             "so cycle counts are added."
         )
-        return problem.task.with_cycles(recipes) | recipes
+        is_network = {
+            name: problem.request.resolve(r).spec.is_network for name, r in recipes.items()
+        }
+        networks = {name: recipe for name, recipe in recipes.items() if is_network[name]}
+        return problem.task.with_cycles(networks) | recipes
 
 
 def _suited_to_sampling(recipes: Recipes, problem: Problem) -> Recipes:
@@ -155,7 +206,11 @@ def _suited_to_sampling(recipes: Recipes, problem: Problem) -> Recipes:
         return recipes
     kept: Recipes = {}
     for name, recipe in recipes.items():
-        if problem.request.resolve(recipe).requires_full_graph and not problem.request.has_time:
+        settings = problem.request.resolve(recipe)
+        if not settings.spec.is_network:
+            kept[name] = recipe
+            continue
+        if settings.requires_full_graph and not problem.request.has_time:
             continue
         own = {key: value for key, value in recipe.items() if key not in _FOR_FULL_BATCHES}
         if recipe.get("layers") == 1:

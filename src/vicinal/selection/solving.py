@@ -1,42 +1,35 @@
 """Takes a request to its outcome: a model, its predictions, its scores and the verdict."""
 
-import math
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
-import torch
 
-from vicinal.data.metrics import Scores, mean_scores
 from vicinal.errors import InputError
-from vicinal.features.ceiling import ceiling
-from vicinal.io import launch
-from vicinal.io.mapped import stacked_frames
-from vicinal.notes import count
+from vicinal.notes import Notes
 from vicinal.registry import imported
+from vicinal.selection import describing
+from vicinal.selection.budget import Budget, folds_to_test
 from vicinal.selection.candidates import Candidates, share_of_time
 from vicinal.selection.choice import Choice
+from vicinal.selection.decisions import with_decisions
 from vicinal.selection.findings import Findings, findings_of
-from vicinal.selection.repeating import (
-    Plan,
-    fit_plan,
-    planned_fanout,
-    read_plans,
-    warn_of_another_split,
-)
-from vicinal.selection.search import SuccessiveHalving, default_budget, fit_named_model
+from vicinal.selection.memory import estimated_bytes
+from vicinal.selection.predicting import predictions_of
+from vicinal.selection.refit_plan import plan_refit
+from vicinal.selection.refitting import Refit, refit
+from vicinal.selection.repeating import Plan, Repeat, as_before, fit_plan, read_repeats
+from vicinal.selection.scoring import over_seeds, scores_of
+from vicinal.selection.search import SuccessiveHalving, fit_named_model
 from vicinal.selection.unused_options import warn_of_unused_options
 from vicinal.selection.verdict import verdict_of
 from vicinal.settings import Request
 from vicinal.store.records import ModelRecord
-from vicinal.tasks import Problem
+from vicinal.tasks import Problem, Problems
 from vicinal.training import Run, clock
 from vicinal.training.planning import with_batches_for_every_rank
 
-_TRAINING_SHARE = 0.95  # The rest of the budget is for predicting and scoring.
-_DIVERGED = 3  # Training has diverged if it ends with this many times its first loss.
+_SCORE_KEYS = "verdict", "validation", "test", "baselines", "rows", "chosen", "folds"
 
 
 class Outcome(NamedTuple):
@@ -49,152 +42,161 @@ class Outcome(NamedTuple):
 def solve(request: Request, run: Run) -> Outcome:
     started = clock.now()
     request = with_batches_for_every_rank(request)
-    plans = read_plans(request) if request.settings.repeat else []
-    if plans:
-        warn_of_another_split(request, plans, run.notes)
-    if plans and not request.settings.fanout and (fanout := planned_fanout(plans)):
-        request = replace(request, given={**request.given, "fanout": fanout})
-    problems: list[Problem] = imported(request.task.build).problems(request, run)
-    if plans and len(plans) != len(problems):
-        raise InputError(f"{request.settings.repeat} is from a run with other --folds.")
+    settings = request.settings
+    repeats: list[Repeat | None] = [None] * settings.seeds
+    if settings.repeat:
+        earlier = read_repeats(request)
+        request = as_before(request, earlier[0], run.notes)
+        repeats = [*earlier]
 
-    budget = request.settings.time_budget
-    if budget is None and request.is_auto and not plans:
-        budget = default_budget(problems[0].traits)
-        run.notes.say(f"auto has up to {budget:.0f} seconds (--time-budget).")
-    budget = math.inf if budget is None else budget
-    deadline = started + _TRAINING_SHARE * budget
-    choices: list[Choice] = []
-    for fold, problem in enumerate(problems):
-        if choices and run.checkpoint.should_stop():
+    trial = _Trial(request, run, repeats[0], suffix="")
+    budget = Budget(trial.first, started, bool(settings.repeat), run.notes)
+    memory = estimated_bytes(trial.first, budget.search_seconds, run)
+    if memory:
+        run.notes.say(f"The job needs about {memory / 1e9:.1f} GB of memory.")
+    trial.choose(budget.search_seconds, *budget.deadlines(0, request.refits))
+    outcome = trial.outcome()
+    outcome.metrics["estimated_gigabytes"] = round(memory / 1e9, 1) if memory else None
+    if settings.seeds == 1:
+        return outcome
+
+    metrics = outcome.metrics
+    runs = [{"seed": settings.seed} | {key: metrics[key] for key in _SCORE_KEYS if key in metrics}]
+    quiet = replace(run, notes=Notes(quiet=True))
+    for number in range(1, settings.seeds):
+        if run.checkpoint.should_stop():
             break
-        own_run = replace(run, deadline=share_of_time(deadline, 1 / (len(problems) - fold)))
-        candidates = Candidates(problem, own_run, fold)
-        choices.append(_choose(candidates, plans[fold] if plans else None, budget / len(problems)))
-    return _outcome(choices[:1] if run.checkpoint.stopped_early else choices, run)
+        seed = (settings.seed + number) % 2**32
+        own = request.with_given({"seed": seed})
+        trial = _Trial(own, quiet, repeats[number], suffix=f" (run {number + 1})")
+        trial.choose(budget.search_seconds, *budget.deadlines(number, has_refit=False))
+        runs.append({"seed": seed, **trial.scores()})
+    interrupted = {"interrupted": True} if run.checkpoint.stopped_early else {}
+    return outcome._replace(metrics=metrics | {"seeds": over_seeds(runs)} | interrupted)
 
 
-def _choose(candidates: Candidates, plan: Plan | None, budget: float) -> Choice:
+class _Trial:
+    """The work of one seed."""
+
+    def __init__(self, request: Request, run: Run, repeat: Repeat | None, suffix: str) -> None:
+        self._run = run
+        self._repeat = repeat
+        self._suffix = suffix
+        self._problems: Problems = imported(request.task.build).problems(request, run)
+        started = clock.working_time()
+        self.first = with_decisions(self._problems.build(self._problems.splits[0], run))
+        self._building_seconds = clock.working_time() - started
+        self._choices: list[Choice] = []
+
+    def choose(self, seconds: float, deadline: float, last_moment: float) -> None:
+        """Choose a model for each fold by the `deadline`. All else is due at the `last_moment`."""
+        self._last_moment = last_moment
+        splits = self._problems.splits
+        asked = self.first.request.split.folds
+        plans = self._repeat.plans if self._repeat else []
+        if len(plans) > len(splits) or (asked and plans and len(plans) != asked):
+            raise InputError(
+                f"{self.first.request.settings.repeat} is from a run with other --folds."
+            )
+        folds = len(plans) or folds_to_test(self.first, len(splits), seconds)
+        for fold, split in enumerate(splits[:folds]):
+            is_late = not asked and not plans and clock.now() > deadline
+            if fold and (is_late or self._run.checkpoint.should_stop()):
+                break
+            problem = self.first
+            run = self._run
+            if fold:
+                run = run if asked else replace(run, notes=Notes(quiet=True))
+                problem = with_decisions(self._problems.build(split, run), self.first)
+            # A checkpoint's network must never resume on a split other than its own.
+            suffix = f" (fold {fold + 1})" if fold or (len(splits) > 1 and not asked) else ""
+            run = replace(run, deadline=share_of_time(deadline, 1 / (folds - fold)))
+            candidates = Candidates(problem, run, suffix + self._suffix, last_moment)
+            plan = plans[fold] if plans else None
+            self._choices.append(_choose(candidates, plan, fold, folds, seconds / folds))
+        if self._run.checkpoint.stopped_early:
+            del self._choices[1:]
+
+    def scores(self) -> dict[str, Any]:
+        return {"verdict": verdict_of(self._choices), **scores_of(self._choices)}
+
+    def outcome(self) -> Outcome:
+        """With folds, the first is the one that is described."""
+        run = self._run
+        choices = self._choices
+        first = choices[0]
+        request = first.problem.request
+        scores = self.scores()
+        findings = findings_of(choices)
+        ceiling = describing.wl_ceiling(first) if request.settings.baselines else None
+        again = self._refit()
+        saved = again or Refit(first.problem, first.ensemble, {})
+        describing.describe_training(first, run)
+        describing.describe_decisions(saved.ensemble.targets, choices, run.notes)
+        warn_of_unused_options(first, run.notes)
+        history = first.lead.history
+        metrics = {
+            "task": request.task.name,
+            "model": request.model,
+            **scores,
+            **describing.flag_of(saved.ensemble.targets, request),
+            "refit": again.record if again else None,
+            "leaderboard": first.leaderboard(),
+            "wl_ceiling": ceiling,
+            **({"interrupted": True} if run.checkpoint.stopped_early else {}),
+            "epochs": len(history.training),
+            "best_epoch": history.best_epoch,
+            "settings": request.recorded(
+                request.settings if request.is_auto else first.lead.settings
+            ),
+        }
+        model: ModelRecord = {
+            "task": request.task.name,
+            "model": request.model,
+            "settings": request.recorded(request.settings),
+            "has_time": request.has_time,
+            "task_state": saved.problem.task.state(saved.ensemble),
+            "ensemble": saved.ensemble.state(),
+        }
+        return Outcome(
+            model, predictions_of(choices, again, self._problems.kept, run), metrics, findings
+        )
+
+    def _refit(self) -> Refit | None:
+        run = self._run
+        split = self.first.split
+        has_learnt_all = len(split.validation) + len(split.test) == 0
+        if not self.first.request.refits or has_learnt_all or run.checkpoint.should_stop():
+            return None
+        plan = self._repeat.refit if self._repeat else None
+        if self._repeat is None:
+            plan = plan_refit(
+                self._choices, self._last_moment - clock.now() - self._building_seconds
+            )
+        if plan is None:
+            run.notes.warn(
+                "There was no time to refit, so the saved model has learnt from the training rows "
+                "alone. Give a longer --time-budget."
+            )
+            return None
+        members = [self._choices[s.fold].candidates[s.name] for s in plan.steps if s.weight]
+        deadline = self._last_moment - sum(each.prediction_seconds for each in members)
+        again = refit(self._problems, self._choices, plan, replace(run, deadline=deadline))
+        return None if run.checkpoint.stopped_early else again
+
+
+def _choose(
+    candidates: Candidates, plan: Plan | None, fold: int, folds: int, seconds: float
+) -> Choice:
+    problem: Problem = candidates.problem
     if plan:
         fit_plan(candidates, plan)
         if not candidates.run.checkpoint.stopped_early:
             return Choice(candidates, {each.name: each.weight for each in plan if each.weight})
-    elif candidates.problem.request.is_auto:
-        SuccessiveHalving(candidates, budget).search()
+    elif problem.request.is_auto:
+        search = SuccessiveHalving(candidates, seconds, is_first_fold=fold == 0)
+        # The folds that auto makes already give the saved model many members.
+        search.search(with_more_seeds=folds == 1 or bool(problem.request.split.folds))
     else:
         fit_named_model(candidates)
     return Choice(candidates)
-
-
-def _outcome(choices: list[Choice], run: Run) -> Outcome:
-    """With folds, the first is the one that is saved and described."""
-    first = choices[0]
-    request = first.problem.request
-    history = first.lead.history
-    _describe_training(first, run)
-    warn_of_unused_options(first, run.notes)
-    metrics = {
-        "task": request.task.name,
-        "model": request.model,
-        "verdict": verdict_of(choices),
-        **_scores(choices),
-        "leaderboard": first.leaderboard(),
-        "wl_ceiling": _ceiling(first) if request.settings.baselines else None,
-        **({"interrupted": True} if run.checkpoint.stopped_early else {}),
-        "epochs": len(history.training),
-        "best_epoch": history.best_epoch,
-        "settings": request.recorded(request.settings if request.is_auto else first.lead.settings),
-    }
-    model: ModelRecord = {
-        "task": request.task.name,
-        "model": request.model,
-        "settings": request.recorded(request.settings),
-        "has_time": request.has_time,
-        "task_state": first.problem.task.state(first.ensemble),
-        "ensemble": first.ensemble.state(),
-    }
-    return Outcome(model, _predictions(choices, run), metrics, findings_of(choices))
-
-
-def _scores(choices: list[Choice]) -> Scores:
-    """With folds, return the mean of each score, and each fold's own under "folds"."""
-    by_fold = [each.scores() for each in choices]
-    folds = [own | {"chosen": each.plan()} for own, each in zip(by_fold, choices, strict=True)]
-    if len(folds) == 1:
-        return folds[0]
-    return folds[0] | mean_scores(by_fold) | {"rows": folds[0]["rows"], "folds": folds}
-
-
-@torch.no_grad()
-def _predictions(choices: list[Choice], run: Run) -> pl.DataFrame:
-    """With folds, each row is predicted by the fold that tests it."""
-    rows = len(choices[0].problem.rows)
-    fold_of_row = np.zeros(rows, int)
-    for fold, choice in enumerate(choices):
-        fold_of_row[choice.problem.split.test] = fold
-    if len(choices) == 1:
-        return _predict_rows(choices[0], slice(None), run)
-    run.notes.say("Each row is predicted by the fold that tests it. The first fold is saved.")
-    parts = [
-        _predict_rows(choice, np.flatnonzero(fold_of_row == fold), run)
-        for fold, choice in enumerate(choices)
-    ]
-    predictions = pl.concat(parts, how="diagonal")
-    if not launch.is_main_process():
-        return predictions
-    return predictions[fold_of_row.argsort(kind="stable").argsort()]
-
-
-def _predict_rows(choice: Choice, rows: np.ndarray | slice, run: Run) -> pl.DataFrame:
-    problem = choice.problem
-    data = problem.scoring_data
-    examples = problem.rows.take(rows)
-    outputs = choice.ensemble.predict(data, examples, run)
-    split = problem.split.column(len(problem.rows))[rows]
-    frames = problem.task.frames(data, examples, choice.targets, outputs, split)
-    # Other processes do their share of the work, but have no use for the rows.
-    return stacked_frames(part if launch.is_main_process() else part.clear() for part in frames)
-
-
-def _ceiling(choice: Choice) -> dict[str, Any] | None:
-    problem = choice.problem
-    spec = choice.lead.settings.spec
-    if not spec.is_network and (spec.is_reference or choice.lead.estimator.uses_labels):
-        return None
-    data = problem.scoring_data
-    return ceiling(
-        partial(problem.task.wl_classes, data),
-        choice.lead.estimator.wl_rounds,
-        problem.targets.each[0].as_label(problem.rows.truth[:, 0]),
-        lambda rows: problem.task.names(data, problem.rows.take(rows)),
-    )
-
-
-def _describe_training(choice: Choice, run: Run) -> None:
-    notes = run.notes
-    request = choice.problem.request
-    lead = choice.lead
-    history = lead.history
-    losses = history.training
-    if losses and not request.is_auto:
-        epochs = count(len(losses), "epoch")
-        notes.say(f"Trained {lead.name} for {epochs}, and kept epoch {history.best_epoch}.")
-        if history.validation and history.best_epoch == lead.settings.epochs > 1:
-            notes.say("Validation was still improving. More --epochs may help.")
-    if len(losses) > 1 and min(losses[1:][-5:]) > _DIVERGED * losses[0]:
-        notes.warn("Training diverged: its loss ended far above its start. Lower --lr.")
-    if run.checkpoint.stopped_early:
-        notes.warn("Interrupted, so this is the best model so far.")
-    elif any(each.history.out_of_time for each in choice.candidates.values()):
-        tell = notes.say if request.is_auto else notes.warn
-        tell("The time budget cut training short, so a rerun may differ (see --repeat).")
-    for remark in lead.estimator.remarks():
-        notes.say(remark)
-    for target in choice.targets.each:
-        if target.threshold != 0.5 and target.classes:
-            notes.say(
-                f"A class of {target.column!r} is rare, so {target.classes[1]!r} is predicted "
-                f"above a probability of {target.threshold:.3g}."
-            )
-        if target.radius is None and request.settings.coverage:
-            notes.say(f"{target.column!r} has too few validation rows for --coverage.")

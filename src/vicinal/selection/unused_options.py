@@ -5,7 +5,10 @@ from vicinal.options import Architecture, Training, no_effect, option_names
 from vicinal.selection.choice import Choice
 
 # These act on the whole job. Every other option has an effect only if a model's spec lists it.
-JOB_OPTIONS = "model", "coverage", "baselines", "seed", "time_budget", "repeat", "resume", "device"
+JOB_OPTIONS = (
+    *("model", "coverage", "baselines", "seed", "seeds", "refit"),
+    *("time_budget", "repeat", "resume", "device"),
+)
 
 
 def warn_of_unused_options(choice: Choice, notes: Notes) -> None:

@@ -1,58 +1,63 @@
 """Says whether the graph helped, by a paired bootstrap over the test rows."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from vicinal.arrays import Array
-from vicinal.data.metrics import Ranking
+from vicinal.data.criteria import CRITERIA, TWO_CLASSES, Score, mean_of_known
+from vicinal.data.target import Predicted, Target
 from vicinal.registry import MODELS
+from vicinal.selection.blending import Weights
+from vicinal.selection.candidates import Candidate
 from vicinal.selection.choice import Choice
+from vicinal.selection.scoring import pooled, pooled_truth
 
-# From how often each row was drawn, as [resamples, rows], to each resample's score.
-Score: TypeAlias = Callable[[Array], Array]
+HELPED = "helped"
+DID_NOT_HELP = "did not help"
+TOO_FEW_ROWS = "too few rows"
+TOO_LITTLE_TIME = "too little time"
 
 _FEWEST_ROWS = 30
 _FEWEST_OUTSIDE_MAJORITY = 10
-_BOOTSTRAP_CELLS = 20_000_000
+_FEWEST_EPOCHS = 3
+_BOOTSTRAP_CELLS = 10_000_000
+_RESAMPLES = 100, 1000
+_MOST_RESAMPLED_ROWS = 50_000
 _WORTHWHILE = 0.1  # A gain is worthwhile if it removes this share of the baseline's errors.
-# Most baselines are named after their models, and take those models' titles.
-_OTHER_TITLES = {
-    "no_graph": "a network without the graph",
-    "linear": "a linear model",
-    "paths_of_three": "paths of three",
-}
-_METRIC_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "roc_auc": "ROC AUC",
-    "average_precision": "average precision on the rare class",
-    "rmse": "RMSE",
-}
 
 
 class Words(NamedTuple):
     subject: str
     baseline: str
-    labels: list[str]
     rows: str = "rows"
+
+
+class Sides(NamedTuple):
+    """Both sides' predictions for the test rows, with one entry for each target."""
+
+    targets: list[Target]
+    truth: Array
+    ours: list[Predicted]
+    theirs: list[Predicted]
+    # Whether the budget stopped a side while it might still have passed the other.
+    is_ours_cut_short: bool = False
+    is_theirs_cut_short: bool = False
 
 
 class _Contest(NamedTuple):
     """Both sides' scores for one target."""
 
-    label: str
+    target: Target
     is_known: Array
     ours: Score
     theirs: Score
-    outside_majority: int
 
 
 def title_of(candidate: str) -> str:
+    """Most baselines are named after their models, and take those models' titles."""
     spec = MODELS.get(candidate.replace("_", "-"))
-    return _OTHER_TITLES.get(candidate) or (spec and spec.title) or candidate
+    return (spec and spec.title) or candidate.replace("_", " ")
 
 
 def verdict_of(choices: list[Choice]) -> dict[str, Any] | None:
@@ -62,125 +67,170 @@ def verdict_of(choices: list[Choice]) -> dict[str, Any] | None:
     is_baseline = not request.is_auto and choices[0].lead.settings.is_reference
     if is_baseline or not request.settings.baselines or not all(c.reference for c in choices):
         return None
-    ours = [each.targets.estimates(each.test_outputs(each.weights)) for each in choices]
-    theirs = [
-        each.calibration(each.reference).estimates(each.test_outputs(each.reference))
-        for each in choices
-    ]
+    sides = Sides(
+        problem.targets.each,
+        pooled_truth(choices, "test"),
+        pooled(choices, lambda each: each.weights, "test"),
+        pooled(choices, lambda each: each.reference, "test"),
+        *(2 * np.mean([_cut_short(each) for each in choices], axis=0) >= 1),
+    )
     names = list(dict.fromkeys(name for each in choices for name in each.reference))
     words = Words(
         subject=request.task.wording.verdict_subject,
         baseline=title_of(names[0]) if len(names) == 1 else "the baselines together",
-        labels=[target.column for target in problem.targets.each],
         rows=request.task.wording.examples,
     )
-    return judge(
-        problem.task.verdict_metric(problem),
-        np.concatenate([each.problem.test.truth for each in choices]),
-        [np.concatenate(by_fold) for by_fold in zip(*ours, strict=True)],
-        [np.concatenate(by_fold) for by_fold in zip(*theirs, strict=True)],
-        words,
-    )
+    metric = request.decisions.metric
+    first, *others = [metric] if metric else problem.task.verdict_metrics(problem)
+    verdict = judge(first, sides, words)
+    for other in (judge(each, sides, words) for each in others if verdict["outcome"] == HELPED):
+        if other["gain"] < 0:
+            return other
+    return verdict
 
 
-def judge(
-    metric: str, truth: Array, ours: list[Array], theirs: list[Array], words: Words
-) -> dict[str, Any]:
-    """`ours` and `theirs` are each target's estimates. Targets unlike the first are left out."""
-    contests = []
-    for a, b, y, label in zip(ours, theirs, truth.T, words.labels, strict=True):
-        is_known = ~np.isnan(y)
-        sizes = np.unique_counts(y[is_known]).counts
-        if _kind(a) == _kind(ours[0]) and len(sizes) > 1:
-            contest = _Contest(
-                label,
-                is_known,
-                ours=_score(metric, a[is_known], y[is_known]),
-                theirs=_score(metric, b[is_known], y[is_known]),
-                outside_majority=int(sizes.sum() - sizes.max()),
-            )
-            contests.append(contest)
+def _cut_short(choice: Choice) -> tuple[bool, bool]:
+    """Say whether the graph's side, and whether the baselines, had too little time."""
+
+    def could_have_won(is_reference: bool, rival: Weights) -> bool:
+        def on_this_side(each: Candidate) -> bool:
+            return (each.is_baseline and each.settings.is_reference) == is_reference
+
+        side = [c for c in choice.candidates.values() if on_this_side(c) and not c.is_dropped]
+        loss_to_beat = choice.blender.blend_loss(rival)
+        if any(_projected_loss(each, choice) < loss_to_beat for each in side):
+            return True
+        # Networks and boosting have learning rates, and are what can find a signal of any shape.
+        flexible = [each for each in side if "lr" in each.settings.effective_options]
+        was_meant_to_have_any = bool(flexible) or any(map(on_this_side, choice.left_out))
+        return was_meant_to_have_any and all(map(_has_barely_begun, flexible))
+
+    return could_have_won(False, choice.reference), could_have_won(True, choice.weights)
+
+
+def _projected_loss(candidate: Candidate, choice: Choice) -> float:
+    """If time stopped it while it improved, suppose that it gains as in its last quarter again."""
+    history = candidate.history
+    before = candidate.best_loss(max(3 * len(history.validation) // 4, 1))
+    if not history.out_of_time or candidate.best_loss() >= before:
+        return np.inf
+    return choice.blender.loss(candidate.name) * candidate.best_loss() / before
+
+
+def _has_barely_begun(candidate: Candidate) -> bool:
+    history = candidate.history
+    fewest_epochs = max(candidate.settings.patience / 2, _FEWEST_EPOCHS)
+    return history.out_of_time and len(history.training) < fewest_epochs
+
+
+def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
+    """Targets unlike the first are left out."""
+    rows = len(sides.truth)
+    contests = _contests(metric, sides, slice(None))
     too_few = f"There are too few test {words.rows} to tell whether {words.subject} helps"
     if not contests:
-        return {"outcome": "too few rows", "sentence": f"{too_few}."}
+        return {"outcome": TOO_FEW_ROWS, "sentence": f"{too_few}."}
 
-    rows = len(truth)
-    score, baseline_score = _mean_scores(contests, np.ones((1, rows)))[:, 0]
-    gains = np.subtract(*_bootstrap(contests, rows))
-    low, high = np.nanquantile(-gains if metric == "rmse" else gains, [0.025, 0.975])
-    baseline_errors = baseline_score if metric == "rmse" else 1 - baseline_score
-    outside_majority = sum(each.outside_majority for each in contests)
+    criterion = CRITERIA[metric]
+    scores = _mean_scores(contests, np.ones((1, rows)))[:, 0]
+    error, baseline_error = criterion.error(scores)
+    gain = baseline_error - error
+    low, high = _interval(metric, sides, gain)
+    sizes = (np.unique_counts(y[~np.isnan(y)]).counts for y in sides.truth.T)
+    outside_majority = sum(int(each.sum() - each.max(initial=0)) for each in sizes)
 
-    outcome = "helped" if low > 0 else "did not help"
+    outcome = HELPED if low > 0 else DID_NOT_HELP
     # Adding 0 turns −0 into 0.
     detail = f"95% interval of the gain {low + 0:+.2g} to {high + 0:+.2g}, on {rows:,} {words.rows}"
     if rows < _FEWEST_ROWS:
-        outcome = "too few rows"
+        outcome = TOO_FEW_ROWS
         detail = f"on {rows}"
     elif outside_majority < _FEWEST_OUTSIDE_MAJORITY:
-        outcome = "too few rows"
+        outcome = TOO_FEW_ROWS
         detail = f"only {outside_majority} differ from the majority"
-    elif all(map(np.array_equal, ours, theirs)):
-        detail = "no graph network did better on validation"
-    elif low <= 0 and high > _WORTHWHILE * baseline_errors:
-        outcome = "too few rows"
+    elif sides.is_theirs_cut_short if outcome == HELPED else sides.is_ours_cut_short:
+        side = "the baselines" if outcome == HELPED else "the graph models"
+        outcome = TOO_LITTLE_TIME
+        detail = f"{side} were still improving, so give a longer --time-budget"
+    elif all(
+        np.array_equal(a.estimate, b.estimate)
+        for a, b in zip(sides.ours, sides.theirs, strict=True)
+    ):
+        detail = "no graph model did better on validation"
+    elif low <= 0 and high > _WORTHWHILE * baseline_error:
+        outcome = TOO_FEW_ROWS
 
-    opening = too_few if outcome == "too few rows" else f"{words.subject.capitalize()} {outcome}"
-    measure = _METRIC_NAMES[metric]
-    if len(contests) > 1:
-        measure += f" over {len(contests)} labels"
-    elif len(words.labels) > 1:
-        measure += f" for {contests[0].label!r}"
+    opening = {
+        TOO_FEW_ROWS: too_few,
+        TOO_LITTLE_TIME: f"There was too little time to tell whether {words.subject} helps",
+    }.get(outcome, f"{words.subject.capitalize()} {outcome}")
+    score, baseline_score = map(float, scores)
     against = f"against {baseline_score:.3g} for {words.baseline}"
+    measure = _measure(metric, [each.target for each in contests], len(sides.targets))
     return {
         "outcome": outcome,
         "sentence": f"{opening}: {measure} is {score:.3g}, {against} ({detail}).",
         "metric": metric,
-        "score": float(score),
+        "score": score,
         "baseline": words.baseline,
-        "baseline_score": float(baseline_score),
+        "baseline_score": baseline_score,
+        "gain": float(gain),
         "interval": [float(low), float(high)],
     }
 
 
-def _bootstrap(contests: list[_Contest], rows: int) -> Array:
-    """Return both sides' scores in each resample, as [2, resamples]."""
+def _measure(metric: str, judged: list[Target], labels: int) -> str:
+    title = CRITERIA[metric].title
+    first = judged[0]
+    if len(judged) > 1:
+        return f"{title} over {len(judged)} labels"
+    if metric in ("average_precision", "f1") and first.kind == TWO_CLASSES and first.classes:
+        title += f" on the class {first.classes[first.flagged]!r}"
+    return f"{title} for {first.column!r}" if labels > 1 else title
+
+
+def _contests(metric: str, sides: Sides, rows: Array | slice) -> list[_Contest]:
+    scorer = CRITERIA[metric].scorer
+    contests = []
+    by_target = zip(sides.targets, sides.ours, sides.theirs, sides.truth.T, strict=True)
+    for target, ours, theirs, y in by_target:
+        is_known = ~np.isnan(y[rows])
+        known = np.arange(len(y))[rows][is_known]
+        if target.kind == sides.targets[0].kind and len(np.unique(y[known])) > 1:
+            scores = [
+                scorer(target.answers(each.estimate[known], each.decision[known], y[known]))
+                for each in (ours, theirs)
+            ]
+            contests.append(_Contest(target, is_known, *scores))
+    return contests
+
+
+def _interval(metric: str, sides: Sides, gain: float) -> Array:
+    """Of very many rows, a random part is resampled, and its spread is scaled down to suit all."""
     random = np.random.default_rng(0)
-    resamples = int(np.clip(_BOOTSTRAP_CELLS // (rows * len(contests)), 200, 1000))
-    scores = []
-    for part in np.array_split(np.arange(resamples), min(resamples, rows * resamples // 2**20 + 1)):
+    every = len(sides.truth)
+    rows = min(every, _MOST_RESAMPLED_ROWS)
+    contests = _contests(metric, sides, np.sort(random.permutation(every)[:rows]))
+    if not contests:
+        return np.array([-1.0, 1.0])
+
+    def gains(counts: Array) -> Array:
+        ours, theirs = CRITERIA[metric].error(_mean_scores(contests, counts))
+        return theirs - ours
+
+    resamples = int(np.clip(_BOOTSTRAP_CELLS // (rows * len(contests)), *_RESAMPLES))
+    found = []
+    for part in np.array_split(np.arange(resamples), min(resamples, rows * resamples // 2**19 + 1)):
         drawn = random.integers(rows, size=(len(part), rows)) + rows * np.arange(len(part))[:, None]
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(-1, rows)
-        scores.append(_mean_scores(contests, counts))
-    return np.hstack(scores)
+        found.append(gains(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(-1, rows)))
+    ends = np.nanquantile(np.concatenate(found), [0.025, 0.975])
+    if rows == every:
+        return ends
+    return gain + (ends - gains(np.ones((1, rows)))) * np.sqrt(rows / every)
 
 
 def _mean_scores(contests: list[_Contest], counts: Array) -> Array:
-    """Average over the targets. A resample that lacks a class gives no score for that target."""
+    """Return both sides' scores in each resample, as [2, resamples], averaged over the targets."""
     with np.errstate(invalid="ignore"):
-        scores = np.array(
-            [[c.ours(counts[:, c.is_known]), c.theirs(counts[:, c.is_known])] for c in contests]
-        )
-        return np.nansum(scores, 0) / (~np.isnan(scores)).sum(0)
-
-
-def _kind(estimate: Array) -> str:
-    if estimate.ndim == 1:
-        return "number"
-    return "two classes" if estimate.shape[1] == 2 else "more classes"
-
-
-def _score(metric: str, estimate: Array, y: Array) -> Score:
-    if metric == "rmse":
-        return lambda counts: np.sqrt(counts @ (estimate - y) ** 2 / counts.sum(1))
-    if metric == "roc_auc":
-        return Ranking(y == 1, estimate[:, 1]).roc_auc
-    if metric == "average_precision":
-        rare = int(y.mean() <= 0.5)
-        return Ranking(y == rare, estimate[:, rare]).average_precision
-    is_right = estimate.argmax(1) == y
-    if metric == "accuracy":
-        return lambda counts: counts @ is_right / counts.sum(1)
-    # Balanced accuracy weighs each class by its size in the resample itself.
-    members = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), y.astype(int))))
-    return lambda counts: np.nanmean((counts * is_right) @ members / (counts @ members), axis=1)
+        by_target = [(each, counts.compress(each.is_known, axis=1)) for each in contests]
+        return mean_of_known(np.array([[c.ours(own), c.theirs(own)] for c, own in by_target]))

@@ -36,6 +36,7 @@ _MANIFEST = "manifest.json"
 _TENSORS = "tensors.safetensors"
 _CHECKSUMS = "SHA256SUMS"
 _TENSOR_KEY = "$tensor"
+_MOST_COMPRESSED = 1 << 24  # Weights hardly compress, and trying takes a second for this much.
 _SPARE_PARAMETERS = 1 << 24
 
 # What unpacking a file raises if it holds the wrong data.
@@ -134,7 +135,8 @@ def _write(record: Any, file: BinaryIO, kind: str) -> None:
         for name, content in members.items():
             member = zipfile.ZipInfo(name)  # It has no date, so equal models are equal files.
             member.external_attr = 0o644 << 16
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            method = zipfile.ZIP_STORED if len(content) > _MOST_COMPRESSED else zipfile.ZIP_DEFLATED
+            archive.writestr(member, content, method, compresslevel=1)
 
 
 def _read(path: PathLike, kind: str) -> Any:

@@ -72,10 +72,24 @@ class StructureRecord(TypedDict):
     has_positions: bool
 
 
+class BinsRecord(TypedDict):
+    columns: Tensor
+    starts: Tensor
+    widths: Tensor
+
+
+class CompressionRecord(TypedDict):
+    node_type: str
+    kept: Tensor
+    basis: Tensor
+    continuous: int
+
+
 class NodeEncoderRecord(TypedDict):
     name: str
     structure: StructureRecord | None
     ids: list[str] | None
+    bins: NotRequired[BinsRecord | None]
 
 
 class RelationEncoderRecord(TypedDict):
@@ -89,6 +103,15 @@ class GraphEncoderRecord(TypedDict):
     node_types: list[NodeEncoderRecord]
     relations: list[RelationEncoderRecord]
     cycles: CyclesRecord | None
+    example_bins: NotRequired[BinsRecord | None]
+    hub_degree: NotRequired[int]
+
+
+class ExampleFeaturesRecord(TypedDict):
+    graph: GraphEncoderRecord | None
+    of_own_columns: list[CompressionRecord] | None
+    of_neighbours: list[CompressionRecord]
+    mean_label: Tensor
 
 
 class CollectionEncoderRecord(TypedDict):
@@ -140,9 +163,17 @@ class TreeArraysRecord(TypedDict):
     are_shares: Tensor
 
 
-class ForestRecord(TypedDict):
-    encoder: CollectionEncoderRecord
+class TreesRecord(TypedDict):
+    """Boosted trees on an example's plain columns may instead be a bare `TreeArraysRecord`."""
+
+    encoder: State
     trees: TreeArraysRecord
+
+
+class LinearRecord(TypedDict):
+    encoder: State
+    weights: Tensor
+    intercept: Tensor
 
 
 class KernelMachineRecord(TypedDict):
@@ -159,6 +190,7 @@ class KernelMachineRecord(TypedDict):
 class PropagationRecord(TypedDict):
     encoder: GraphEncoderRecord
     restart: float
+    steps: NotRequired[int]
     prior: NotRequired[Tensor]
 
 
@@ -169,6 +201,7 @@ class BiasesRecord(TypedDict):
 
 class HeuristicRecord(TypedDict):
     line: Tensor
+    hub_degree: NotRequired[int]
 
 
 class ConstantRecord(TypedDict):
@@ -240,6 +273,8 @@ class TargetRecord(TypedDict):
     threshold: float
     radius: float | None
     item_of: NotRequired[tuple[str, str] | None]
+    class_weights: NotRequired[list[float] | None]
+    difficulty: NotRequired[list[float] | None]
 
 
 class MemberRecord(TypedDict):

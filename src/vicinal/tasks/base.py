@@ -1,7 +1,7 @@
 """What every task must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -10,15 +10,18 @@ from torch import Tensor
 
 from vicinal import scratch
 from vicinal.arrays import Array
+from vicinal.data.criteria import CRITERIA
 from vicinal.data.examples import Examples
 from vicinal.data.metrics import RARE, Scores
-from vicinal.data.targets import Targets
+from vicinal.data.target import Predicted
+from vicinal.data.targets import Outputs, Targets
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
 from vicinal.options import ColumnRoles, Recipe
-from vicinal.settings import Request, Settings, Sources
+from vicinal.settings import Request, Sources
 from vicinal.store.records import State
-from vicinal.tasks.problem import Problem
+from vicinal.tasks.keeping import with_kept
+from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
 
 Recipes: TypeAlias = dict[str, Recipe]
@@ -34,6 +37,7 @@ class Query(NamedTuple):
     run: Run
     pairs: Any = None
     top: int | None = None
+    keep: tuple[str, ...] = ()
 
 
 class Question(NamedTuple):
@@ -42,6 +46,7 @@ class Question(NamedTuple):
     data: Any
     examples: Examples
     run: Run  # Only the first part of a file that is read in parts makes notes.
+    kept: pl.DataFrame | None = None  # These are the --keep columns of the examples.
 
 
 class Task(ABC):
@@ -51,25 +56,31 @@ class Task(ABC):
     example_option: ClassVar[str]
     # Each of auto's candidates first trains for this many full-batch epochs.
     first_rung_epochs: ClassVar[int]
+    # This model is any of the task's networks with the graph taken away.
+    network_without_graph: ClassVar[str] = "mlp"
 
     # Fitting
 
     @classmethod
     @abstractmethod
-    def problems(cls, request: Request, run: Run) -> list[Problem]:
-        """Read the tables, and return one problem, or one for each fold."""
+    def problems(cls, request: Request, run: Run) -> Problems:
+        """Read the tables, and split their rows."""
 
     @abstractmethod
     def candidates(self, problem: Problem, budget: float) -> Recipes:
         """List what auto tries, with the likeliest first."""
 
     @abstractmethod
-    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
-        """List the baselines for the model that the user named, or for auto if that is None."""
+    def baselines(self, problem: Problem) -> Recipes:
+        """List the baselines, apart from the network without the graph."""
 
     def variants(self, problem: Problem, run: Run) -> Recipes:
         """List the forms of the model that the user named. Validation keeps one."""
         return {problem.request.model: {}}
+
+    def epoch_seconds(self, problem: Problem) -> float:
+        """Estimate the least time that a network must train for before it can be stopped."""
+        return 0.0
 
     def with_cycles(self, recipes: Recipes) -> Recipes:
         """List the forms of some candidates that take cycle features."""
@@ -85,24 +96,31 @@ class Task(ABC):
 
     # Scoring and reporting
 
-    def scores(self, targets: Targets, outputs: Tensor, examples: Examples) -> Scores:
-        return targets.scores(outputs, examples.truth)
+    def scores(self, targets: Targets, predicted: list[Predicted], truth: Array) -> Scores:
+        return targets.scores(predicted, truth)
 
     def count(self, examples: Examples) -> int:
         """Count the examples as the user would."""
         return len(examples)
 
-    def verdict_metric(self, problem: Problem) -> str:
-        """Choose a measure that a constant guess cannot do well on."""
+    def offered_metrics(self) -> Collection[str]:
+        """List the values of --metric that `scores` can give."""
+        return [name for name in CRITERIA if name != "mrr"]
+
+    def verdict_metrics(self, problem: Problem) -> list[str]:
+        """Choose a measure that a constant guess cannot do well on.
+
+        Any further ones are measures on which a model that helps must not be worse.
+        """
         target = problem.targets.each[0]
         if target.classes is None:
-            return "rmse"
+            return ["rmse"]
         y = problem.train.truth[:, 0]
         y = y[~np.isnan(y)].astype(int)
         majority = np.bincount(y).max() / len(y)
         if target.width == 2:
-            return "average_precision" if majority > 1 - RARE else "roc_auc"
-        return "balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"
+            return ["average_precision" if majority > 1 - RARE else "roc_auc"]
+        return ["balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"]
 
     @abstractmethod
     def names(self, data: Any, examples: Examples) -> list[str]:
@@ -122,7 +140,7 @@ class Task(ABC):
         data: Any,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
         """Lay out rows of predictions. `split` is their column of that name, if they have one."""
@@ -132,15 +150,17 @@ class Task(ABC):
         data: Any,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        outputs: Outputs,
         split: pl.Series | None = None,
+        kept: pl.DataFrame | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Yield the predictions as a table, in parts of bounded memory."""
 
         def frame(rows: slice) -> pl.DataFrame:
             own_split = [] if split is None else [split[rows]]
-            own = examples.take(rows)
-            return pl.DataFrame(self.columns(data, own, targets, outputs[rows], own_split))
+            predicted = targets.predicted(outputs.take(rows))
+            columns = self.columns(data, examples.take(rows), targets, predicted, own_split)
+            return with_kept(pl.DataFrame(columns), pl.DataFrame() if kept is None else kept[rows])
 
         return scratch.map_parts(
             frame, scratch.slices(len(examples), targets.width + _OTHER_COLUMNS)
@@ -157,11 +177,10 @@ class Task(ABC):
         """Read new tables, for the one example that the value of `example_option` picks."""
 
     def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
-        for data, examples, run in self.read(query, ensemble):
+        for data, examples, run, kept in self.read(query, ensemble):
             suited = ensemble.suited_to(data, run.notes)
-            yield from self.frames(
-                data, examples, suited.targets, suited.predict(data, examples, run)
-            )
+            outputs = suited.predict(data, examples, run)
+            yield from self.frames(data, examples, suited.targets, outputs, kept=kept)
 
     def check_query(self, query: Query) -> None:
         if query.pairs is not None or query.top is not None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from torch import Tensor
 
 from vicinal.arrays import Array
 from vicinal.data import timeline
@@ -13,6 +12,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, KnownLabels, Subject
 from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
 from vicinal.data.splits import Split, SplitCandidates
+from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
@@ -21,12 +21,12 @@ from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.relations import MAX_EDGE_VOCABULARY
 from vicinal.notes import Notes
-from vicinal.settings import Request, Settings
-from vicinal.tasks import edge_labels, with_time
+from vicinal.settings import Request
+from vicinal.tasks import edge_labels, tabular_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
 from vicinal.tasks.pair_task import PairTask, relation_of
 from vicinal.tasks.problem import Problem
-from vicinal.tasks.table_task import SplitTable, earlier_labels, every_label, in_folds
+from vicinal.tasks.split_table import SplitTable, earlier_labels, every_label, in_folds
 
 
 class EdgeTask(PairTask):
@@ -89,6 +89,10 @@ class EdgeTask(PairTask):
         warn_of_leaks(table, self.encoder.example_columns.columns, labels, past.split.train, notes)
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
+        networks = tabular_recipes.with_bins(self._networks(problem), problem)
+        return tabular_recipes.candidates(problem, budget) | networks
+
+    def _networks(self, problem: Problem) -> Recipes:
         recipes: Recipes = {"sage": {"model": "sage"}, "gat": {"model": "gat"}}
         if problem.request.has_time:
             return recipes | {
@@ -100,22 +104,19 @@ class EdgeTask(PairTask):
             "narrow gcn": {"model": "gcn", "hidden": 32, "dropout": 0.5, "weight_decay": 5e-4},
         }
 
-    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
-        encoder = self.encoder
-        of_ends = (encoder.node_columns[name] for name in encoder.subject.seed_types)
-        has_columns = encoder.example_columns or any(of_ends)
-        names = ["biases", "trees", "constant"] if has_columns else ["biases", "constant"]
-        return {name: {"model": name} for name in names}
+    def baselines(self, problem: Problem) -> Recipes:
+        others = {name: {"model": name} for name in ("biases", "constant")}
+        return tabular_recipes.baselines(problem) | others
 
     def columns(
         self,
         data: EncodedTables,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
-        return [*self.id_columns(data, examples), *targets.columns(outputs), *split]
+        return [*self.id_columns(data, examples), *targets.columns(predicted), *split]
 
     def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
         encoder = self.encoder
@@ -142,7 +143,7 @@ class EdgeTask(PairTask):
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         """Of several rows for the pair, take the first, or with times the latest."""
-        ((data, examples, run),) = self.read(query, ensemble)
+        ((data, examples, run, _),) = self.read(query, ensemble)
         pair = self.find_pair(data, which)
         rows = np.flatnonzero((examples.seeds == pair).all(0))
         if len(rows):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from torch import Tensor
 
 from vicinal.arrays import Array
 from vicinal.data.clock import Clock
@@ -25,6 +24,7 @@ from vicinal.data.splits import (
     warn_of_missing_classes,
 )
 from vicinal.data.table import require_in_any
+from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
@@ -33,11 +33,12 @@ from vicinal.features.encoded import EncodedGraphs, TrainingRows
 from vicinal.io.collections.reading import read_collections
 from vicinal.notes import Notes, count
 from vicinal.registry.specs import FEATURES
-from vicinal.settings import Request, Settings
+from vicinal.settings import Request
 from vicinal.store.checking import checked
 from vicinal.store.records import GraphTaskRecord, State
+from vicinal.tasks import keeping
 from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
-from vicinal.tasks.problem import Problem, Traits
+from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import graph_columns, read_graphs
 from vicinal.training import Run
 
@@ -63,11 +64,12 @@ class GraphTask(Task):
     graph_id_column: str | None
 
     @classmethod
-    def problems(cls, request: Request, run: Run) -> list[Problem]:
+    def problems(cls, request: Request, run: Run) -> Problems:
         notes = run.notes
         check_split_options(request.split)
         graphs = read_graphs(request, notes)
         table = graphs.table
+        kept = keeping.columns_of(table, request.data.keep)
         features = _check_features(graphs, request, notes)
         time_column = request.split.time_column
         # With times, the labels are read again from the past alone, and the notes come from that.
@@ -82,7 +84,7 @@ class GraphTask(Task):
         candidates = SplitCandidates.labelled(table, labels)._replace(
             identities=chemistry.identities, scaffolds=chemistry.scaffolds, times=times
         )
-        splits = split_rows(candidates, request.split, request.settings.seed, notes)
+        splits = split_rows(candidates, request.split, request.split_seed, notes)
         whole = EncodedGraphs(graphs, None, features, chemistry.fingerprints)
         task = cls(
             directed=bool(request.data.directed),
@@ -90,13 +92,17 @@ class GraphTask(Task):
             smiles_column=graphs.key if graphs.molecules else None,
             graph_id_column=None if graphs.molecules else graphs.key,
         )
-        if times is None:
-            return [task._problem(whole, labels, split, None, request, notes) for split in splits]
-        (split,) = splits
-        describe_periods(split, times, clock, notes)
-        past_rows = np.flatnonzero(times <= split.last_fitted_time(times))
-        notes.say(f"{table.name}: hid {count(len(table) - len(past_rows), 'row')} from fitting.")
-        return [task._problem(whole, labels, split, past_rows, request, notes)]
+
+        def build(split: Split, run: Run, like: Problem | None = None) -> Problem:
+            past_rows = None
+            if times is not None:
+                describe_periods(split, times, clock, run.notes)
+                past_rows = np.flatnonzero(times <= split.last_fitted_time(times))
+                hidden = count(len(table) - len(past_rows), "row")
+                run.notes.say(f"{table.name}: hid {hidden} from fitting.")
+            return task._problem(whole, labels, split, past_rows, request, run.notes, like)
+
+        return Problems(splits, build, kept)
 
     def _problem(
         self,
@@ -106,6 +112,7 @@ class GraphTask(Task):
         past_rows: Array | None,
         request: Request,
         notes: Notes,
+        like: Problem | None,
     ) -> Problem:
         """With times, fitting sees only `past_rows`. No graph's prediction depends on another."""
         past = whole
@@ -119,12 +126,15 @@ class GraphTask(Task):
         if graphs.sizes[past_split.train].sum() < 2:
             raise InputError("There are too few labelled graphs to train on.")
         warn_of_leaks(graphs.table, list(past.graph_features), labels, past_split.train, notes)
-        targets = Targets.fit(labels, past_split.train)
+        targets = like.targets if like else Targets.fit(labels, past_split.train)
         warn_of_missing_classes(past_split, labels, notes)
         ignored = list(request.data.ignore)
-        training = TrainingRows({"graph": past_split.train}, ignored, request.data.categorical)
+        training = TrainingRows({}, ignored, request.data.categorical)
         data = replace(past, training=training)
-        rows = past_examples = _every_graph(graphs, stack_values(labels))
+        truth = stack_values(labels)
+        if like and past_rows is not None:  # Its classes may be fewer than these rows have.
+            truth = like.rows.truth[past_rows]
+        rows = past_examples = _every_graph(graphs, truth)
         if past_rows is not None:
             rows = _every_graph(whole.graphs, targets.read(whole.graphs.table, notes))
         node_columns, edge_columns = (
@@ -169,8 +179,8 @@ class GraphTask(Task):
             recipes["wl"] = {"model": "wl"}
         return recipes
 
-    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
-        return {"forest": {"model": "forest"}, "constant": {"model": "constant"}}
+    def baselines(self, problem: Problem) -> Recipes:
+        return {name: {"model": name} for name in ("linear", "trees", "forest", "constant")}
 
     def wl_classes(
         self, data: EncodedGraphs, rounds: int | None, with_cycles: bool
@@ -192,10 +202,10 @@ class GraphTask(Task):
         data: EncodedGraphs,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
-        return _row_columns(data.graphs, examples.seeds[0], targets.columns(outputs), split)
+        return _row_columns(data.graphs, examples.seeds[0], targets.columns(predicted), split)
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
         """Molecules are read a few thousand at a time, so that memory stays bounded."""
@@ -209,11 +219,12 @@ class GraphTask(Task):
             query.roles,
             run.notes,
             directed=self.directed,
-            of_graphs=self.graph_columns,
+            of_graphs=[*self.graph_columns, *query.keep],
             known={"smiles": self.smiles_column, "graph_id": self.graph_id_column},
             rows=_MOLECULES_AT_ONCE,
         ):
-            yield Question(EncodedGraphs(graphs), _every_graph(graphs), run)
+            kept = keeping.columns_of(graphs.table, query.keep)
+            yield Question(EncodedGraphs(graphs), _every_graph(graphs), run, kept)
             gc.collect(1)  # A graph and its caches refer to each other, so they would pile up.
             run = replace(run, notes=Notes(quiet=True))
             unread += int((~graphs.is_readable()).sum())
@@ -224,7 +235,7 @@ class GraphTask(Task):
         if not isinstance(which, Integral):
             raise InputError("--row takes a whole number, counting from 0.")
         before = 0
-        for data, examples, _ in self.read(query, ensemble):
+        for data, examples, *_ in self.read(query, ensemble):
             row = int(which) - before
             if 0 <= row < len(examples):
                 graph = data.graphs.take(np.array([row]))
@@ -238,7 +249,7 @@ class GraphTask(Task):
         )
 
     def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
-        for data, examples, run in self.read(query, ensemble):
+        for data, examples, run, _ in self.read(query, ensemble):
             vectors = embedding_columns(ensemble.lead.embed(data, run))
             yield pl.DataFrame(_row_columns(data.graphs, examples.seeds[0], vectors, []))
 

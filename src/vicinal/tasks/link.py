@@ -1,13 +1,12 @@
 """Predicts which pairs of nodes are linked."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
-from torch import Tensor
 
 from vicinal.arrays import Array, distinct
 from vicinal.data import timeline
@@ -18,6 +17,7 @@ from vicinal.data.labels import Label
 from vicinal.data.metrics import Scores, link_scores
 from vicinal.data.nodes import keys_of
 from vicinal.data.splits import Split, SplitCandidates
+from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
@@ -28,14 +28,15 @@ from vicinal.io.graphs.ends import edge_ends, with_first_row_restored
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
 from vicinal.options import ColumnRoles, Recipe
-from vicinal.settings import Request, Settings
-from vicinal.tasks import with_time
+from vicinal.settings import Request
+from vicinal.tasks import keeping, tabular_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
 from vicinal.tasks.non_links import held_out_with_time, held_out_without_time
 from vicinal.tasks.pair_task import PairTask, relation_of, renamed
 from vicinal.tasks.problem import Problem
 from vicinal.tasks.recommending import best_links
-from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, SplitTable
+from vicinal.tasks.split_table import SplitTable
+from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES
 
 _MIN_LINKS_TO_JUDGE = 20
 
@@ -80,7 +81,7 @@ class LinkTask(PairTask):
         if request.has_time:
             return splits
         loops = np.flatnonzero(is_loop)
-        return [split._replace(train=np.union1d(split.train, loops)) for split in splits]
+        return [split._replace(train=distinct(np.r_[split.train, loops])) for split in splits]
 
     @classmethod
     def visible(
@@ -130,6 +131,10 @@ class LinkTask(PairTask):
             )
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
+        networks = tabular_recipes.with_bins(self._networks(problem), problem)
+        return tabular_recipes.candidates(problem, budget) | networks
+
+    def _networks(self, problem: Problem) -> Recipes:
         if problem.request.has_time:
             return {
                 "shallow sage": {"model": "sage", "layers": 1},
@@ -147,29 +152,35 @@ class LinkTask(PairTask):
             return recipes | {"gcn with ids": {"model": "gcn", "id_embeddings": "all"}}
         return recipes | {"gcn without ids": {"model": "gcn", "id_embeddings": "none"}}
 
-    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
+    def baselines(self, problem: Problem) -> Recipes:
         is_one_type = self.relation.source == self.relation.destination
         local = "adamic_adar" if is_one_type else "paths_of_three"
-        return {local: {"model": "adamic-adar"}, "popularity": {"model": "popularity"}}
+        heuristics = {local: {"model": "adamic-adar"}, "popularity": {"model": "popularity"}}
+        return heuristics | tabular_recipes.baselines(problem)
 
-    def scores(self, targets: Targets, outputs: Tensor, examples: Examples) -> Scores:
-        return link_scores(examples.truth[:, 0] == 1, (outputs[:, 1] - outputs[:, 0]).numpy())
+    def scores(self, targets: Targets, predicted: list[Predicted], truth: Array) -> Scores:
+        no_link, link = np.log(predicted[0].estimate.clip(1e-300)).T
+        return link_scores(truth[:, 0] == 1, link - no_link)
 
     def count(self, examples: Examples) -> int:
         return int(examples.truth.sum())
 
-    def verdict_metric(self, problem: Problem) -> str:
-        return "roc_auc"
+    def offered_metrics(self) -> Collection[str]:
+        return "roc_auc", "average_precision", "mrr"
+
+    def verdict_metrics(self, problem: Problem) -> list[str]:
+        """Users look at the top of a ranking, of which the AUC says little."""
+        return ["roc_auc", "mrr"]
 
     def columns(
         self,
         data: EncodedTables,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
-        probability = pl.Series("probability", targets.estimates(outputs)[0][:, 1])
+        probability = pl.Series("probability", predicted[0].estimate[:, 1])
         prediction = (probability > 0.5).cast(pl.Int64).alias("prediction")
         return [*self.id_columns(data, examples), prediction, probability, *split]
 
@@ -199,13 +210,17 @@ class LinkTask(PairTask):
         if query.top is None:
             yield from super().predict(query, ensemble)
             return
-        ((data, _, run),) = self.read(query, ensemble)
+        ((data, _, run, _),) = self.read(query, ensemble)
         for examples, outputs, ranks in best_links(ensemble, data, int(query.top), run):
-            columns = self.columns(data, examples, ensemble.targets, outputs, [])
-            yield pl.DataFrame([*columns, pl.Series("rank", ranks)])
+            predicted = ensemble.targets.predicted(outputs)
+            columns = self.columns(data, examples, ensemble.targets, predicted, [])
+            kept = keeping.columns_of_examples(
+                None, data.dataset, data.subject, examples.seeds, query.keep
+            )
+            yield keeping.with_kept(pl.DataFrame([*columns, pl.Series("rank", ranks)]), kept)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
-        ((data, _, run),) = self.read(query, ensemble)
+        ((data, _, run, _),) = self.read(query, ensemble)
         time = np.array([timeline.present(data.dataset)]) if data.clock else None
         return Question(data, Examples(self.find_pair(data, which), time=time), run)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from torch import Tensor
 
 from vicinal.arrays import Array
 from vicinal.data import timeline
@@ -13,6 +12,7 @@ from vicinal.data.dataset import Dataset
 from vicinal.data.examples import FOLDS, NO_FOLD, Examples, KnownLabels, Subject
 from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
 from vicinal.data.splits import Split
+from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
@@ -20,18 +20,13 @@ from vicinal.features.ceiling import node_classes
 from vicinal.features.encoded import EncodedTables
 from vicinal.notes import Notes
 from vicinal.options import Recipe
-from vicinal.settings import Request, Settings
-from vicinal.tasks import node_recipes, with_time
+from vicinal.settings import Request
+from vicinal.tasks import node_recipes, tabular_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
 from vicinal.tasks.problem import Problem
+from vicinal.tasks.split_table import SplitTable, earlier_labels, in_folds
 from vicinal.tasks.stored_labels import StoredLabels
-from vicinal.tasks.table_task import (
-    DEFAULTS_FOR_TYPES,
-    SplitTable,
-    TableTask,
-    earlier_labels,
-    in_folds,
-)
+from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, TableTask
 from vicinal.training import Run
 from vicinal.training.planning import is_huge
 
@@ -39,6 +34,7 @@ from vicinal.training.planning import is_huge
 class NodeTask(TableTask):
     example_option = "node"
     first_rung_epochs = 80
+    seconds_per_work = 1e-7
 
     @classmethod
     def subject_of(cls, dataset: Dataset, request: Request) -> Subject:
@@ -87,17 +83,20 @@ class NodeTask(TableTask):
             notes.say("Label propagation and the WL ceiling would hold every arc, so are left out.")
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
-        return node_recipes.candidates(problem)
+        return tabular_recipes.candidates(problem, budget) | node_recipes.networks(problem)
 
-    def baselines(self, problem: Problem, named: Settings | None) -> Recipes:
-        return node_recipes.baselines(problem, named)
+    def baselines(self, problem: Problem) -> Recipes:
+        names = ["constant"] if problem.traits.is_huge else ["label_propagation", "constant"]
+        others = {name: {"model": name.replace("_", "-")} for name in names}
+        return tabular_recipes.baselines(problem) | others
 
     def variants(self, problem: Problem, run: Run) -> Recipes:
         request = problem.request
         settings = request.settings
         has_inputs = problem.traits.has_features or settings.structure or settings.has_time
         if has_inputs or not settings.spec.is_network:
-            return super().variants(problem, run)
+            is_sparse = problem.traits.is_sparse
+            return {request.model: settings.spec.defaults_if_sparse if is_sparse else {}}
         run.notes.say("Where nodes have no features, structural ones are used.")
         kinds = ["degrees"] if problem.traits.is_huge else ["degrees", "positions"]
         return {f"{request.model} on {kind}": {"structure": kind} for kind in kinds}
@@ -125,11 +124,11 @@ class NodeTask(TableTask):
         data: EncodedTables,
         examples: Examples,
         targets: Targets,
-        outputs: Tensor,
+        predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
         ids = data.dataset.nodes[self._node_type].ids.gather(examples.seeds[0])
-        return [ids.alias("id"), *targets.columns(outputs), *split]
+        return [ids.alias("id"), *targets.columns(predicted), *split]
 
     def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
         notes = query.run.notes
@@ -143,7 +142,7 @@ class NodeTask(TableTask):
         return Question(data, examples, query.run)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
-        ((data, examples, run),) = self.read(query, ensemble)
+        ((data, examples, run, _),) = self.read(query, ensemble)
         return Question(data, examples.take(self.find_seeds(data, [which])[0]), run)
 
     @property

@@ -7,7 +7,7 @@ from vicinal.data import timeline
 from vicinal.data.examples import Examples, Subject
 from vicinal.errors import InputError
 from vicinal.notes import Notes, count
-from vicinal.tasks.table_task import SplitTable
+from vicinal.tasks.split_table import SplitTable
 
 
 def held_out_without_time(

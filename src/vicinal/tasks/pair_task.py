@@ -17,12 +17,15 @@ from vicinal.graph.graph import Relation
 from vicinal.notes import Notes, count
 from vicinal.settings import Request
 from vicinal.tasks.problem import Problem
-from vicinal.tasks.table_task import SplitTable, TableTask
+from vicinal.tasks.split_table import SplitTable
+from vicinal.tasks.table_task import TableTask
 
 
 class PairTask(TableTask):
     example_option = "pair"
     first_rung_epochs = 40
+    seconds_per_work = 8e-7
+    network_without_graph = "no-graph"
 
     @property
     def relation(self) -> Relation:
@@ -41,7 +44,7 @@ class PairTask(TableTask):
         identities = subject.identities(dataset, subject.seeds_in(dataset))
         times = subject.rows_in(dataset).times
         candidates = candidates._replace(identities=identities, times=times)
-        splits = split_rows(candidates, request.split, request.settings.seed, notes)
+        splits = split_rows(candidates, request.split, request.split_seed, notes)
         if times is not None:
             return splits
         return [split.without_repeats(identities, notes) for split in splits]

@@ -1,12 +1,15 @@
 """One split of a task's rows, ready for models to be fitted and scored."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import polars as pl
 
 from vicinal.data.examples import Examples
 from vicinal.data.splits import Split
 from vicinal.data.targets import Targets
 from vicinal.settings import Request
+from vicinal.training import Run
 
 if TYPE_CHECKING:
     from vicinal.tasks.base import Task
@@ -19,6 +22,8 @@ class Traits(NamedTuple):
     arcs: int
     has_features: bool
     has_edge_features: bool
+    has_own_columns: bool = True  # Whether a model could learn anything without the graph.
+    has_amounts: bool = False  # Whether some columns hold numbers with many values.
     is_sparse: bool = False
     is_directed: bool = False
     is_sampled: bool = False
@@ -47,3 +52,16 @@ class Problem:
     test: Examples
     rows: Examples  # There is one for each row of the user's table.
     split: Split  # It divides `rows`.
+
+
+class ProblemBuilder(Protocol):
+    def __call__(self, split: Split, run: Run, like: Problem | None = None) -> Problem:
+        """Fit encoders and targets to the split's training rows, or else take those of `like`."""
+
+
+class Problems(NamedTuple):
+    """The tables, once they are read. A problem is built only when it is needed."""
+
+    splits: list[Split]  # There is one for each fold.
+    build: ProblemBuilder
+    kept: pl.DataFrame  # These are the --keep columns, for each of a problem's `rows`.

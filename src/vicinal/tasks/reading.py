@@ -43,7 +43,7 @@ def read_tables(request: Request, notes: Notes) -> Dataset:
 def graph_columns(request: Request) -> list[str]:
     """List the columns that describe a whole graph, though they may be repeated on its rows."""
     reserved = [name for name in request.reserved_columns if name not in request.data.ignore]
-    return [*reserved, *request.data.feature]
+    return [*reserved, *request.data.feature, *request.data.keep]
 
 
 def read_graphs(request: Request, notes: Notes) -> Collection:

@@ -10,6 +10,7 @@ from torch import Tensor
 from vicinal.arrays import Array, Matrix
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
+from vicinal.data.targets import Outputs
 from vicinal.estimators import Ensemble
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.matrices import as_floats
@@ -23,17 +24,17 @@ _SHORTLIST = 100
 
 def best_links(
     ensemble: Ensemble, data: EncodedTables, top: int, run: Run
-) -> Iterator[tuple[Examples, Tensor, Array]]:
+) -> Iterator[tuple[Examples, Outputs, Array]]:
     """Yield pairs with their outputs and ranks, for a block of sources at a time."""
     now = timeline.present(data.dataset) if data.clock else None
     for pairs in _shortlists(ensemble, data, top, run):
         examples = Examples(pairs, time=None if now is None else np.full(pairs.shape[1], now))
         outputs = ensemble.predict(data, examples, run)
         sources = pairs[0]
-        order = np.lexsort([(outputs[:, 0] - outputs[:, 1]).numpy(), sources])
+        order = np.lexsort([(outputs.mean[:, 0] - outputs.mean[:, 1]).numpy(), sources])
         ranks = 1 + np.arange(len(sources)) - np.searchsorted(sources, sources)
         kept = order[ranks <= top]
-        yield examples.take(kept), outputs[kept], ranks[ranks <= top]
+        yield examples.take(kept), outputs.take(kept), ranks[ranks <= top]
 
 
 def _shortlists(ensemble: Ensemble, data: EncodedTables, top: int, run: Run) -> Iterator[Array]:

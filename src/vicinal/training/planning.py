@@ -23,6 +23,7 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _STEPS_OF_PATIENCE = 300
 _MOST_STEPS = 20_000
 _MESSAGES_HELD = 5  # The reference kernels hold up to this many [arcs, hidden] tensors at once.
+_COPIES_OF_A_WEIGHT = 10  # Its gradient, its average, Adam and a pause all need some.
 _HUGE = 5_000_000  # This counts nodes and rows of edges together.
 
 
@@ -41,7 +42,13 @@ def full_batch_bytes(settings: Settings, data: EncodedTables, device: torch.devi
     dataset = data.dataset
     is_lean = settings.spec.is_lean and settings.norm == settings.residual == "none"
     buffers = 3 if is_lean else 6
-    per_node = settings.hidden * settings.layers * buffers * len(dataset.edges)
+    # A pair needs messages both ways, and each direction of a relation has layers of its own.
+    directions = [1 + (data.subject.is_pairs and dataset.is_one_way(r)) for r in dataset.edges]
+    per_node = settings.hidden * settings.layers * buffers * sum(directions)
+    is_featureless = not all(data.columns.values())
+    wanted_by = ["all", "featureless"] if is_featureless else ["all"]
+    if data.subject.is_pairs and settings.id_embeddings in wanted_by:
+        per_node += settings.hidden * _COPIES_OF_A_WEIGHT
     per_arc = 12 + settings.layers * settings.spec.floats_per_arc(settings)
     if not _has_fast_kernels(device):  # Plain PyTorch holds messages, for one layer at a time.
         per_arc += settings.hidden * _MESSAGES_HELD
@@ -114,7 +121,7 @@ def _reason_to_sample(request: Request, data: EncodedTables, run: Run) -> str | 
     if settings.fanout == "off":
         blocker = blocker or "--fanout off"
     if not (is_asked or is_too_large or is_shared):
-        run.notes.say(f"Training is full-batch, which needs {need} (or give --fanout).")
+        run.notes.say("Training is full-batch (or give --fanout).")
         return None
     if blocker:
         cost = f"needs {need}" if is_too_large else "every rank repeats"

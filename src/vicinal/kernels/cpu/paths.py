@@ -38,8 +38,8 @@ def count_paths(
     # These hold the first pair of the run, with one u and one limit, that last marked each node.
     one_step_from = np.full(nodes, -1)
     two_steps_from = np.full(nodes, -1)
-    ways = np.zeros(nodes)
-    flow = np.zeros(nodes)
+    near = np.zeros((nodes, 2))  # These are 1 / log(degree) and 1 / degree.
+    far = np.zeros((nodes, 3))  # These are the ways there, their flow, and 1 / √degree or else 0.
     out = np.zeros((len(us), 7))
     run = 0
     for pair in range(len(us)):
@@ -51,26 +51,33 @@ def count_paths(
             for w in neighbours[offsets[u] : offsets[u] + u_degree]:
                 one_step_from[w] = run
                 w_degree = _degree(offsets, times, w, limit)
-                if w_degree <= hub:
-                    share = 1 / math.sqrt(w_degree)
-                    for z in neighbours[offsets[w] : offsets[w] + w_degree]:
-                        if two_steps_from[z] != run:
-                            two_steps_from[z] = run
-                            ways[z] = flow[z] = 0
-                        ways[z] += 1
-                        flow[z] += share
+                near[w, 0] = 1 / math.log(max(w_degree, 2))
+                near[w, 1] = 1 / w_degree
+                if w_degree > hub:
+                    continue
+                share = 1 / math.sqrt(w_degree)
+                for z in neighbours[offsets[w] : offsets[w] + w_degree]:
+                    if two_steps_from[z] != run:
+                        two_steps_from[z] = run
+                        z_degree = _degree(offsets, times, z, limit)
+                        is_inner = z != u and z_degree <= hub
+                        far[z, 0] = far[z, 1] = 0
+                        far[z, 2] = is_inner / math.sqrt(z_degree)
+                    far[z, 0] += 1
+                    far[z, 1] += share
         is_linked = one_step_from[v] == run
         ways_through_v = 1 if is_linked and v_degree <= hub else 0
         flow_through_v = ways_through_v / math.sqrt(max(v_degree, 1))
+        common = adamic_adar = allocation = ways = flow = 0.0
         for z in neighbours[offsets[v] : offsets[v] + v_degree]:
-            z_degree = _degree(offsets, times, z, limit)
-            if one_step_from[z] == run:
-                out[pair, 0] += 1
-                out[pair, 1] += 1 / math.log(max(z_degree, 2))
-                out[pair, 2] += 1 / z_degree
-            if two_steps_from[z] == run and z != u and z_degree <= hub:
-                out[pair, 3] += ways[z] - ways_through_v
-                out[pair, 4] += max(flow[z] - flow_through_v, 0) / math.sqrt(z_degree)
+            is_common = one_step_from[z] == run  # A branch on it would often be mispredicted.
+            common += is_common
+            adamic_adar += is_common * near[z, 0]
+            allocation += is_common * near[z, 1]
+            if two_steps_from[z] == run and far[z, 2]:
+                ways += far[z, 0] - ways_through_v
+                flow += max(far[z, 1] - flow_through_v, 0) * far[z, 2]
+        out[pair, :5] = common, adamic_adar, allocation, ways, flow
         out[pair, 5] = u_degree - is_linked
         out[pair, 6] = v_degree - is_linked
     return out

@@ -14,9 +14,11 @@ def diffused(
 ) -> Tensor:
     """Repeat h ← (1 − restart) D̃^-½ Ã D̃^-½ h + restart · z."""
     a = gcn_matrix(arcs, weight, z.dtype, 1.0)
+    restarts = restart * z
     h = z
     for _ in range(steps):
-        h = a.times((1 - restart) * h, restart * z)
+        is_own_copy = h is not z and not h.requires_grad
+        h = a.times(h.mul_(1 - restart) if is_own_copy else (1 - restart) * h, restarts)
     return h
 
 

@@ -1,0 +1,1 @@
+"""Runs auto beside what a practitioner would write instead. `__main__` has the command."""

@@ -1,0 +1,102 @@
+"""How any model that takes one row of numbers for each example is fitted and asked."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from vicinal.arrays import Matrix
+from vicinal.data.examples import Examples
+from vicinal.data.targets import Targets
+from vicinal.errors import InputError
+from vicinal.estimators.base import Estimator
+from vicinal.estimators.trees import TreeArrays
+from vicinal.features.tabular import FEATURES_FOR, Rows, TabularFeatures
+from vicinal.settings import Settings
+from vicinal.store.checking import checked
+from vicinal.store.records import State, TreesRecord
+from vicinal.training import History, Run
+
+
+class Tabular(Estimator):
+    """If its spec uses the graph, the rows hold summaries of each example's neighbourhood too."""
+
+    takes_sparse_columns: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings, targets: Targets) -> None:
+        super().__init__(settings, targets)
+        self.features = FEATURES_FOR[settings.family](settings, targets)
+        self._prepared: list[Rows] = []
+
+    @abstractmethod
+    def learn(self, train: Rows, validation: Rows, run: Run) -> History:
+        """Learn from `train`, and choose on `validation`, which may be empty."""
+
+    @abstractmethod
+    def outputs(self, x: Matrix) -> Tensor:
+        """Return the outputs for these rows of features."""
+
+    def prepare(self, data: Any, train: Examples, validation: Examples, run: Run) -> None:
+        settings = self.settings
+        uses_graph = settings.spec.uses_graph
+        is_compressed = uses_graph or not self.takes_sparse_columns
+
+        def fitted_features() -> TabularFeatures:
+            self.features.fit(data, train, is_compressed, run.notes)
+            return self.features
+
+        options = [getattr(settings, name) for name in settings.stored_options]
+        options += [settings.cycles, uses_graph and settings.reverse_messages]
+        key = TabularFeatures, uses_graph, is_compressed, *options
+        self.features = data.derive(key, fitted_features)
+        self.encoder = self.features.encoder
+        rows = self.features.training_rows(data, train, run.notes)
+        if rows.x.shape[1] == 0:
+            raise InputError(f"{settings.model} needs columns to learn from, and has none.")
+        held_out = Rows(rows.x[:0], rows.truth[:0])
+        if len(validation):
+            held_out = self.features.labelled_rows(data, validation, run.notes)
+        self._prepared = [rows, held_out]
+
+    def fit(self, data: Any, train: Examples, validation: Examples, run: Run) -> History:
+        if not self._prepared:
+            self.prepare(data, train, validation, run)
+        rows, held_out = self._prepared
+        self._prepared = []
+        return self.learn(rows, held_out, run)
+
+    def predict(self, data: Any, examples: Examples, run: Run) -> Tensor:
+        outputs = torch.empty(len(examples), self.targets.width)
+        for rows, x in self.features.parts(data, examples, run.notes):
+            outputs[rows] = self.outputs(x)
+        return outputs
+
+    def load_features(self, state: State) -> None:
+        self.encoder = self.features.load(state).encoder
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.features.uses_labels
+
+    @property
+    def edge_columns(self) -> list[str]:
+        return self.encoder.edge_columns if self.settings.spec.uses_graph else []
+
+
+class TabularTrees(Tabular):
+    trees: TreeArrays
+
+    def outputs(self, x: Matrix) -> Tensor:
+        return self.trees.outputs(x, self.targets)
+
+    def state(self) -> TreesRecord:
+        return {"encoder": self.features.state(), "trees": self.trees.state()}
+
+    def load(self, state: State) -> None:
+        if "trees" not in state:  # These trees take the plain columns.
+            self.trees = TreeArrays.load(state)
+            return
+        record = checked(TreesRecord, state)
+        self.load_features(record["encoder"])
+        self.trees = TreeArrays.load(record["trees"])

@@ -1,0 +1,84 @@
+"""The side without the graph gets the same care, so random edges do not seem to help."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import vicinal
+from tests.selection.test_search import JOBS, fit
+from vicinal.training import loop
+
+
+def random_edges(signal, rows=1200):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 2))
+    own = random.normal(size=(rows, 8))
+    ends = random.integers(400, size=(2, rows))
+    y = signal(own, *x[ends]) + 0.2 * random.normal(size=rows)
+    edges = pl.DataFrame(own).with_columns(source=ends[0], target=ends[1], y=y)
+    return {"nodes": pl.DataFrame(x).with_row_index("id"), "edges": edges}
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [lambda own, u, v: own.sum(1), lambda own, u, v: (u * v).sum(1)],
+    ids=["sum", "product"],
+)
+def test_a_signal_in_the_columns_of_an_edge_or_its_ends_is_not_the_graphs(signal):
+    options = {"label": "y", "model": "sage", "hidden": 16, "epochs": 30}
+    verdict = vicinal.fit("edge", **random_edges(signal), **options).metrics["verdict"]
+    assert verdict["outcome"] == "did not help"
+    assert verdict["baseline_score"] < 0.25
+
+
+@pytest.mark.parametrize("task", JOBS)
+def test_every_task_has_a_linear_model_trees_and_the_network_without_the_graph(task):
+    with_columns = {"nodes": JOBS["node"][0]["nodes"]} if task == "link" else {}
+    baselines = fit(task, model="gcn", epochs=1, **with_columns).metrics["baselines"]
+    assert baselines.keys() >= {"linear", "trees", "no_graph"}
+
+
+@pytest.mark.parametrize("time_column", [None, "day"])
+def test_the_network_without_the_graph_sees_no_other_row(time_column):
+    tables = random_edges(lambda own, u, v: own[:, 0], rows=300)
+    edges = tables["edges"].with_row_index("day")
+    options = {"label": "y", "model": "no-graph", "epochs": 2, "baselines": False}
+    predictor = vicinal.fit(
+        "edge", **tables | {"edges": edges}, **options, time_column=time_column
+    ).predictor
+    together, alone = (predictor.predict(**tables | {"edges": e})[-1] for e in (edges, edges[-1]))
+    assert alone["prediction"][0] == pytest.approx(together["prediction"][0], abs=1e-5)
+
+
+def test_two_epochs_are_too_little_time_to_tell(monkeypatch):
+    now, real = [0.0], loop._epoch
+
+    def epoch(*arguments):
+        now[0] += 1
+        return real(*arguments)
+
+    monkeypatch.setattr(loop, "_epoch", epoch)
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    result = fit("graph", label="score", model="gin", epochs=100, time_budget=4, test_fraction=0.3)
+    assert result.metrics["epochs"] == 2
+    assert result.metrics["verdict"]["outcome"] == "too little time"
+    assert str(result).startswith("There was too little time to tell")
+
+
+def test_slow_reading_is_named(monkeypatch):
+    ticks = iter([0.0])
+    monkeypatch.setattr("vicinal.training.clock.now", lambda: next(ticks, 50.0))
+    notes = fit("node", model="label-propagation", baselines=False, time_budget=30).notes
+    assert any("Reading the tables alone took 50 seconds" in note for note in notes)
+
+
+def test_a_model_that_cannot_start_in_time_is_left_out(monkeypatch):
+    monkeypatch.setattr("vicinal.estimators.boosting._SECONDS_PER_TREE", 1000)
+    monkeypatch.setattr("vicinal.tasks.node.NodeTask.seconds_per_work", 1)
+    result = fit("node")
+    names = {row["name"] for row in result.metrics["leaderboard"]}
+    assert names >= {"linear", "graph-linear"}
+    assert not names & {"trees", "graph-trees", "quick sage"}
+    assert any(
+        "There was no time for trees, graph-trees, quick sage" in note for note in result.notes
+    )
