@@ -435,6 +435,12 @@ class Training(Options):
         "Predict with a moving average of the weights, which decays by this factor each epoch.",
         within=_RATE,
     )
+    bags: int = option(
+        1,
+        "Average this many sets of boosted trees, each of which leaves out another fifth of the "
+        "rows.",
+        within=(1, 101),
+    )
     consistency: float = option(
         0.0,
         "The weight of a loss that pulls every node towards its own most likely class.",

@@ -77,3 +77,25 @@ def test_every_training_row_is_used_however_many_columns_there_are(monkeypatch):
     assert shapes[0][0] == metrics["rows"]["train"]
     assert shapes[0][1] < 200
     assert metrics["test"]["accuracy"] == 1
+
+
+def wide_job(rows):
+    """Of 120 columns, only the product of the last two matters."""
+    x = RANDOM.normal(size=(rows, 120)).astype("f")
+    y = x[:, -1] * (x[:, -2] > 0) + 0.3 * RANDOM.normal(size=rows)
+    nodes = pl.DataFrame(x).with_row_index("id").with_columns(y=y)
+    edges = pl.DataFrame({"source": [0], "target": [1]})
+    return {"nodes": nodes, "edges": edges, "label": "y", "model": "trees", "baselines": False}
+
+
+def test_screening_keeps_the_columns_that_matter():
+    result = vicinal.fit("node", **wide_job(5100), epochs=30)
+    used = np.unique(result.predictor._ensemble.lead.trees.features)
+    assert 20 < len(used) <= 65  # A leaf names the first column.
+    assert result.metrics["test"]["r2"] > 0.75
+
+
+def test_bags_are_averaged():
+    job = wide_job(300) | {"epochs": 20, "lr": 0.3}
+    one, five = (vicinal.fit("node", **job, bags=bags).metrics["test"] for bags in (1, 5))
+    assert five["rmse"] < one["rmse"]

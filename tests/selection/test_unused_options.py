@@ -29,7 +29,7 @@ OTHER_VALUES = {
     "diffusion": 2, "id_embeddings": "all", "decoder": "dot", "pair_features": False, "latent": 3,
     "loss": "squared", "sampled": True, "pool": "max", "field_size": 3, "labelling": "degree",
     "rounds": 0, "lr": 0.05, "weight_decay": 1.0, "batch_size": 4, "fanout": "1",
-    "consistency": 5.0, "bins": 4,
+    "consistency": 5.0, "bins": 4, "bags": 2,
 }  # fmt: skip
 CASES = [
     ("node", "gin"),

@@ -1,6 +1,9 @@
 """Gradient-boosted trees, by scikit-learn's histogram boosting."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,12 +19,17 @@ from vicinal.training import History, Run, agreed, clock
 
 _MOST_SPARSE_COLUMNS = 256  # Of many columns that are mostly zeros, the strongest are kept.
 _WIDE = 100
+_PARTS = 5
 _FEW_ROWS = 3000
+_SCREENED_COLUMNS = 64
+_SCREENING_ROUNDS = 40
+_SCREENING_RATE = 0.2
+_MOST_SCREENED_ROWS = 40_000
 _FIRST_ROUNDS = 2, 64
 _FIRST_STAGE_SECONDS = 0.1  # Each stage bins the columns again, so a very short one is wasteful.
 _GROWTH = 4
 _FEWEST_USEFUL_ROUNDS = 5
-_SECONDS_PER_CELL = 2e-9
+_SECONDS_PER_CELL = 4e-9
 _SECONDS_PER_TREE = 2e-3
 _SECONDS_TO_BIN_A_CELL = 8e-8
 _UNSEEN_CLASS_LOGIT = -10.0
@@ -29,34 +37,44 @@ _UNSEEN_CLASS_LOGIT = -10.0
 
 def seconds_per_round(rows: int, columns: int, targets: Targets) -> float:
     """Estimate the time of one round of boosting, on one core."""
-    trees = sum(1 if target.width == 2 else target.width for target in targets.each)
-    return trees * (_SECONDS_PER_TREE + rows * columns * _SECONDS_PER_CELL)
+    return _trees_per_round(targets) * (_SECONDS_PER_TREE + rows * columns * _SECONDS_PER_CELL)
+
+
+def _trees_per_round(targets: Targets) -> int:
+    return sum(1 if target.width == 2 else target.width for target in targets.each)
 
 
 class BoostedTrees(TabularTrees):
     """There is a booster for each target. Each learns from all the training rows."""
 
+    _columns: Array | None = None
+
+    def continue_from(self, earlier: Self) -> None:
+        """The trees are grown anew, but from the columns that were found useful."""
+        super().continue_from(earlier)
+        self._columns = earlier._columns
+
     def learn(self, train: Rows, validation: Rows, run: Run) -> History:
         rows, width = train.x.shape
         binning = len(self.targets.each) * rows * width * _SECONDS_TO_BIN_A_CELL
-        round_seconds = seconds_per_round(rows, width, self.targets)
-        run.require(binning + _FEWEST_USEFUL_ROUNDS * round_seconds)
-        columns = _useful_columns(train, self.targets)
-        x = train.x[:, columns].astype(float)  # scikit-learn would convert it at every stage.
-        x_validation = validation.x[:, columns].astype(float)
-        loss = "absolute_error" if self.targets.predicts_medians else "squared_error"
-        boosters = [
-            _Booster(target, self.settings, (x, y), (x_validation, y_validation), loss)
-            for target, y, y_validation in zip(
-                self.targets.each, train.truth.T, validation.truth.T, strict=True
-            )
-        ]
+        run.require(binning + _FEWEST_USEFUL_ROUNDS * seconds_per_round(rows, width, self.targets))
+        if self._columns is None:
+            self._columns = self._screened(train, _useful_columns(train, self.targets))
+        columns = self._columns
+        bags = [self._boosters(*bag, validation, columns) for bag in self._bags(train)]
+        boosters = list(chain.from_iterable(bags))
+        round_seconds = len(bags) * seconds_per_round(rows, len(columns), self.targets)
         is_finished = self._grow(boosters, round_seconds, run)
 
-        base = np.concatenate([booster.base() for booster in boosters])
+        base = np.mean([np.concatenate([each.base() for each in bag]) for bag in bags], axis=0)
         trees = [
-            tree._replace(features=columns[tree.features], first_output=outputs[tree.first_output])
-            for booster, outputs in zip(boosters, self.targets.output_ranges, strict=True)
+            tree._replace(
+                features=columns[tree.features],
+                values=tree.values / len(bags),
+                first_output=outputs[tree.first_output],
+            )
+            for bag in bags
+            for booster, outputs in zip(bag, self.targets.output_ranges, strict=True)
             for tree in booster.trees()
         ]
         self.trees = TreeArrays.of(base, trees, are_shares=False)
@@ -67,6 +85,54 @@ class BoostedTrees(TabularTrees):
             out_of_time=not is_finished,
             is_finished=is_finished,
         )
+
+    def _bags(self, train: Rows) -> Iterator[tuple[Settings, Rows]]:
+        """Each class keeps one row in every bag, or that bag would rule it out."""
+        settings = self.settings
+        if settings.bags == 1:
+            yield settings, train
+            return
+        order = np.random.default_rng(settings.seed).permutation(len(train.x))
+        is_needed = np.zeros(len(order), bool)
+        for target, y in zip(self.targets.each, train.truth.T, strict=True):
+            is_needed[np.unique(y if target.classes else np.isnan(y), return_index=True)[1]] = True
+        for bag in range(settings.bags):
+            rows = is_needed | (order % _PARTS != bag % _PARTS)
+            seed = (settings.seed + bag) % 2**32
+            yield replace(settings, seed=seed), Rows(train.x[rows], train.truth[rows])
+
+    def _boosters(
+        self, settings: Settings, train: Rows, validation: Rows, columns: Array
+    ) -> list["_Booster"]:
+        x = train.x[:, columns].astype(float)  # scikit-learn would convert it at every stage.
+        x_validation = validation.x[:, columns].astype(float)
+        loss = "absolute_error" if self.targets.predicts_medians else "squared_error"
+        return [
+            _Booster(target, settings, (x, y), (x_validation, y_validation), loss)
+            for target, y, y_validation in zip(
+                self.targets.each, train.truth.T, validation.truth.T, strict=True
+            )
+        ]
+
+    def _screened(self, train: Rows, columns: Array) -> Array:
+        """Of many columns, keep those by which a few quick trees gain the most.
+
+        Boosting is then several times faster, and finds less in the noise of the others.
+        """
+        trees = _trees_per_round(self.targets)
+        kept = _SCREENED_COLUMNS * (1 + trees) // 2
+        if len(train.x) < _FEW_ROWS or len(columns) < 1.5 * kept:
+            return columns
+        rounds = round(_SCREENING_ROUNDS / np.sqrt(trees))
+        step = len(train.x) // _MOST_SCREENED_ROWS + 1
+        sample = Rows(train.x[::step], train.truth[::step])
+        no_rows = Rows(train.x[:0], train.truth[:0])
+        quick = replace(self.settings, lr=_SCREENING_RATE, epochs=rounds)
+        gains = np.zeros(len(columns))
+        for booster in self._boosters(quick, sample, no_rows, columns):
+            booster.grow_to(rounds)
+            gains += booster.gains()
+        return agreed(np.sort(columns[np.argsort(-gains, kind="stable")[:kept]]))
 
     def _grow(self, boosters: list["_Booster"], round_seconds: float, run: Run) -> bool:
         """Grow in ever longer stages, with a look at the clock after each. Say if all finished.
@@ -123,8 +189,8 @@ class _Booster:
             max_bins=63 if has_few_rows or self._x.shape[1] > _WIDE else 255,
             learning_rate=max(settings.lr, 1e-12),
             min_samples_leaf=int(np.clip(len(self._y) // 50, 1, 20)),
-            l2_regularization=1.0,
-            max_features=0.25 if self._x.shape[1] > _WIDE else 0.6,
+            l2_regularization=1.0 if has_few_rows or self._seen is None else 8.0,
+            max_features=0.25 if self._x.shape[1] > _WIDE else 0.5,
             early_stopping=bool(self._validation),
             n_iter_no_change=settings.patience or settings.epochs,
             validation_fraction=None,
@@ -133,7 +199,7 @@ class _Booster:
             warm_start=True,
         )
         self._rounds = 0
-        self.is_finished = np.ptp(self._y) == 0  # With one value, there is nothing to learn.
+        self.is_finished = len(np.unique(self._y)) < 2  # With one value, there is nothing to learn.
 
     def grow_to(self, rounds: int) -> None:
         if not self.is_finished:
@@ -163,6 +229,14 @@ class _Booster:
         if self._rounds:
             base[self._outputs] = self._model._baseline_prediction[0]
         return base
+
+    def gains(self) -> Array:
+        """Return each column's share of all that the splits have gained."""
+        gains = np.zeros(self._x.shape[1])
+        for predictor in chain.from_iterable(self._model._predictors if self._rounds else []):
+            splits = predictor.nodes[predictor.nodes["is_leaf"] == 0]
+            np.add.at(gains, splits["feature_idx"], splits["gain"])
+        return gains / max(gains.sum(), 1e-12)
 
     def trees(self) -> list[Tree]:
         rounds = self._model._predictors[: self.best_round] if self._rounds else []

@@ -112,7 +112,7 @@ class LabelPropagation(_Propagation):
         self, data: EncodedTables, inputs: GraphInputs, restart: float
     ) -> _Totals:
         """Validation, test and unlabelled rows are asked for in turn. One pass serves them."""
-        last_pass = data.derive((self, "last pass"), dict)
+        last_pass: dict[float, _Totals] = data.derive((self, "last pass"), dict)
         if restart not in last_pass:
             last_pass.clear()
             last_pass[restart] = self._totals(data, inputs, data.labels, restart)

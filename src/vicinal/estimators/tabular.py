@@ -1,7 +1,7 @@
 """How any model that takes one row of numbers for each example is fitted and asked."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -27,6 +27,7 @@ class Tabular(Estimator):
     def __init__(self, settings: Settings, targets: Targets) -> None:
         super().__init__(settings, targets)
         self.features = FEATURES_FOR[settings.family](settings, targets)
+        self._has_fitted_features = False
         self._prepared: list[Rows] = []
 
     @abstractmethod
@@ -37,13 +38,18 @@ class Tabular(Estimator):
     def outputs(self, x: Matrix) -> Tensor:
         """Return the outputs for these rows of features."""
 
+    def continue_from(self, earlier: Self) -> None:
+        self.features = earlier.features
+        self._has_fitted_features = True
+
     def prepare(self, data: Any, train: Examples, validation: Examples, run: Run) -> None:
         settings = self.settings
         uses_graph = settings.spec.uses_graph
         is_compressed = uses_graph or not self.takes_sparse_columns
 
         def fitted_features() -> TabularFeatures:
-            self.features.fit(data, train, is_compressed, run.notes)
+            if not self._has_fitted_features:
+                self.features.fit(data, train, is_compressed, run.notes)
             return self.features
 
         options = [getattr(settings, name) for name in settings.stored_options]

@@ -26,8 +26,8 @@ def label_channels(data: EncodedTables, targets: Targets, known: Examples | None
 
 def marked_labels(truth: Array, targets: Targets) -> Array:
     """Encode labels with 0 for blanks, and add a last channel that marks the rows that have any."""
-    is_known = ~np.isnan(truth).all(1)
-    return np.hstack([targets.encoded(truth, blank=0).numpy(), is_known[:, None]], dtype=np.float32)
+    is_known = ~np.isnan(truth).all(1, keepdims=True)
+    return np.hstack([targets.encoded(truth, blank=0).numpy(), is_known], dtype=np.float32)
 
 
 def without_labels(x: Features, rows: Array, targets: Targets) -> Features:

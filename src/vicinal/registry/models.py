@@ -243,8 +243,13 @@ _register_tabular(
         name="trees",
         estimators={},
         title="boosted trees",
-        fitting_options=("epochs", "patience", "lr"),
-        defaults={"epochs": 1000, "patience": 20, "lr": 0.1},  # An epoch is a boosting round.
+        fitting_options=("epochs", "patience", "lr", "bags"),
+        defaults={
+            "epochs": 1000,
+            "patience": 20,
+            "lr": 0.1,
+            "bags": 1,
+        },  # An epoch is a boosting round.
         time_share=0.1,
     ),
     of_tables="boosting:BoostedTrees",

@@ -13,8 +13,7 @@ Weights: TypeAlias = dict[str, float]
 
 _MOST_CELLS = 1 << 20  # Of more outputs than this, evenly spaced rows are taken.
 _PICKS = 10
-_FIRST_PICKS = 3
-_NEAR = 1.05  # A loss within this factor of the best may differ from it only by noise.
+_FIRST_PICKS = 6
 
 
 class Blender:
@@ -37,12 +36,11 @@ class Blender:
         return self._loss_of(self._mixed(weights))
 
     def blend(self, names: list[str]) -> Weights:
-        """Select greedily with replacement (Caruana et al., 2004), starting from the best few."""
-        losses = self._losses
+        """Select greedily with replacement (Caruana et al., 2004), from the near-best on."""
         ranked = sorted(names, key=self.loss)
-        picks = [
-            name for name in ranked[:_FIRST_PICKS] if losses[name] <= _NEAR * losses[ranked[0]]
-        ]
+        best = {ranked[0]: 1.0}
+        # Where rows cannot tell models apart, their mean is safer than any choice among them.
+        picks = [n for n in ranked[:_FIRST_PICKS] if not self.clearly_beats(best, {n: 1.0})]
         total = self._mixed(dict.fromkeys(picks, 1.0))
 
         def loss_with(name: str) -> float:

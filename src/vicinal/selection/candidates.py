@@ -25,6 +25,7 @@ _WITHOUT_GRAPH: Recipe = {
     "diffusion": 0,
 }
 _MANY_ROWS = 50_000
+_REFIT_COST = 2.5  # It has more rows and more rounds, and networks need their share.
 _MOST_FOR_PREDICTING = 0.6  # This is a share of the time.
 
 
@@ -140,6 +141,19 @@ class Candidates:
         spare = (self.last_moment - self.run.deadline) / 2 if compiling else 0
         own_end = self.run.deadline + min(compiling, spare)
         return min(own_end, self.last_moment - min(reserved, self._most_reserved))
+
+    def reserve_for_refit(self) -> None:
+        """End the search sooner, if need be, so that the best models so far can be refitted."""
+        targets = self.problem.targets
+        truth = self.problem.validation.truth
+
+        def loss(each: Candidate) -> float:
+            return targets.validation_loss(each.validation_outputs, truth, is_tempered=True)
+
+        best = sorted(self.fitted, key=loss)[:2]
+        needed = _REFIT_COST * sum(each.seconds + each.shared_seconds for each in best)
+        end = max(self.last_moment - needed, share_of_time(self.run.deadline, 0.25))
+        self.run = replace(self.run, deadline=min(self.run.deadline, end))
 
     def time_share(self, share: float) -> float:
         """Return the deadline that allows this share of the time that is left."""

@@ -9,13 +9,16 @@ from vicinal.selection.choice import Choice
 
 _MOST_MEMBERS = 6
 _LEAST_WEIGHT = 0.05
-_MORE_EPOCHS = 1.1  # More rows support a little more training.
-_IF_CUT_SHORT = 2.0
-_FOR_QUICK_MODELS = 0.6  # They get at most this share of the time, if networks are continued too.
+_MORE_EPOCHS = 1.2  # More rows support a little more training.
+_IF_CUT_SHORT = 1.5
+_FOR_NETWORKS = 0.6  # Continued networks are sure of this much of their weight's share of the time.
 _FOR_UNWEIGHTED_LEAD = 0.3  # A lead that only gives embeddings is sure of this share of its time.
 _CONTINUED_EPOCHS = 0.6
 _CONTINUED_RATE = 0.5
 _HIGHEST_RATE = 0.3
+_FOR_BAGS = 0.8
+_FEWEST_BAGS = 3  # Fewer do not make up for the rows that each leaves out.
+_MOST_BAGS = 5
 
 
 class Step(NamedTuple):
@@ -60,7 +63,9 @@ def plan_refit(choices: list[Choice], seconds: float) -> RefitPlan | None:
     def time_to_train() -> float:
         weighted = [each.candidate for each in wishes if each.weight]
         shared = growth * max(each.shared_seconds for each in weighted)
-        return seconds - shared - sum(each.prediction_seconds for each in weighted)
+        # A network is also asked twice, to see how much surer it has become.
+        asked = [*weighted, *(each for each in weighted if each.settings.spec.is_network)]
+        return seconds - shared - sum(each.prediction_seconds for each in asked)
 
     def has_time() -> bool:
         return sum(each.seconds for each in wishes) <= time_to_train()
@@ -79,7 +84,8 @@ def plan_refit(choices: list[Choice], seconds: float) -> RefitPlan | None:
         each._replace(weight=each.weight / total).step(_epochs(each.candidate), each.seconds)
         for each in wishes
     ]
-    return RefitPlan(False, _networks_last(steps, wishes))
+    spare = time_to_train() - sum(each.seconds for each in wishes)
+    return RefitPlan(False, _networks_last(_with_bags(steps, wishes, spare), wishes))
 
 
 def _wishes(choices: list[Choice], growth: float) -> list[_Wish]:
@@ -116,14 +122,14 @@ def _epoch_growth(candidate: Candidate, growth: float) -> float:
 
 def _was_still_improving(candidate: Candidate) -> bool:
     history = candidate.history
-    return not history.is_finished and history.best_epoch >= 0.8 * len(history.training)
+    return not history.is_finished and history.best_epoch >= 0.95 * len(history.training)
 
 
-def _epochs(candidate: Candidate) -> Recipe:
+def _epochs(candidate: Candidate, if_cut_short: float = _IF_CUT_SHORT) -> Recipe:
     """Only a model with a learning rate has epochs that measure how long it has learnt."""
     if "lr" not in candidate.settings.effective_options:
         return {}
-    factor = _IF_CUT_SHORT if _was_still_improving(candidate) else _MORE_EPOCHS
+    factor = if_cut_short if _was_still_improving(candidate) else _MORE_EPOCHS
     epochs = round(factor * max(candidate.history.best_epoch, 1))
     return {"epochs": min(epochs, candidate.settings.epochs)}
 
@@ -133,8 +139,8 @@ def _continued(wishes: list[_Wish], seconds: float, growth: float) -> RefitPlan:
     networks = [each for each in weighted if each.candidate.settings.spec.is_network]
     quick = [each for each in weighted if each not in networks]
     steps = [each.step(None) for each in wishes if not each.weight]
-    for_quick = seconds * (_FOR_QUICK_MODELS if networks else 1)
-    for wish in sorted(quick, key=lambda each: each.seconds):
+    for_quick = seconds * (1 - _FOR_NETWORKS * sum(each.weight for each in networks))
+    for wish in sorted(quick, key=lambda each: -each.weight):
         step = _within(wish, for_quick)
         for_quick -= step.seconds
         seconds -= step.seconds
@@ -158,12 +164,28 @@ def _within(wish: _Wish, seconds: float) -> Step:
     """Where it must, boosting goes as far as it did before in fewer and larger steps."""
     candidate = wish.candidate
     if wish.seconds <= seconds:
-        return wish.step({}, wish.seconds)
-    rounds = int(candidate.history.best_epoch * seconds / wish.seconds)
-    rate = candidate.settings.lr * candidate.history.best_epoch / max(rounds, 1)
+        return wish.step(_epochs(candidate, if_cut_short=_MORE_EPOCHS), wish.seconds)
+    wanted = _MORE_EPOCHS * candidate.history.best_epoch
+    rounds = int(wanted * seconds / wish.seconds)
+    rate = round(candidate.settings.lr * wanted / max(rounds, 1), 3)
     if "lr" in candidate.settings.effective_options and rounds and rate <= _HIGHEST_RATE:
         return wish.step({"epochs": rounds, "lr": rate}, seconds)
     return wish.step(None)
+
+
+def _with_bags(steps: list[Step], wishes: list[_Wish], spare: float) -> list[Step]:
+    """Spend spare time on bagging, which steadies boosted trees. The heaviest model goes first."""
+    steps = list(steps)
+    for place in sorted(range(len(steps)), key=lambda place: -steps[place].weight):
+        step = steps[place]
+        settings = wishes[place].candidate.settings
+        if step.settings and step.weight and "bags" in settings.effective_options:
+            bags = int(min(1 + _FOR_BAGS * spare / max(step.seconds, 1e-9), _MOST_BAGS))
+            if bags >= _FEWEST_BAGS > settings.bags:
+                spare -= (bags - 1) * step.seconds
+                changed = {**step.settings, "bags": bags}
+                steps[place] = step._replace(settings=changed, seconds=bags * step.seconds)
+    return steps
 
 
 def _networks_last(steps: list[Step], wishes: list[_Wish]) -> list[Step]:

@@ -18,6 +18,8 @@ from vicinal.selection.scoring import pooled, pooled_truth
 from vicinal.tasks import Problem, Problems
 from vicinal.training import Run
 
+_ROWS_TO_COMPARE = 2000
+
 
 class Refit(NamedTuple):
     problem: Problem
@@ -40,13 +42,18 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
     for step in plan.steps:
         earlier = choices[step.fold].candidates[step.name]
         estimator = earlier.estimator
+        factors = _factors(step, choices, problem)
         if step.settings is not None:
-            share = step.seconds / seconds_left if seconds_left > step.seconds > 0 else 1
+            # Boosting that is cut short is far from its answer, while a network is near to it.
+            may_be_cut = earlier.settings.spec.is_network and seconds_left > step.seconds > 0
+            share = step.seconds / seconds_left if may_be_cut else 1
             again = _fit_again(candidates, earlier, step.settings, plan.is_continued, share)
             seconds_left -= step.seconds
             estimator = again.estimator if again else estimator
             step = step._replace(settings=again.recipe() if again else None)
-        members.append(Member(step.name, estimator, step.weight, _factors(step, choices, problem)))
+            if again and step.weight and again.settings.spec.is_network:
+                factors /= _growth_in_confidence(earlier, again)
+        members.append(Member(step.name, estimator, step.weight, factors))
         done.append(step)
 
     if stale := [step.name for step in done if step.weight and step.settings is None]:
@@ -83,6 +90,27 @@ def _factors(step: Step, choices: list[Choice], problem: Problem) -> torch.Tenso
     targets = problem.targets
     temperatures = [by_column.get(t.column, 1.0) if t.classes else 1.0 for t in targets.each]
     return step.weight / targets.for_each_output(torch.tensor(temperatures))
+
+
+@torch.no_grad()
+def _growth_in_confidence(earlier: Candidate, again: Candidate) -> torch.Tensor:
+    """Return how much larger each output's logits have become, on rows that both learnt from.
+
+    More training makes a network surer of itself, which its earlier temperature does not allow for.
+    """
+    targets = again.problem.targets
+    if not targets.is_class.any() or targets.width != earlier.problem.targets.width:
+        return torch.ones(targets.width)
+    learnt = earlier.problem.split.train
+    rows = learnt[:: len(learnt) // _ROWS_TO_COMPARE + 1]
+
+    def sizes(each: Candidate) -> torch.Tensor:
+        problem = each.problem
+        outputs = each.estimator.predict(problem.scoring_data, problem.rows.take(rows), each.run)
+        centred = (part - part.mean(1, keepdim=True) for _, part in targets.split(outputs))
+        return torch.stack([part.square().mean().sqrt() for part in centred]) + 1e-6
+
+    return targets.for_each_output(sizes(again) / sizes(earlier)).clamp(min=1)
 
 
 def _pooled_calibration(choices: list[Choice]) -> Targets:

@@ -51,8 +51,12 @@ class SuccessiveHalving:
     The order of the work depends on the clock only when time runs short.
     """
 
-    def __init__(self, candidates: Candidates, budget: float, is_first_fold: bool) -> None:
+    def __init__(
+        self, candidates: Candidates, budget: float, is_first_fold: bool, will_refit: bool
+    ) -> None:
+        """`will_refit` says that all the time after this search is for a refit of its own."""
         self._is_first_fold = is_first_fold
+        self._will_refit = will_refit
         self._candidates = candidates
         self._problem = candidates.problem
         self._run = candidates.run
@@ -75,6 +79,8 @@ class SuccessiveHalving:
 
         self._run.notes.say(f"Trying {', '.join(recipes)}.")
         self._fit_quick_models([each for each in entrants if each not in networks])
+        if self._will_refit:
+            candidates.reserve_for_refit()
         if not can_train_networks(problem, self._budget):
             candidates.left_out += networks
             return
@@ -157,7 +163,7 @@ class SuccessiveHalving:
             each for each in finalists if each.best_loss() <= _CLOSE * finalists[0].best_loss()
         ]
         for number, each in enumerate((close * _MORE_SEEDS)[:_MORE_SEEDS], 1):
-            if clock.now() + 0.7 * each.seconds < candidates.deadline:
+            if each.history.is_finished and clock.now() + 0.7 * each.seconds < candidates.deadline:
                 seed = (request.settings.seed + number) % 2**32
                 settings = request.recorded(each.settings) | {"seed": seed}
                 again = candidates.new(f"{each.name}, seed {seed}", settings, forced=settings)

@@ -194,7 +194,12 @@ def _choose(
         if not candidates.run.checkpoint.stopped_early:
             return Choice(candidates, {each.name: each.weight for each in plan if each.weight})
     elif problem.request.is_auto:
-        search = SuccessiveHalving(candidates, seconds, is_first_fold=fold == 0)
+        search = SuccessiveHalving(
+            candidates,
+            seconds,
+            is_first_fold=fold == 0,
+            will_refit=folds == 1 and candidates.last_moment > candidates.run.deadline,
+        )
         # The folds that auto makes already give the saved model many members.
         search.search(with_more_seeds=folds == 1 or bool(problem.request.split.folds))
     else:

@@ -84,7 +84,8 @@ def verdict_of(choices: list[Choice]) -> dict[str, Any] | None:
     first, *others = [metric] if metric else problem.task.verdict_metrics(problem)
     verdict = judge(first, sides, words)
     for other in (judge(each, sides, words) for each in others if verdict["outcome"] == HELPED):
-        if other["gain"] < 0:
+        is_much_worse = other["gain"] < -_WORTHWHILE * other["baseline_score"]
+        if is_much_worse or other["interval"][1] < 0:
             return other
     return verdict
 

@@ -110,7 +110,7 @@ class Task(ABC):
     def verdict_metrics(self, problem: Problem) -> list[str]:
         """Choose a measure that a constant guess cannot do well on.
 
-        Any further ones are measures on which a model that helps must not be worse.
+        Any further ones are measures on which a model that helps must not be clearly worse.
         """
         target = problem.targets.each[0]
         if target.classes is None:

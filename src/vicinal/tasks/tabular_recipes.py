@@ -10,23 +10,31 @@ from vicinal.tasks.problem import Problem
 _BINS = 12
 _MOST_CELLS_FOR_FORESTS = 60_000  # A forest's leaves hold a value for each output.
 _MOST_TARGETS_FOR_FORESTS = 4
-_TYPICAL_COLUMNS = 200
-_SHARE_FOR_BOOSTING = 0.25
-_DISTANCE_TO_CONVERGE = 8  # Boosting needs about this much learning rate, summed over its rounds.
-_LEARNING_RATES = 0.04, 0.25
+_TYPICAL_COLUMNS = 100
+_SHARE_FOR_BOOSTING = 0.15
+# On this many rows, boosting converges once its rounds' learning rates sum to this.
+_TYPICAL_ROWS = 5000
+_TYPICAL_DISTANCE = 8
+_LEARNING_RATES = 0.05, 0.25
 
 
 def candidates(problem: Problem, budget: float) -> Recipes:
     """The less time there is, the larger the steps that boosting takes."""
     if problem.traits.is_huge:
         return {}
-    seconds = seconds_per_round(len(problem.train), _TYPICAL_COLUMNS, problem.targets)
+    rows = len(problem.train)
+    seconds = seconds_per_round(rows, _TYPICAL_COLUMNS, problem.targets)
     rounds = max(_SHARE_FOR_BOOSTING * budget / seconds, 1)
-    rate = round(float(np.clip(_DISTANCE_TO_CONVERGE / rounds, *_LEARNING_RATES)), 2)
+    distance = _TYPICAL_DISTANCE * max(rows / _TYPICAL_ROWS, 1) ** 0.4
+    rate = round(float(np.clip(distance / rounds, *_LEARNING_RATES)), 2)
     recipes: Recipes = {"graph-linear": {"model": "graph-linear"}}
     if _suits_forests(problem):
         recipes["graph-forest"] = {"model": "graph-forest"}
-    recipes["graph-trees"] = {"model": "graph-trees", "lr": rate, "patience": round(1.5 / rate)}
+    recipes["graph-trees"] = {
+        "model": "graph-trees",
+        "lr": rate,
+        "patience": max(round(1.5 / rate), 10),
+    }
     return recipes
 
 

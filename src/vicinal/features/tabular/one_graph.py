@@ -188,6 +188,11 @@ class OneGraphFeatures(TabularFeatures):
         return describe_roots(inputs, roots, x, has_node_labels)[index]
 
 
+def with_every_label(visible: EncodedTables, origin: EncodedTables | None = None) -> EncodedTables:
+    """Return the data that `visible` was made from by hiding labels, or first record it."""
+    return visible.derive("with every label", lambda: origin or visible)
+
+
 def _features(data: EncodedTables, node_type: str) -> Matrix:
     return data.features_and_blank_row(node_type) if data.clock else data.features[node_type]
 

@@ -8,13 +8,14 @@ import torch
 from vicinal.arrays import Array, Matrix, distinct
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
+from vicinal.data.pairs import mirror_relations
 from vicinal.features import history, labelled_edges
 from vicinal.features.biases import USUAL_SHRINKAGE, Biases, fit_biases, is_symmetric
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.matrices import one_above_another
 from vicinal.features.paths import Paths, by_busier_end, cosines, pair_features
 from vicinal.features.tabular.base import Rows
-from vicinal.features.tabular.one_graph import OneGraphFeatures
+from vicinal.features.tabular.one_graph import OneGraphFeatures, with_every_label
 from vicinal.notes import Notes
 
 _MOST_COMPARED = 32  # Up to this many columns of the two ends are compared one by one.
@@ -39,7 +40,12 @@ class _PairFeatures(OneGraphFeatures):
         return [*by_column, (u * v).sum(1)[:, None], cosines(data, examples)[:, None]]
 
     def graph_columns(self, data: EncodedTables, examples: Examples, notes: Notes) -> list[Array]:
-        ends = _in_any_order(data, *self.neighbourhoods(data, examples, notes))
+        ends = []
+        # Where the labelled edges are all that there is, their own summaries say it better.
+        if data.clock or data.known is None or data.feature_cells or len(data.dataset.edges) > 1:
+            ends = _in_any_order(
+                data, *self.neighbourhoods(with_every_label(data), examples, notes)
+            )
         paths = pair_features(data, Paths.of(data), examples, self.encoder.hub_degree)
         return [*ends, paths, *self.of_relation(data, examples)]
 
@@ -47,7 +53,15 @@ class _PairFeatures(OneGraphFeatures):
         return by_busier_end(data.global_seeds(examples))
 
     def without_labels(self, data: EncodedTables, is_hidden: Array) -> EncodedTables:
-        return data.without_edges(data.identities(data.labels)[is_hidden])
+        """Summaries of the graph that differed by fold would let trees tell the folds apart.
+
+        So they come from the whole graph, unless another relation could repeat the hidden rows.
+        """
+        assert data.subject.relation is not None
+        visible = data.without_edges(data.identities(data.labels)[is_hidden])
+        if not mirror_relations(data.dataset, data.subject.relation):
+            with_every_label(visible, data)
+        return visible
 
 
 class EdgeFeatures(_PairFeatures):
