@@ -53,7 +53,7 @@ def auto(job: Job, is_hidden: np.ndarray, seconds: float) -> tuple[np.ndarray, f
         for each in range(class_count(job)):
             estimates[k, :, each] = rows.get_column(f"probability{tag}_{each}", default=0)
         sets = rows[f"label_set{tag}"].str.split("|")
-        is_covered += [str(int(y)) in own for y, own in zip(truth[:, k], sets, strict=True)]
+        is_covered.append(sets.list.contains(pl.Series(truth[:, k]).cast(int).cast(str)).mean())
     return estimates, float(np.mean(is_covered))
 
 

@@ -1,6 +1,7 @@
 """The saved model learns from every label, and the scores come from rows that it did not see."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.samples.market import market
 from tests.selection.test_search import JOBS, fit
-from vicinal.selection import refit_plan
+from vicinal.selection import refit_plan, solving
 
 QUICK = {"epochs": 3, "hidden": 8, "time_budget": 1000}
 
@@ -146,3 +147,17 @@ def test_with_times_a_refit_learns_a_class_that_came_late():
     )
     assert "probability_new" not in result.predictions.columns
     assert result.predictor.predict(**tables)["probability_new"].min() > 0
+
+
+def test_a_refit_that_time_stops_at_its_start_is_not_saved(monkeypatch):
+    real = solving.refit
+
+    def late(problems, choices, plan, run):
+        return real(problems, choices, plan, replace(run, deadline=0))
+
+    monkeypatch.setattr(solving, "refit", late)
+    options = {"model": "sage", "baselines": False, "epochs": 20}
+    result = fit("node", **options, refit=True)
+    assert result.metrics["refit"] is None
+    assert any("no time to refit" in note for note in result.notes)
+    assert result.predictions.equals(fit("node", **options).predictions)

@@ -31,6 +31,7 @@ _GROWTH = 4
 _FEWEST_USEFUL_ROUNDS = 5
 _SECONDS_PER_CELL = 4e-9
 _SECONDS_PER_TREE = 2e-3
+_SECONDS_TO_BIN_A_COLUMN = 2e-4
 _SECONDS_TO_BIN_A_CELL = 8e-8
 _UNSEEN_CLASS_LOGIT = -10.0
 
@@ -56,7 +57,11 @@ class BoostedTrees(TabularTrees):
 
     def learn(self, train: Rows, validation: Rows, run: Run) -> History:
         rows, width = train.x.shape
-        binning = len(self.targets.each) * rows * width * _SECONDS_TO_BIN_A_CELL
+        binning = (
+            len(self.targets.each)
+            * width
+            * (_SECONDS_TO_BIN_A_COLUMN + rows * _SECONDS_TO_BIN_A_CELL)
+        )
         run.require(binning + _FEWEST_USEFUL_ROUNDS * seconds_per_round(rows, width, self.targets))
         if self._columns is None:
             self._columns = self._screened(train, _useful_columns(train, self.targets))

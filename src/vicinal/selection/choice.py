@@ -52,6 +52,7 @@ class Choice:
         names = [
             each.name for each in running if request.settings.baselines or not each.is_baseline
         ]
+        names = names or [each.name for each in running]
         seconds = max(
             seconds - sum(each.test_seconds for each in running if each.is_baseline),
             _NEGLIGIBLE_SECONDS,

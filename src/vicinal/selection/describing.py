@@ -29,7 +29,7 @@ def wl_ceiling(choice: Choice) -> dict[str, Any] | None:
     )
 
 
-def describe_training(choice: Choice, run: Run) -> None:
+def describe_training(choice: Choice, is_refit_cut_short: bool, run: Run) -> None:
     notes = run.notes
     request = choice.problem.request
     lead = choice.lead
@@ -44,7 +44,11 @@ def describe_training(choice: Choice, run: Run) -> None:
         notes.warn("Training diverged: its loss ended far above its start. Lower --lr.")
     if run.checkpoint.stopped_early:
         notes.warn("Interrupted, so this is the best model so far.")
-    elif choice.left_out or any(c.history.out_of_time for c in choice.candidates.values()):
+    elif (
+        is_refit_cut_short
+        or choice.left_out
+        or any(c.history.out_of_time for c in choice.candidates.values())
+    ):
         tell = notes.say if request.is_auto else notes.warn
         tell("The time budget cut training short, so a rerun may differ (see --repeat).")
     if choice.left_out:

@@ -34,6 +34,7 @@ class RefitPlan(NamedTuple):
 
     is_continued: bool
     steps: list[Step]
+    is_cut_short: bool = False  # With more time, it would have done more.
 
     def record(self) -> dict[str, Any]:
         keys = "name", "fold", "weight", "settings"
@@ -59,6 +60,7 @@ def plan_refit(choices: list[Choice], seconds: float) -> RefitPlan | None:
     problem = choices[0].problem
     growth = len(problem.split.all_for_training().train) / len(problem.split.train)
     wishes = _wishes(choices, growth)
+    wanted = len(wishes)
 
     def time_to_train() -> float:
         weighted = [each.candidate for each in wishes if each.weight]
@@ -85,7 +87,10 @@ def plan_refit(choices: list[Choice], seconds: float) -> RefitPlan | None:
         for each in wishes
     ]
     spare = time_to_train() - sum(each.seconds for each in wishes)
-    return RefitPlan(False, _networks_last(_with_bags(steps, wishes, spare), wishes))
+    if "bags" not in problem.request.given:
+        steps = _with_bags(steps, wishes, spare)
+    is_cut_short = len(wishes) < wanted or spare < _MOST_BAGS * sum(each.seconds for each in wishes)
+    return RefitPlan(False, _networks_last(steps, wishes), is_cut_short)
 
 
 def _wishes(choices: list[Choice], growth: float) -> list[_Wish]:
@@ -157,7 +162,7 @@ def _continued(wishes: list[_Wish], seconds: float, growth: float) -> RefitPlan:
         # The first steps of a new optimiser do harm, which a few more must have time to undo.
         is_worthwhile = affordable >= max(settings.patience / 5, 1)
         steps.append(wish.step(changes, own) if is_worthwhile else wish.step(None))
-    return RefitPlan(True, steps)
+    return RefitPlan(True, steps, is_cut_short=True)
 
 
 def _within(wish: _Wish, seconds: float) -> Step:
@@ -181,7 +186,7 @@ def _with_bags(steps: list[Step], wishes: list[_Wish], spare: float) -> list[Ste
         settings = wishes[place].candidate.settings
         if step.settings and step.weight and "bags" in settings.effective_options:
             bags = int(min(1 + _FOR_BAGS * spare / max(step.seconds, 1e-9), _MOST_BAGS))
-            if bags >= _FEWEST_BAGS > settings.bags:
+            if bags >= _FEWEST_BAGS:
                 spare -= (bags - 1) * step.seconds
                 changed = {**step.settings, "bags": bags}
                 steps[place] = step._replace(settings=changed, seconds=bags * step.seconds)

@@ -1,5 +1,6 @@
 """Fits the chosen models again on every labelled row, once they have been scored."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 
 from vicinal.data.targets import Targets
-from vicinal.estimators import Ensemble, Member
+from vicinal.estimators import Ensemble, Estimator, Member
 from vicinal.notes import Notes
 from vicinal.selection.calibration import calibrated
 from vicinal.selection.candidates import Candidate, Candidates
@@ -19,15 +20,20 @@ from vicinal.tasks import Problem, Problems
 from vicinal.training import Run
 
 _ROWS_TO_COMPARE = 2000
+_ENOUGH = 0.5  # A model that time stops short of this share of its training is of no use.
 
 
 class Refit(NamedTuple):
     problem: Problem
     ensemble: Ensemble
-    record: dict[str, Any]  # It has all that --repeat needs.
+    plan: RefitPlan  # This is what was done, which is all that --repeat needs.
+
+    def record(self) -> dict[str, Any]:
+        return {"rows": self.problem.task.count(self.problem.train), **self.plan.record()}
 
 
-def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) -> Refit:
+def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) -> Refit | None:
+    """Return None if time ran out before any member had learnt enough."""
     first = choices[0]
     quiet = replace(run, notes=Notes(quiet=True))  # It would only repeat the first split's notes.
     split = problems.splits[0].all_for_training()
@@ -36,60 +42,80 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
     suffix = " (continued)" if plan.is_continued else " (refitted)"
     candidates = Candidates(problem, quiet, suffix, run.deadline)
 
-    members = []
-    done = []
-    seconds_left = sum(step.seconds for step in plan.steps)
-    for step in plan.steps:
+    fitted: list[tuple[Step, Estimator, torch.Tensor]] = []
+    is_cut_short = plan.is_cut_short
+    for place, step in enumerate(plan.steps):
         earlier = choices[step.fold].candidates[step.name]
-        estimator = earlier.estimator
-        factors = _factors(step, choices, problem)
-        if step.settings is not None:
-            # Boosting that is cut short is far from its answer, while a network is near to it.
-            may_be_cut = earlier.settings.spec.is_network and seconds_left > step.seconds > 0
-            share = step.seconds / seconds_left if may_be_cut else 1
-            again = _fit_again(candidates, earlier, step.settings, plan.is_continued, share)
-            seconds_left -= step.seconds
-            estimator = again.estimator if again else estimator
-            step = step._replace(settings=again.recipe() if again else None)
-            if again and step.weight and again.settings.spec.is_network:
-                factors /= _growth_in_confidence(earlier, again)
-        members.append(Member(step.name, estimator, step.weight, factors))
-        done.append(step)
+        factors = 1 / _temperatures(step.name, choices, problem.targets)
+        again = _fit_again(candidates, earlier, plan, place)
+        if again and again.history.out_of_time:
+            is_cut_short = True
+            if not _has_learnt_enough(again, earlier, plan):
+                step = step if plan.is_continued else step._replace(weight=0.0)
+                again = None if plan.is_continued else again
+        if again and step.weight and again.settings.spec.is_network:
+            factors /= _growth_in_confidence(earlier, again)
+        step = step._replace(settings=again.recipe() if again else None)
+        fitted.append((step, (again or earlier).estimator, factors))
 
-    if stale := [step.name for step in done if step.weight and step.settings is None]:
+    steps = [step for step, _, _ in fitted]
+    total = sum(step.weight for step in steps)
+    if not total:
+        return None
+    if not math.isclose(total, 1):
+        steps = [step._replace(weight=step.weight / total) for step in steps]
+    if stale := [step.name for step in steps if step.weight and step.settings is None]:
         run.notes.say(f"There was no time to refit {', '.join(stale)} on every row.")
+    members = [
+        Member(step.name, estimator, step.weight, step.weight * factors)
+        for step, (_, estimator, factors) in zip(steps, fitted, strict=True)
+        if step.weight or step.name == first.lead.name
+    ]
     members.sort(key=lambda each: each.name != first.lead.name)
-    targets = _calibrated_like(_pooled_calibration(choices), problem.targets)
-    ensemble = Ensemble(members, targets)
+    ensemble = Ensemble(members, _calibrated_like(_pooled_calibration(choices), problem.targets))
     if ensemble.uses_labels:
         lead_targets = _calibrated_like(first.lead_calibration(), problem.targets)
-        ensemble = Ensemble(members, targets, lead_targets)
-    record = RefitPlan(plan.is_continued, done).record()
-    return Refit(problem, ensemble, {"rows": problem.task.count(problem.train), **record})
+        ensemble = replace(ensemble, lead_targets=lead_targets)
+    return Refit(problem, ensemble, RefitPlan(plan.is_continued, steps, is_cut_short))
 
 
 def _fit_again(
-    candidates: Candidates, earlier: Candidate, settings: Any, is_continued: bool, share: float
+    candidates: Candidates, earlier: Candidate, plan: RefitPlan, place: int
 ) -> Candidate | None:
-    """Return None after Ctrl-C."""
-    again = candidates.new(earlier.name, settings, forced=settings)
+    """Return None if the model is to stay as it is, or after Ctrl-C."""
+    step = plan.steps[place]
+    if step.settings is None:
+        return None
+    again = candidates.new(earlier.name, step.settings, forced=step.settings)
     again.estimator.take_choices(earlier.estimator)
-    if is_continued:
+    if plan.is_continued:
         again.estimator.continue_from(earlier.estimator)
-    candidates.fit(again, share)
+    # Boosting that is cut short is far from its answer, so only networks are held to their shares.
+    still_to_come = sum(each.seconds for each in plan.steps[place:])
+    has_share = again.settings.spec.is_network and step.seconds > 0
+    candidates.fit(again, step.seconds / still_to_come if has_share else 1)
     return again if again in candidates.fitted else None
 
 
-def _factors(step: Step, choices: list[Choice], problem: Problem) -> torch.Tensor:
-    """A member keeps the temperatures that it had in the folds that chose it."""
-    found = [each.whole_temperatures(step.name) for each in choices if step.name in each.weights]
+def _has_learnt_enough(again: Candidate, earlier: Candidate, plan: RefitPlan) -> bool:
+    if plan.is_continued and again.settings.spec.is_network:
+        return True
+
+    def distance(each: Candidate) -> float:
+        return each.history.best_epoch * each.settings.lr
+
+    return distance(again) >= _ENOUGH * distance(earlier)
+
+
+def _temperatures(name: str, choices: list[Choice], targets: Targets) -> torch.Tensor:
+    """A member keeps, for each output, the temperature that it had in the folds that chose it."""
+    found = [each.whole_temperatures(name) for each in choices if name in each.weights]
     by_column = {}
     if found:
         means = torch.stack(found).log().mean(0).exp().tolist()
         by_column = {t.column: each for t, each in zip(choices[0].targets.each, means, strict=True)}
-    targets = problem.targets
     temperatures = [by_column.get(t.column, 1.0) if t.classes else 1.0 for t in targets.each]
-    return step.weight / targets.for_each_output(torch.tensor(temperatures))
+    return targets.for_each_output(torch.tensor(temperatures))
 
 
 @torch.no_grad()

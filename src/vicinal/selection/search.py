@@ -16,6 +16,7 @@ from vicinal.training import clock
 _FOR_NAMED_MODEL = 0.7
 _FOR_FIRST_RUNG = 0.4
 _FOR_ONE_ENTRANT = 0.25
+_FOR_LATE_ENTRANT = 0.1
 _FOR_NO_GRAPH = 0.15
 _MOST_IF_SHORT = 0.3
 
@@ -81,7 +82,8 @@ class SuccessiveHalving:
         self._fit_quick_models([each for each in entrants if each not in networks])
         if self._will_refit:
             candidates.reserve_for_refit()
-        if not can_train_networks(problem, self._budget):
+        has_model = not all(each.settings.spec.is_instant for each in candidates.fitted)
+        if has_model and not can_train_networks(problem, self._budget):
             candidates.left_out += networks
             return
         finalists = self._first_rung(networks)
@@ -108,7 +110,7 @@ class SuccessiveHalving:
     def _first_rung(self, networks: list[Candidate]) -> list[Candidate]:
         """Train each for a few epochs, and return the finalists.
 
-        The first fold trains at least one, since the saved model needs a network for embeddings.
+        The first fold always trains one that needs no labels, for embeddings and for other graphs.
         """
         candidates = self._candidates
         problem = self._problem
@@ -125,11 +127,18 @@ class SuccessiveHalving:
         for each in networks:
             # A few well-trained networks are worth more than many that have barely begun.
             half_a_rung = epochs / 2 * min((other.epoch_seconds for other in ranked), default=0)
-            if ranked and sum(other.seconds for other in ranked) + half_a_rung > allowed:
+            is_late = (
+                bool(ranked) and sum(other.seconds for other in ranked) + half_a_rung > allowed
+            )
+            is_only_one_without_labels = not each.settings.label_inputs and all(
+                other.settings.label_inputs for other in ranked
+            )
+            if is_late and not (self._is_first_fold and is_only_one_without_labels):
                 candidates.leave_out(each)
                 continue
             is_last_hope = each is networks[-1] and all(c.is_baseline for c in candidates.fitted)
-            candidates.fit(each, _FOR_ONE_ENTRANT, pause_after=epochs, is_optional=not is_last_hope)
+            share = _FOR_LATE_ENTRANT if is_late else _FOR_ONE_ENTRANT
+            candidates.fit(each, share, pause_after=epochs, is_optional=not is_last_hope)
             if each in candidates.fitted:
                 ranked.append(each)
         ranked.sort(key=lambda each: each.best_loss(epochs))

@@ -130,8 +130,8 @@ class _Trial:
         findings = findings_of(choices)
         ceiling = describing.wl_ceiling(first) if request.settings.baselines else None
         again = self._refit()
-        saved = again or Refit(first.problem, first.ensemble, {})
-        describing.describe_training(first, run)
+        saved = again or first
+        describing.describe_training(first, bool(again and again.plan.is_cut_short), run)
         describing.describe_decisions(saved.ensemble.targets, choices, run.notes)
         warn_of_unused_options(first, run.notes)
         history = first.lead.history
@@ -140,7 +140,7 @@ class _Trial:
             "model": request.model,
             **scores,
             **describing.flag_of(saved.ensemble.targets, request),
-            "refit": again.record if again else None,
+            "refit": again.record() if again else None,
             "leaderboard": first.leaderboard(),
             "wl_ceiling": ceiling,
             **({"interrupted": True} if run.checkpoint.stopped_early else {}),
@@ -168,21 +168,24 @@ class _Trial:
         has_learnt_all = len(split.validation) + len(split.test) == 0
         if not self.first.request.refits or has_learnt_all or run.checkpoint.should_stop():
             return None
-        plan = self._repeat.refit if self._repeat else None
-        if self._repeat is None:
-            plan = plan_refit(
-                self._choices, self._last_moment - clock.now() - self._building_seconds
-            )
-        if plan is None:
+        if self._repeat:
+            plan = self._repeat.refit
+        else:
+            seconds = self._last_moment - clock.now() - self._building_seconds
+            plan = plan_refit(self._choices, seconds)
+        again = None
+        if plan:
+            members = [self._choices[s.fold].candidates[s.name] for s in plan.steps if s.weight]
+            deadline = self._last_moment - sum(each.prediction_seconds for each in members)
+            again = refit(self._problems, self._choices, plan, replace(run, deadline=deadline))
+        if run.checkpoint.stopped_early:
+            return None
+        if again is None:
             run.notes.warn(
                 "There was no time to refit, so the saved model has learnt from the training rows "
                 "alone. Give a longer --time-budget."
             )
-            return None
-        members = [self._choices[s.fold].candidates[s.name] for s in plan.steps if s.weight]
-        deadline = self._last_moment - sum(each.prediction_seconds for each in members)
-        again = refit(self._problems, self._choices, plan, replace(run, deadline=deadline))
-        return None if run.checkpoint.stopped_early else again
+        return again
 
 
 def _choose(
