@@ -5,8 +5,13 @@ import polars as pl
 import pytest
 
 import vicinal
+from tests.samples.market import market
 from tests.selection.test_search import JOBS, fit
-from vicinal.training import loop
+from vicinal.registry import imported
+from vicinal.selection.candidates import Candidates
+from vicinal.selection.choice import Choice
+from vicinal.settings import Request, Sources
+from vicinal.training import Run, loop
 
 
 def random_edges(signal, rows=1200):
@@ -82,3 +87,36 @@ def test_a_model_that_cannot_start_in_time_is_left_out(monkeypatch):
     assert any(
         "There was no time for trees, graph-trees, quick sage" in note for note in result.notes
     )
+
+
+@pytest.mark.parametrize("task", ["node", "edge"])
+def test_a_gain_that_survives_shuffling_the_edges_is_not_the_graphs(task, monkeypatch):
+    """The only baseline is a constant, which any model of the columns beats."""
+    tables = random_edges(lambda own, u, v: 0.2 * own[:, 0])
+    if task == "node":
+        nodes = tables["edges"].drop("source", "target").with_row_index("id")
+        tables = {"nodes": nodes, "edges": tables["edges"].select("source", "target")}
+    monkeypatch.setattr("vicinal.tasks.tabular_recipes.baselines", lambda _: {})
+    monkeypatch.setattr("vicinal.selection.candidates.Candidates.without_graph", lambda *_: [])
+    verdict = vicinal.fit(task, **tables, label="y", model="graph-linear").metrics["verdict"]
+    assert verdict["interval"][0] > 0
+    assert verdict["outcome"] == "did not help"
+    assert "does as well with the edges shuffled" in verdict["sentence"]
+
+
+@pytest.mark.parametrize("task", ["node", "edge"])
+def test_the_edges_can_be_shuffled_with_types_and_times(task):
+    nodes, edges = market(is_typed=True)
+    label = "risky" if task == "node" else "disputed"
+    request = Request.of(task, Sources(nodes, edges), label, {"time_column": "day", "epochs": 1})
+    problems = imported(request.task.build).problems(request, Run())
+    problem = problems.build(problems.splits[0], Run())
+    candidates = Candidates(problem, Run(), "", np.inf)
+    candidates.fit(candidates.new("sage", {"model": "sage"}), 1)
+    choice = Choice(candidates)
+    ((real, *_),), ((shuffled, *_),) = (
+        choice.predicted(choice.weights, "test"),
+        choice.with_edges_shuffled(),
+    )
+    assert real.shape == shuffled.shape
+    assert not np.allclose(real, shuffled)

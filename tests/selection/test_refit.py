@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.samples.market import market
 from tests.selection.test_search import JOBS, fit
-from vicinal.selection import refit_plan, solving
+from vicinal.selection import refit_plan, trial
 
 QUICK = {"epochs": 3, "hidden": 8, "time_budget": 1000}
 
@@ -150,12 +150,12 @@ def test_with_times_a_refit_learns_a_class_that_came_late():
 
 
 def test_a_refit_that_time_stops_at_its_start_is_not_saved(monkeypatch):
-    real = solving.refit
+    real = trial.refit
 
     def late(problems, choices, plan, run):
         return real(problems, choices, plan, replace(run, deadline=0))
 
-    monkeypatch.setattr(solving, "refit", late)
+    monkeypatch.setattr(trial, "refit", late)
     options = {"model": "sage", "baselines": False, "epochs": 20}
     result = fit("node", **options, refit=True)
     assert result.metrics["refit"] is None

@@ -1,7 +1,7 @@
 """The metrics that a job can optimise and be judged by, for many resamples of the rows at once."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,7 @@ class Criterion(NamedTuple):
     scorer: Callable[[Answers], Score]
     is_error: bool = False  # If it is, lower is better. If not, 1 is perfect.
 
-    def error(self, score: Array) -> Array:
+    def error(self, score: Any) -> Any:
         """Turn scores into numbers for which 0 is perfect, and lower is better."""
         return score if self.is_error else 1 - score
 

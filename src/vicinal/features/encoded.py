@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random import Generator
 
 from vicinal.arrays import Array, Matrix, positions
 from vicinal.data import timeline
@@ -114,6 +115,25 @@ class EncodedTables(Encoded):
         folds = np.r_[known.folds[first], NO_FOLD][positions(self.identities(examples), identities)]
         for fold in np.unique(folds):
             yield np.flatnonzero(folds == fold), (known.folds == fold) & (fold != NO_FOLD)
+
+    def shuffled(self, random: Generator) -> "EncodedTables":
+        """Give each node the edges of another of its type. Its columns and its own label stay."""
+        dataset = self.dataset
+        moved = {name: random.permutation(size) for name, size in dataset.sizes.items()}
+        edges = {
+            relation: replace(
+                rows,
+                sources=moved[relation.source][rows.sources],
+                targets=moved[relation.destination][rows.targets],
+                stored=None,
+            )
+            for relation, rows in dataset.edges.items()
+        }
+        known = self.known
+        if known is not None and self.subject.is_pairs:  # These labels go with their edges.
+            ends = zip(self.subject.seed_types, known.seeds, strict=True)
+            known = replace(known, seeds=np.stack([moved[name][nodes] for name, nodes in ends]))
+        return replace(self, dataset=replace(dataset, edges=edges), known=known)
 
     def without_edges(self, pair_ids: Array) -> "EncodedTables":
         """Remove every row between these pairs of nodes, with its label."""

@@ -1,5 +1,6 @@
 """Turns one split's fitted candidates into a calibrated ensemble."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from vicinal.data.target import Predicted
 from vicinal.data.targets import Outputs, Targets
 from vicinal.estimators import Ensemble, Member
 from vicinal.estimators.ensemble import blended
+from vicinal.notes import Notes
 from vicinal.selection.blending import Blender, Weights
 from vicinal.selection.calibration import calibrated, tempered
 from vicinal.selection.candidates import Candidate, Candidates
@@ -150,6 +152,16 @@ class Choice:
         if part == "test" and weights == self.weights:
             return self._tested
         return self.calibration(weights).predicted(self.outputs(weights, part))
+
+    @torch.no_grad()
+    def with_edges_shuffled(self) -> list[Predicted] | None:
+        """Predict the test rows from a graph that can say nothing, if the task has one."""
+        problem = self.problem
+        data = problem.task.with_edges_shuffled(problem)
+        if data is None:
+            return None
+        quiet = replace(self.lead.run, notes=Notes(quiet=True))
+        return self.targets.predicted(self.ensemble.predict(data, problem.test, quiet))
 
     @cached_property
     def _tested(self) -> list[Predicted]:

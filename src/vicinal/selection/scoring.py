@@ -17,7 +17,10 @@ def pooled(
     choices: list[Choice], weights_of: Callable[[Choice], Weights], part: Part
 ) -> list[Predicted]:
     """Put the folds' predictions for one part end to end."""
-    by_fold = [each.predicted(weights_of(each), part) for each in choices]
+    return end_to_end([each.predicted(weights_of(each), part) for each in choices])
+
+
+def end_to_end(by_fold: list[list[Predicted]]) -> list[Predicted]:
     return [Predicted.joined(list(of_target)) for of_target in zip(*by_fold, strict=True)]
 
 

@@ -1,6 +1,7 @@
 """Decides which candidates to fit: the model that the user named, or auto's successive halving."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +21,22 @@ _FOR_LATE_ENTRANT = 0.1
 _FOR_NO_GRAPH = 0.15
 _MOST_IF_SHORT = 0.3
 
-_LEAST_SECONDS = 0.4
+_LEAST_SECONDS = 0.4  # Hardly any model learns in less.
 
 _FINALISTS = 3
 _MORE_SEEDS = 3
 _CLOSE = 1.15  # A loss within this factor of the best is worth another seed.
 _CEILING_ROUNDS = 4
 _FOR_FULL_BATCHES = "layers", "epochs", "patience", "averaging", "consistency"
+
+
+class Scope(NamedTuple):
+    """Where one search stands in the whole job."""
+
+    seconds: float
+    is_first_fold: bool
+    precedes_refit: bool  # All the time after this search is for the refit of its own choice.
+    tries_more_seeds: bool
 
 
 def fit_named_model(candidates: Candidates) -> None:
@@ -52,21 +62,16 @@ class SuccessiveHalving:
     The order of the work depends on the clock only when time runs short.
     """
 
-    def __init__(
-        self, candidates: Candidates, budget: float, is_first_fold: bool, will_refit: bool
-    ) -> None:
-        """`will_refit` says that all the time after this search is for a refit of its own."""
-        self._is_first_fold = is_first_fold
-        self._will_refit = will_refit
+    def __init__(self, candidates: Candidates, scope: Scope) -> None:
         self._candidates = candidates
         self._problem = candidates.problem
         self._run = candidates.run
-        self._budget = budget
+        self._scope = scope
 
-    def search(self, with_more_seeds: bool) -> None:
+    def search(self) -> None:
         candidates = self._candidates
         problem = self._problem
-        recipes = self._with_cycles(problem.task.candidates(problem, self._budget))
+        recipes = self._with_cycles(problem.task.candidates(problem, self._scope.seconds))
         recipes = _suited_to_sampling(recipes, problem)
         entrants = [candidates.new(name, {"tempered": True, **r}) for name, r in recipes.items()]
         networks = [each for each in entrants if each.settings.spec.is_network]
@@ -80,17 +85,17 @@ class SuccessiveHalving:
 
         self._run.notes.say(f"Trying {', '.join(recipes)}.")
         self._fit_quick_models([each for each in entrants if each not in networks])
-        if self._will_refit:
+        if self._scope.precedes_refit:
             candidates.reserve_for_refit()
         has_model = not all(each.settings.spec.is_instant for each in candidates.fitted)
-        if has_model and not can_train_networks(problem, self._budget):
+        if has_model and not can_train_networks(problem, self._scope.seconds):
             candidates.left_out += networks
             return
         finalists = self._first_rung(networks)
         self._fit_without_graph(finalists, _FOR_NO_GRAPH)
         self._final_rung(finalists)
         self._fit_without_graph(finalists, 1)
-        if with_more_seeds:
+        if self._scope.tries_more_seeds:
             self._more_seeds(finalists)
 
     def _fit_quick_models(self, entrants: list[Candidate]) -> None:
@@ -98,10 +103,9 @@ class SuccessiveHalving:
         candidates = self._candidates
         for each in *candidates.baselines(), *entrants:
             seconds = candidates.deadline - clock.now()
-            # The baselines took this long for the rows, and features of the graph take longer.
-            if each.is_baseline or seconds > max(
-                (c.test_seconds for c in candidates.fitted), default=0
-            ):
+            # Features of the graph take longer than any baseline takes for the test rows.
+            slowest = max((other.test_seconds for other in candidates.fitted), default=0)
+            if each.is_baseline or seconds > slowest:
                 least = min(_LEAST_SECONDS / max(seconds, _LEAST_SECONDS), _MOST_IF_SHORT)
                 candidates.fit(each, max(each.settings.spec.time_share, least), is_optional=True)
             else:
@@ -121,19 +125,18 @@ class SuccessiveHalving:
         allowed = candidates.time_share(_FOR_FIRST_RUNG) - clock.now()
         ranked: list[Candidate] = []
         has_graph_model = not all(each.is_baseline for each in candidates.fitted)
-        if allowed < _LEAST_SECONDS / 2 and has_graph_model and not self._is_first_fold:
+        if allowed < _LEAST_SECONDS / 2 and has_graph_model and not self._scope.is_first_fold:
             candidates.left_out += networks
             return []
         for each in networks:
             # A few well-trained networks are worth more than many that have barely begun.
             half_a_rung = epochs / 2 * min((other.epoch_seconds for other in ranked), default=0)
-            is_late = (
-                bool(ranked) and sum(other.seconds for other in ranked) + half_a_rung > allowed
-            )
+            spent = sum(other.seconds for other in ranked)
+            is_late = bool(ranked) and spent + half_a_rung > allowed
             is_only_one_without_labels = not each.settings.label_inputs and all(
                 other.settings.label_inputs for other in ranked
             )
-            if is_late and not (self._is_first_fold and is_only_one_without_labels):
+            if is_late and not (self._scope.is_first_fold and is_only_one_without_labels):
                 candidates.leave_out(each)
                 continue
             is_last_hope = each is networks[-1] and all(c.is_baseline for c in candidates.fitted)
@@ -207,10 +210,8 @@ class SuccessiveHalving:
             "Some rows with different labels look the same to message passing, "
             "so cycle counts are added."
         )
-        is_network = {
-            name: problem.request.resolve(r).spec.is_network for name, r in recipes.items()
-        }
-        networks = {name: recipe for name, recipe in recipes.items() if is_network[name]}
+        resolve = problem.request.resolve
+        networks = {name: each for name, each in recipes.items() if resolve(each).spec.is_network}
         return problem.task.with_cycles(networks) | recipes
 
 

@@ -11,7 +11,7 @@ from vicinal.registry import MODELS
 from vicinal.selection.blending import Weights
 from vicinal.selection.candidates import Candidate
 from vicinal.selection.choice import Choice
-from vicinal.selection.scoring import pooled, pooled_truth
+from vicinal.selection.scoring import end_to_end, pooled, pooled_truth
 
 HELPED = "helped"
 DID_NOT_HELP = "did not help"
@@ -24,6 +24,7 @@ _FEWEST_EPOCHS = 3
 _BOOTSTRAP_CELLS = 10_000_000
 _RESAMPLES = 100, 1000
 _MOST_RESAMPLED_ROWS = 50_000
+_BEYOND_LUCK = 0.5  # A gain that removes this share of the errors needs no further check.
 _WORTHWHILE = 0.1  # A gain is worthwhile if it removes this share of the baseline's errors.
 
 
@@ -43,6 +44,15 @@ class Sides(NamedTuple):
     # Whether the budget stopped a side while it might still have passed the other.
     is_ours_cut_short: bool = False
     is_theirs_cut_short: bool = False
+    is_graph_idle: bool = False  # Whether ours does as well with the edges shuffled.
+
+
+class _Gain(NamedTuple):
+    score: float
+    baseline_score: float
+    size: float
+    low: float
+    high: float
 
 
 class _Contest(NamedTuple):
@@ -83,11 +93,27 @@ def verdict_of(choices: list[Choice]) -> dict[str, Any] | None:
     metric = request.decisions.metric
     first, *others = [metric] if metric else problem.task.verdict_metrics(problem)
     verdict = judge(first, sides, words)
+    if verdict["outcome"] == HELPED and _does_as_well_on_any_graph(verdict, choices, sides):
+        return judge(first, sides._replace(is_graph_idle=True), words)
     for other in (judge(each, sides, words) for each in others if verdict["outcome"] == HELPED):
         is_much_worse = other["gain"] < -_WORTHWHILE * other["baseline_score"]
         if is_much_worse or other["interval"][1] < 0:
             return other
     return verdict
+
+
+def _does_as_well_on_any_graph(
+    verdict: dict[str, Any], choices: list[Choice], sides: Sides
+) -> bool:
+    """A small gain may come from a luckier or a larger blend. The graph's would need the graph."""
+    metric = verdict["metric"]
+    if verdict["gain"] > _BEYOND_LUCK * CRITERIA[metric].error(verdict["baseline_score"]):
+        return False
+    by_fold = [found for each in choices if (found := each.with_edges_shuffled())]
+    if not by_fold:
+        return False
+    against_shuffled = sides._replace(theirs=end_to_end(by_fold))
+    return bool(_gain(metric, against_shuffled).low <= 0)
 
 
 def _cut_short(choice: Choice) -> tuple[bool, bool]:
@@ -132,11 +158,7 @@ def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
     if not contests:
         return {"outcome": TOO_FEW_ROWS, "sentence": f"{too_few}."}
 
-    criterion = CRITERIA[metric]
-    scores = _mean_scores(contests, np.ones((1, rows)))[:, 0]
-    error, baseline_error = criterion.error(scores)
-    gain = baseline_error - error
-    low, high = _interval(metric, sides, gain)
+    score, baseline_score, gain, low, high = _gain(metric, sides)
     sizes = (np.unique_counts(y[~np.isnan(y)]).counts for y in sides.truth.T)
     outside_majority = sum(int(each.sum() - each.max(initial=0)) for each in sizes)
 
@@ -149,6 +171,9 @@ def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
     elif outside_majority < _FEWEST_OUTSIDE_MAJORITY:
         outcome = TOO_FEW_ROWS
         detail = f"only {outside_majority} differ from the majority"
+    elif sides.is_graph_idle:
+        outcome = DID_NOT_HELP
+        detail = "but the model does as well with the edges shuffled"
     elif sides.is_theirs_cut_short if outcome == HELPED else sides.is_ours_cut_short:
         side = "the baselines" if outcome == HELPED else "the graph models"
         outcome = TOO_LITTLE_TIME
@@ -158,14 +183,13 @@ def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
         for a, b in zip(sides.ours, sides.theirs, strict=True)
     ):
         detail = "no graph model did better on validation"
-    elif low <= 0 and high > _WORTHWHILE * baseline_error:
+    elif low <= 0 and high > _WORTHWHILE * CRITERIA[metric].error(baseline_score):
         outcome = TOO_FEW_ROWS
 
     opening = {
         TOO_FEW_ROWS: too_few,
         TOO_LITTLE_TIME: f"There was too little time to tell whether {words.subject} helps",
     }.get(outcome, f"{words.subject.capitalize()} {outcome}")
-    score, baseline_score = map(float, scores)
     against = f"against {baseline_score:.3g} for {words.baseline}"
     measure = _measure(metric, [each.target for each in contests], len(sides.targets))
     return {
@@ -175,9 +199,17 @@ def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
         "score": score,
         "baseline": words.baseline,
         "baseline_score": baseline_score,
-        "gain": float(gain),
-        "interval": [float(low), float(high)],
+        "gain": gain,
+        "interval": [low, high],
     }
+
+
+def _gain(metric: str, sides: Sides) -> _Gain:
+    contests = _contests(metric, sides, slice(None))
+    scores = _mean_scores(contests, np.ones((1, len(sides.truth))))[:, 0]
+    error, baseline_error = CRITERIA[metric].error(scores)
+    gain = baseline_error - error
+    return _Gain(*map(float, [*scores, gain, *_interval(metric, sides, gain)]))
 
 
 def _measure(metric: str, judged: list[Target], labels: int) -> str:

@@ -122,6 +122,10 @@ class Task(ABC):
             return ["average_precision" if majority > 1 - RARE else "roc_auc"]
         return ["balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"]
 
+    def with_edges_shuffled(self, problem: Problem) -> Any:
+        """Return the scoring data with a graph that can say nothing, or None if there is none."""
+        return None
+
     @abstractmethod
     def names(self, data: Any, examples: Examples) -> list[str]:
         """Name the examples as the user knows them."""

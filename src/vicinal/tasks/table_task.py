@@ -167,6 +167,11 @@ class TableTask(Task):
         outputs = len(problem.rows) * problem.targets.width
         return problem.traits.work * self.seconds_per_work + outputs * _SECONDS_PER_OUTPUT
 
+    def with_edges_shuffled(self, problem: Problem) -> EncodedTables | None:
+        if problem.traits.is_huge or not problem.request.task.takes_label:
+            return None
+        return problem.scoring_data.shuffled(np.random.default_rng(problem.request.split_seed))
+
     # Using a saved model
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
