@@ -67,7 +67,7 @@ def test_a_least_precision_is_met_with_as_much_recall_as_it_allows():
 
 
 def test_a_precision_out_of_reach_flags_next_to_nothing_and_says_so():
-    result, rows = fit("status", min_precision=0.999)
+    result, rows = fit("status", min_precision=0.95, ignore="x", model="constant")
     assert (rows["prediction"] == "fraud").sum() < 5
     assert any("No threshold" in note for note in result.notes)
 
@@ -186,3 +186,21 @@ def test_molecules_keep_their_columns():
     )
     for rows in result.predictions, result.predictor.predict(graphs=table, keep="score"):
         assert rows["score"].equals(table["score"])
+
+
+def test_a_high_precision_is_reached_on_few_rows_and_explained():
+    nodes = NODES[:300].select("id", "x", y=pl.col("x") > 0.5)
+    job = {"nodes": nodes, "edges": EDGES, "label": "y", "model": "linear", "baselines": False}
+    result = vicinal.fit("node", **job, min_precision=0.99)
+    assert result.metrics["validation"]["precision"] == result.metrics["validation"]["recall"] == 1
+    assert "against a threshold of" in str(
+        result.predictor.explain(nodes=nodes, edges=EDGES, node=0)
+    )
+    notes = vicinal.fit("node", **job, min_precision=0.99, val_fraction=0).notes
+    assert any("too few validation rows of a class" in note for note in notes)
+
+
+def test_a_metric_judges_the_labels_that_it_suits():
+    job = {"nodes": NODES[:400].drop("name", "band"), "edges": EDGES, "label": ["status", "cost"]}
+    found = vicinal.fit("node", **job, model="graph-linear", metric="mae", epochs=3).metrics
+    assert found["verdict"]["score"] == pytest.approx(found["test"]["targets"]["cost"]["mae"])

@@ -155,7 +155,9 @@ class Targets:
         errors = []
         for (target, part), y in zip(self.split(outputs), truth.T, strict=True):
             is_known = ~np.isnan(y)
-            if target.kind in criterion.kinds and len(np.unique(y[is_known])) > 1:
+            if target.kind not in criterion.kinds:
+                errors.append(float(Targets([target]).loss(part, y[:, None])))
+            elif len(np.unique(y[is_known])) > 1:
                 estimate = target.estimate(part)[is_known]
                 answers = target.answers(estimate, target.decide(estimate), y[is_known])
                 with np.errstate(invalid="ignore"):

@@ -30,6 +30,7 @@ class Reasons:
     edges: list[Part] = field(default_factory=list)
     atoms: list[Part] = field(default_factory=list)
     models: list[Part] = field(default_factory=list)
+    threshold: float | None = None  # It is set if the predicted class needs other than a half.
     is_label_a_column: bool = True
     direction: int = 1  # A number below the mean gives -1, as negative effects are then reasons.
 
@@ -65,9 +66,11 @@ class Prediction:
                 subject, target.column, prediction, None, models=models, direction=direction
             )
         probability = float(self._estimate[0, self._decided])
-        return Reasons(
-            subject, target.column, target.classes[self._decided], probability, models=models
-        )
+        prediction = target.classes[self._decided]
+        reasons = Reasons(subject, target.column, prediction, probability, models=models)
+        if target.threshold != 0.5:
+            reasons.threshold = target.threshold if self._decided else 1 - target.threshold
+        return reasons
 
     def label_of(self, truth: Array) -> Any:
         """Show one row's value of the label that is explained as the user wrote it, or None."""

@@ -13,6 +13,8 @@ def headline(reasons: Reasons) -> str:
         prediction = f"{reasons.prediction:.4g}"
     else:
         prediction = f"{reasons.prediction!r}, with probability {reasons.probability:.3f}"
+        if reasons.threshold is not None:
+            prediction += f" against a threshold of {reasons.threshold:.3g}"
     for_label = f" for {printable(reasons.label)}" if reasons.is_label_a_column else ""
     return f"{printable(reasons.subject)}: the prediction{for_label} is {prediction}"
 

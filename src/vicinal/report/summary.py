@@ -84,8 +84,9 @@ def statement(metrics: dict[str, Any]) -> list[str]:
         outcomes = Counter(
             run["verdict"]["outcome"] for run in metrics["seeds"]["runs"] if run["verdict"]
         )
-        tally = ", ".join(f"{outcome} with {times}" for outcome, times in outcomes.most_common())
-        sentences.append(f"That is the first of {outcomes.total()} seeds. The verdict is: {tally}.")
+        runs = outcomes.total()
+        tally = ", ".join(f'"{outcome}" in {times}' for outcome, times in outcomes.most_common())
+        sentences.append(f"That is the first of {runs} runs. Their verdicts are {tally}.")
     if "coverage" in test:
         ranges = "intervals" if "rmse" in test else "label sets"
         sentences.append(
@@ -94,11 +95,12 @@ def statement(metrics: dict[str, Any]) -> list[str]:
         )
     of_first_label = next(iter(test.get("targets", {}).values()), test)
     if "threshold" in metrics and "precision" in of_first_label:
-        sentences.append(
-            f"{metrics['positive']!r} is flagged above a probability of "
-            f"{metrics['threshold']:.3g}. On the test rows, the precision is "
-            f"{of_first_label['precision']:.3f} and the recall is {of_first_label['recall']:.3f}."
-        )
+        outcome = "No test row of that class is flagged."
+        if recall := of_first_label["recall"]:
+            precision = of_first_label["precision"]
+            outcome = f"On the test rows, precision is {precision:.3f} and recall is {recall:.3f}."
+        flagged = f"{metrics['positive']!r} is flagged above a probability of"
+        sentences.append(f"{flagged} {metrics['threshold']:.3g}. {outcome}")
     return sentences
 
 

@@ -12,7 +12,7 @@ from vicinal.data.target import Target
 from vicinal.data.targets import Targets
 from vicinal.options import Decisions
 
-_FEWEST_RARE_ROWS = 3
+FEWEST_RARE_ROWS = 3
 _EXTRA_RANKS = 2  # The validation rows chose the model too, so their errors are a little small.
 # Before the rows are seen, errors are taken to grow a little with the spread and with nothing else.
 _USUAL_DIFFICULTY = np.array([0, 0.15, 0, 0])
@@ -88,15 +88,11 @@ def _flag_threshold(flagged: int, estimate: Array, y: Array, decisions: Decision
         return decisions.threshold
     is_positive = y == flagged
     positives = int(is_positive.sum())
-    if min(positives, len(y) - positives) < _FEWEST_RARE_ROWS:
+    if min(positives, len(y) - positives) < FEWEST_RARE_ROWS:
         return decisions.min_precision or 0.5
     curve = Ranking(is_positive, estimate[:, flagged]).curve()
     if decisions.min_precision is not None:
-        # One wrong flag is added, since the threshold is the last one that just passes.
-        is_precise = curve.found >= decisions.min_precision * (curve.flagged + 1)
-        if not is_precise.any():
-            return max(decisions.min_precision, float(curve.levels[0]))
-        return _just_below(curve, int(np.where(is_precise, curve.found, 0).argmax()))
+        return _precise_threshold(curve, decisions.min_precision)
     if decisions.metric == "balanced_accuracy":
         return positives / len(y)
 
@@ -111,6 +107,16 @@ def _flag_threshold(flagged: int, estimate: Array, y: Array, decisions: Decision
         return 0.5
     would_flag_all = best == len(curve.levels) - 1
     return 0.5 if would_flag_all else _just_below(curve, int(best))
+
+
+def _precise_threshold(curve: Curve, precision: float) -> float:
+    """The lowest threshold that passes may do so by luck, so it allows for one more miss."""
+    for margin in 1, 0:
+        is_precise = curve.found >= precision * (curve.flagged + margin)
+        is_precise &= curve.found >= FEWEST_RARE_ROWS
+        if is_precise.any():
+            return _just_below(curve, int(np.where(is_precise, curve.found, 0).argmax()))
+    return max(precision, float(1 + curve.levels[0]) / 2)
 
 
 def _just_below(curve: Curve, level: int) -> float:

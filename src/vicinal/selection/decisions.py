@@ -35,7 +35,8 @@ def _check(problem: Problem) -> None:
     decisions = problem.request.decisions
     targets = problem.targets.each
     first = targets[0]
-    suitable = [n for n in problem.task.offered_metrics() if first.kind in CRITERIA[n].kinds]
+    kinds = {target.kind for target in targets}
+    suitable = [n for n in problem.task.offered_metrics() if kinds & set(CRITERIA[n].kinds)]
     if decisions.metric and decisions.metric not in suitable:
         raise InputError(
             f"--metric {decisions.metric} does not suit {first.column!r}, which holds "

@@ -7,6 +7,7 @@ from vicinal.data.criteria import TWO_CLASSES
 from vicinal.data.targets import Targets
 from vicinal.features.ceiling import ceiling
 from vicinal.notes import Notes, count
+from vicinal.selection.calibration import FEWEST_RARE_ROWS
 from vicinal.selection.choice import Choice
 from vicinal.selection.scoring import pooled, pooled_truth
 from vicinal.settings import Request
@@ -83,8 +84,15 @@ def _warn_of_missed_precision(choices: list[Choice], wanted: float, notes: Notes
     predicted = pooled(choices, lambda each: each.weights, "validation")
     truth = pooled_truth(choices, "validation")
     for target, own, y in zip(choices[0].targets.each, predicted, truth.T, strict=True):
-        is_found = (own.decision == target.flagged) & (y == target.flagged)
-        if target.kind == TWO_CLASSES and not is_found.any():
+        if target.kind != TWO_CLASSES:
+            continue
+        is_positive = y == target.flagged
+        if min(is_positive.sum(), (y == 1 - target.flagged).sum()) < FEWEST_RARE_ROWS:
+            notes.warn(
+                f"{target.column!r} has too few validation rows of a class to measure precision, "
+                f"so rows are flagged above a probability of {wanted:g}."
+            )
+        elif not (is_positive & (own.decision == target.flagged)).any():
             notes.warn(
                 f"No threshold for {target.column!r} reaches a precision of {wanted:g} on "
                 "validation, so few rows or none are flagged. Lower --min-precision."

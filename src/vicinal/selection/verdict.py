@@ -151,7 +151,7 @@ def _has_barely_begun(candidate: Candidate) -> bool:
 
 
 def judge(metric: str, sides: Sides, words: Words) -> dict[str, Any]:
-    """Targets unlike the first are left out."""
+    """Targets unlike the first one that suits the metric are left out."""
     rows = len(sides.truth)
     contests = _contests(metric, sides, slice(None))
     too_few = f"There are too few test {words.rows} to tell whether {words.subject} helps"
@@ -224,12 +224,13 @@ def _measure(metric: str, judged: list[Target], labels: int) -> str:
 
 def _contests(metric: str, sides: Sides, rows: Array | slice) -> list[_Contest]:
     scorer = CRITERIA[metric].scorer
+    kind = next(each.kind for each in sides.targets if each.kind in CRITERIA[metric].kinds)
     contests = []
     by_target = zip(sides.targets, sides.ours, sides.theirs, sides.truth.T, strict=True)
     for target, ours, theirs, y in by_target:
         is_known = ~np.isnan(y[rows])
         known = np.arange(len(y))[rows][is_known]
-        if target.kind == sides.targets[0].kind and len(np.unique(y[known])) > 1:
+        if target.kind == kind and len(np.unique(y[known])) > 1:
             scores = [
                 scorer(target.answers(each.estimate[known], each.decision[known], y[known]))
                 for each in (ours, theirs)
