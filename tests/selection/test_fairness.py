@@ -11,7 +11,7 @@ from vicinal.registry import imported
 from vicinal.selection.candidates import Candidates
 from vicinal.selection.choice import Choice
 from vicinal.settings import Request, Sources
-from vicinal.training import Run, loop
+from vicinal.training import Run
 
 
 def random_edges(signal, rows=1200):
@@ -55,15 +55,7 @@ def test_the_network_without_the_graph_sees_no_other_row(time_column):
     assert alone["prediction"][0] == pytest.approx(together["prediction"][0], abs=1e-5)
 
 
-def test_two_epochs_are_too_little_time_to_tell(monkeypatch):
-    now, real = [0.0], loop._epoch
-
-    def epoch(*arguments):
-        now[0] += 1
-        return real(*arguments)
-
-    monkeypatch.setattr(loop, "_epoch", epoch)
-    monkeypatch.setattr("time.monotonic", lambda: now[0])
+def test_two_epochs_are_too_little_time_to_tell(epoch_clock):
     result = fit("graph", label="score", model="gin", epochs=100, time_budget=4, test_fraction=0.3)
     assert result.metrics["epochs"] == 2
     assert result.metrics["verdict"]["outcome"] == "too little time"

@@ -148,17 +148,9 @@ def test_folds_test_each_row_once_in_every_task(task):
     assert result.metrics["test"][metric] == pytest.approx(mean)
 
 
-def test_the_budget_holds_on_a_clock_that_each_epoch_advances(monkeypatch):
-    now, real = [0.0], loop._epoch
-
-    def epoch(*arguments):
-        now[0] += 1
-        return real(*arguments)
-
-    monkeypatch.setattr(loop, "_epoch", epoch)
-    monkeypatch.setattr("time.monotonic", lambda: now[0])
+def test_the_budget_holds_on_a_clock_that_each_epoch_advances(epoch_clock):
     fit("node", epochs=500, patience=0, time_budget=150, refit=True, test_fraction=0.2)
-    assert 120 <= now[0] <= 150
+    assert 120 <= epoch_clock() <= 150
 
 
 def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, monkeypatch):
