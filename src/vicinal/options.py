@@ -17,10 +17,12 @@ _RATE = 0, 1
 _COUNT = 1, math.inf
 _AMOUNT = 0, math.inf
 
-# `data.criteria` defines these.
+# `data.criteria` and `data.rankings` define these.
 METRIC_NAMES = (
     *("accuracy", "balanced_accuracy", "f1", "macro_f1", "roc_auc", "average_precision"),
     *("log_loss", "rmse", "mae", "mrr"),
+    *("ndcg_at_10", "ndcg_at_20", "recall_at_10", "recall_at_20", "source_mrr"),
+    *("hits_at_1", "hits_at_3", "hits_at_10"),
 )
 
 
@@ -153,6 +155,17 @@ class DataOptions(Options):
     )
     relation: str | None = option(
         None, "The relation whose links to predict. By default, it is the first.", tasks="link"
+    )
+    relation_column: str | None = option(
+        None,
+        "The column that names each edge's relation, which makes the table a knowledge graph.",
+        placeholder="COLUMN",
+        tasks="link",
+    )
+    repeats: bool | None = option(
+        None,
+        "With --time-column, rank the targets that a source already has along with the others.",
+        tasks="link",
     )
 
 
@@ -416,6 +429,12 @@ class Training(Options):
     weight_decay: float = option(
         5e-4, "The L2 penalty on the weights, as Adam applies it.", within=_AMOUNT
     )
+    penalty: float | None = option(
+        None,
+        "The weight of EASE's L2 penalty, which validation chooses by default, or of ComplEx's N3.",
+        within=_AMOUNT,
+        tasks="link",
+    )
     batch_size: int = option(
         64,
         "The number of graphs or sampled rows in a step. Under torchrun, a number that you give "
@@ -470,7 +489,7 @@ class Training(Options):
     refit: bool | None = option(
         None,
         "After scoring, fit the chosen model again on every labelled row, and save that. By "
-        "default, auto does so unless there is a --split-column.",
+        "default, auto and the models that hold links do so, unless there is a --split-column.",
     )
     time_budget: float | None = option(
         None,

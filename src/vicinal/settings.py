@@ -29,6 +29,7 @@ class Settings(Architecture, Training):
 
     family: str
     has_time: bool = False
+    has_triples: bool = False
 
     @property
     def spec(self) -> ModelSpec:
@@ -75,7 +76,8 @@ class Settings(Architecture, Training):
     def effective_options(self) -> set[str]:
         """The options that make any difference to this model, given the values of the others."""
         effective = {*self.stored_options, *self.spec.fitting_options}
-        if not (self.is_sampled or self.has_time or TASKS[self.family].takes_graphs):
+        has_batches = self.is_sampled or self.has_time or self.has_triples
+        if not (has_batches or TASKS[self.family].takes_graphs):
             effective -= {"batch_size"}
         if not (self.spec.is_network or TASKS[self.family].takes_graphs):
             effective -= {"cycles"}
@@ -115,9 +117,10 @@ class Request:
     sources: Sources
     label: tuple[str, ...]
     given: Recipe
-    # These two are filled in once the tables have been read.
+    # These are filled in once the tables have been read.
     data_defaults: Recipe = field(default_factory=dict)
     has_time: bool = False
+    has_triples: bool = False
 
     @classmethod
     def of(
@@ -139,8 +142,10 @@ class Request:
         """
         recipe = recipe or {}
         model = recipe.get("model", self.model)
-        stand_in = _spec_of(model).stand_in_with_time if self.has_time else None
-        if stand_in:
+        if self.has_triples and (stand_in := _spec_of(model).stand_in_with_triples):
+            recipe = {**recipe, **stand_in}
+            model = stand_in["model"]
+        if self.has_time and (stand_in := _spec_of(model).stand_in_with_time):
             recipe = {**recipe, **stand_in}
             model = stand_in["model"]
         values = {
@@ -152,7 +157,13 @@ class Request:
             **(forced or {}),
             "model": model,
         }
-        return take(Settings, values, family=self.task.family, has_time=self.has_time)
+        return take(
+            Settings,
+            values,
+            family=self.task.family,
+            has_time=self.has_time,
+            has_triples=self.has_triples,
+        )
 
     def with_given(self, options: Recipe) -> "Request":
         return replace(self, given={**self.given, **options})
@@ -210,14 +221,20 @@ class Request:
 
     @property
     def refits(self) -> bool:
-        return bool(self.given.get("refit", self.is_auto and "split_column" not in self.given))
+        is_usual = self.is_auto or _spec_of(self.model).holds_links
+        return bool(self.given.get("refit", is_usual and "split_column" not in self.given))
 
     @property
     def reserved_columns(self) -> list[str]:
         """The columns that are neither features nor weights."""
         split = self.split
         of_split = filter(None, [split.split_column, split.group_column, split.time_column])
-        return [*self.label, *self.data.ignore, *of_split]
+        return [
+            *self.label,
+            *self.data.ignore,
+            *of_split,
+            *filter(None, [self.data.relation_column]),
+        ]
 
 
 def _spec_of(model: str) -> ModelSpec:

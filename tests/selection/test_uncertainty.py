@@ -11,7 +11,8 @@ from vicinal.data.target import Target
 from vicinal.data.targets import Targets
 from vicinal.options import Decisions
 from vicinal.selection.calibration import calibrated, tempered
-from vicinal.selection.verdict import Sides, Words, judge
+from vicinal.selection.comparing import LabelSides
+from vicinal.selection.verdict import Doubts, Words, judge
 
 RANDOM = np.random.default_rng
 
@@ -19,9 +20,8 @@ RANDOM = np.random.default_rng
 def verdict_on(metric, y, ours, theirs, **cut_short):
     target = Target("y", None if ours.ndim == 1 else list(range(ours.shape[1])))
     predicted = ([target.predicted(each, np.zeros(len(y)))] for each in (ours, theirs))
-    return judge(
-        metric, Sides([target], y[:, None] * 1.0, *predicted, **cut_short), Words("it", "that")
-    )
+    comparison = LabelSides([target], y[:, None] * 1.0, *predicted).compare(metric)
+    return judge(metric, comparison, Words("it", "that"), Doubts(**cut_short))
 
 
 def test_overconfidence_is_undone():

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.samples.networks import NETWORKS
 from tests.samples.towns import towns
-from vicinal import InputError
+from vicinal import InputError, scratch
 from vicinal.settings import Request, Sources
 from vicinal.tasks import recommending
 from vicinal.tasks.link import LinkTask
@@ -100,7 +100,7 @@ def test_random_links_score_at_chance(options):
     "options", [{}, {"model": "gae"}, {"decoder": "dot", "directed": True}, {"bipartite": True}]
 )
 def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch):
-    monkeypatch.setattr(recommending, "_CELLS_AT_ONCE", 5000)
+    monkeypatch.setattr(scratch, "CELLS_AT_ONCE", 5000)
     predictor = vicinal.fit("link", edges=EDGES, epochs=5, **{"model": "gcn"} | options).predictor
     top = predictor.predict(edges=EDGES, top=3)
 

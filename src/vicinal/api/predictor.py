@@ -35,9 +35,12 @@ class Predictor:
             raise NewerFormatError(f"the task {record['task']!r}")
         spec = TASKS[record["task"]]
         self._record = record
-        self._task: Task = imported(spec.build).load(record["task_state"])
+        has_triples = record.get("has_triples", False)
+        build = (has_triples and spec.build_for_triples) or spec.build
+        self._task: Task = imported(build).load(record["task_state"])
+        job = {"family": spec.family, "has_time": record["has_time"], "has_triples": has_triples}
         with seeded(0):  # Loading must draw nothing from the caller's generator.
-            self._ensemble = Ensemble.load(record["ensemble"], spec.family, record["has_time"])
+            self._ensemble = Ensemble.load(record["ensemble"], job)
 
     def predict(
         self,
@@ -47,6 +50,8 @@ class Predictor:
         graphs: Source | None = None,
         pairs: Source | None = None,
         top: int | None = None,
+        ids: Source | None = None,
+        repeats: bool | None = None,
         keep: str | Sequence[str] = (),
         out: PathLike | None = None,
         device: str = "cpu",
@@ -55,10 +60,13 @@ class Predictor:
         """Return a row for each node, edge or graph, which may all be new.
 
         A link model scores the edges, or else `pairs`, or finds each node's `top` missing links.
+        `ids` is a list or a table of the only sources to do that for, and `repeats` says whether
+        a model with times may offer them targets that they already have.
         `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
         """
         query = _query(Sources(nodes, edges, graphs), device, columns, keep)
-        return _whole(self._parts(query._replace(pairs=pairs, top=top)), out)
+        query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
+        return _whole(self._parts(query), out)
 
     def embed(
         self,
@@ -82,6 +90,8 @@ class Predictor:
         graphs: Source | None = None,
         pairs: Source | None = None,
         top: int | None = None,
+        ids: Source | None = None,
+        repeats: bool | None = None,
         keep: str | Sequence[str] = (),
         embeddings: bool = False,
         device: str = "cpu",
@@ -94,7 +104,8 @@ class Predictor:
         if keep and embeddings:
             raise InputError("keep copies columns into predictions, and not into embeddings.")
         query = _query(Sources(nodes, edges, graphs), device, columns, keep)
-        yield from self._parts(query._replace(pairs=pairs, top=top), embeddings)
+        query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
+        yield from self._parts(query, embeddings)
 
     @torch.no_grad()
     def explain(
@@ -121,9 +132,8 @@ class Predictor:
         if which is None or any(each is not None for each in given.values()):
             raise InputError(f"A model from `fit {self._record['task']}` explains one --{option}.")
         question = self._task.read_example(query, self._ensemble, which)
-        reasons = explain(self._ensemble, question, label)
-        reasons.is_label_a_column = TASKS[self._record["task"]].takes_label
-        return Explanation(reasons)
+        takes_label = TASKS[self._record["task"]].takes_label
+        return Explanation(explain(self._ensemble, question, label, takes_label))
 
     def save(self, path: PathLike) -> None:
         with replacing(path) as file:

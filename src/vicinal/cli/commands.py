@@ -78,6 +78,22 @@ def predict(
         Path | None, valued("FILE", "A table of pairs of nodes for a link model to score.")
     ] = None,
     top: Annotated[int | None, valued("K", "Recommend K new links for each node.")] = None,
+    ids: Annotated[
+        Path | None,
+        typer.Option(
+            "--for",
+            metavar="FILE",
+            help="Recommend only for the ids in this table. In a knowledge graph, each may come "
+            "with a relation.",
+        ),
+    ] = None,
+    repeats: Annotated[
+        bool | None,
+        typer.Option(
+            help="Let a model with times recommend links that are already there. By default, it "
+            "does if it was fitted with --repeats."
+        ),
+    ] = None,
     keep: Annotated[list[str] | None, valued("COLUMN", help_of(DataOptions, "keep"))] = None,
     device: Device = "cpu",
     **options: Any,
@@ -91,7 +107,7 @@ def predict(
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
     with launch.joined():
         parts = vicinal.load(model).stream(
-            **tables, top=top, keep=keep or (), device=device, **options
+            **tables, top=top, ids=ids, repeats=repeats, keep=keep or (), device=device, **options
         )
         written = write_parts(parts, out)
         print(f"Wrote {written:,} predictions to {out}")

@@ -12,6 +12,7 @@ from vicinal.arrays import Array, distinct
 from vicinal.data.cells import as_numbers
 from vicinal.data.nodes import NodeSet
 from vicinal.data.table import Table
+from vicinal.data.triples import RelationCodes
 from vicinal.graph.graph import Relation
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles
@@ -47,6 +48,7 @@ class EdgeSet:
     weights: Array | None
     stored: StoredArcs | None = None
     times: Array | None = None  # A blank time is NaN.
+    relations: RelationCodes | None = None  # These make the rows a knowledge graph's triples.
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -63,6 +65,7 @@ class EdgeSet:
             self.targets[rows],
             weights=None if self.weights is None else self.weights[rows],
             times=None if self.times is None else self.times[rows],
+            relations=None if self.relations is None else self.relations.take(rows),
         )
 
 

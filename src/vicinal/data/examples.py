@@ -24,6 +24,7 @@ class Examples:
     y: Array | None = None  # [examples, labels], with NaN for blanks.
     time: Array | None = None
     x: Array | None = None  # These are the encoded columns of an edge's own row.
+    relation: Array | None = None  # In a knowledge graph, this is each pair's `RelationCodes` code.
 
     def __len__(self) -> int:
         return self.seeds.shape[1]
@@ -44,6 +45,16 @@ class Examples:
             if each.name != "seeds" and isinstance(value := getattr(self, each.name), np.ndarray)
         }
         return replace(self, seeds=self.seeds[:, rows], **per_example)
+
+    @staticmethod
+    def joined(parts: list["Examples"]) -> "Examples":
+        """Put examples end to end, with the fields that all of them have."""
+        per_example = {}
+        for name in "y", "time", "x", "relation":
+            values = [getattr(part, name) for part in parts]
+            if all(each is not None for each in values):
+                per_example[name] = np.concatenate(values)
+        return Examples(np.hstack([part.seeds for part in parts]), **per_example)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +98,17 @@ class Subject:
         if isinstance(rows, NodeSet):
             return np.arange(len(rows))[None]
         return np.stack([rows.sources, rows.targets])
+
+    def examples_in(self, dataset: Dataset) -> Examples:
+        """Give each row's seeds, and its relation if it is a triple."""
+        relations = dataset.edges[self.relation].relations if self.relation else None
+        return Examples(self.seeds_in(dataset), relation=relations.codes if relations else None)
+
+    def triple_numbers(self, dataset: Dataset, triples: Examples) -> Array:
+        """Number triples so that only repeats are equal."""
+        assert triples.relation is not None
+        space = self.pair_space(dataset)
+        return triples.relation * space.sources * space.targets + space.numbers(triples.seeds)
 
     def global_seeds(self, dataset: Dataset, seeds: Array) -> Array:
         """Number the seeds over the nodes of all types."""

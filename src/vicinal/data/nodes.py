@@ -58,6 +58,12 @@ class NodeSet:
         )
 
 
+def numbers_among(keys: pl.Series, listed: pl.Series) -> Array:
+    """Return where each key is among distinct ones, or −1 if it is not there."""
+    numbers = keys.cast(pl.Enum(listed), strict=False).to_physical().cast(pl.Int64)
+    return numbers.fill_null(-1).to_numpy(writable=True)
+
+
 def keys_of(table: Table, column: str) -> pl.Series:
     keys = as_keys(table[column])
     table.refuse(column, keys.is_null(), "is not an id. Fill it in or remove the row.")

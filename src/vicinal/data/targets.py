@@ -146,7 +146,7 @@ class Targets:
             temperatures = self.temperatures(outputs, truth, prior=_TIE_BREAK)
             outputs = outputs / self.for_each_output(temperatures).to(outputs)
         loss = float(self.loss(outputs, truth))
-        if self.metric is None or not np.isfinite(loss):
+        if self.metric is None or self.metric not in CRITERIA or not np.isfinite(loss):
             return loss
         return self._error_by(self.metric, outputs, truth) + _TIE_BREAK * loss
 

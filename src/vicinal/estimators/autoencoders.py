@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.data.examples import Examples
-from vicinal.estimators.link_network import auc_shortfall, link_outputs
+from vicinal.data.metrics import Ranking
+from vicinal.estimators.link_network import dot_products, link_outputs, vector_screen
 from vicinal.estimators.network import Network
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
-from vicinal.graph import Adjacency
+from vicinal.features.screens import Screen
 from vicinal.models import GAE, VGAE
-from vicinal.ops import edge_dot
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
 from vicinal.training import History, Objective, Run
@@ -25,7 +25,6 @@ _MAX_EXACT_PAIRS = 100_000_000
 class Autoencoder(Network):
     module_class: ClassVar[type[GAE]] = GAE
     stopping_measure = "1 − AUC"
-    is_dot_product = True
 
     def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
         space = data.subject.pair_space(data.dataset)
@@ -60,16 +59,23 @@ class Autoencoder(Network):
         return _Reconstruction(data, self.inputs(data, run), validation)
 
     def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return link_outputs(_logits(self.embed(data, run), data, examples)).cpu()
+        return link_outputs(dot_products(self.embed(data, run), data.global_seeds(examples))).cpu()
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
-        return self.inputs(data, run).apply(self.ready(run))
+        module = self.ready(run)
+        return data.derive(
+            (module, "vectors"), lambda: self.inputs(data, run).apply(module).detach()
+        )
 
     def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
         return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].prod(0)
 
-    def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
-        return self.embed(data, run).expand(2, -1, -1)
+    def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
+        z = self.embed(data, run)
+        return [vector_screen(data, z, z)]
+
+    def ranks_by_first_screen(self, data: EncodedTables) -> bool:
+        return True
 
 
 class VariationalAutoencoder(Autoencoder):
@@ -88,10 +94,6 @@ class _Reconstruction:
     def validation_loss(self, network: GAE) -> float | None:
         if len(self.validation) == 0:
             return None
-        logits = _logits(self.inputs.apply(network), self.data, self.validation)
-        return auc_shortfall(logits, self.validation)
-
-
-def _logits(z: Tensor, data: EncodedTables, examples: Examples) -> Tensor:
-    sources, targets = torch.from_numpy(data.global_seeds(examples)).to(z.device)
-    return edge_dot(z, z, Adjacency(sources, targets, (len(z), len(z))))
+        logits = dot_products(self.inputs.apply(network), self.data.global_seeds(self.validation))
+        is_link = self.validation.truth[:, 0] == 1
+        return 1 - Ranking(is_link, logits.numpy(force=True)).scores()["roc_auc"]

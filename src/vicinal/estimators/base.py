@@ -8,6 +8,7 @@ from torch import Tensor
 from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
+from vicinal.features.screens import Screen, general_screens
 from vicinal.registry import imported
 from vicinal.settings import Settings
 from vicinal.store.records import State
@@ -23,8 +24,8 @@ class Estimator(ABC):
 
     # The report says this of its validation curve, if that is not the training loss.
     stopping_measure = ""
-    # Whether it scores a pair by the dot product of `pair_vectors` and nothing else.
-    is_dot_product = False
+    # If a refit keeps most of what was learnt, `fit` sets this to the time that the rest takes.
+    refit_seconds: float | None = None
     # This turns the data into its inputs, if it needs an encoder of its own.
     encoder: Any = None
 
@@ -88,9 +89,13 @@ class Estimator(ABC):
         """Return a vector for each example, for the report's map, if it has any."""
         return None
 
-    def pair_vectors(self, data: Any, run: Run) -> Tensor | None:
-        """Return [2, nodes, width]: vectors as sources and as targets, to shortlist links by."""
-        return None
+    def screens(self, data: Any, run: Run) -> list[Screen]:
+        """List the screens that make a link model's shortlists, with the most telling first."""
+        return general_screens(data, self.settings.spec.uses_graph)
+
+    def ranks_by_first_screen(self, data: Any) -> bool:
+        """Say whether the first screen puts a source's targets in the order that `predict` does."""
+        return False
 
     def bias_terms(self, data: Any, example: Examples) -> Tensor | None:
         """If it starts from biases, return [3, width]: the mean, the source's and the target's."""
@@ -104,6 +109,12 @@ class Estimator(ABC):
 def build_estimator(settings: Settings, targets: Targets) -> Estimator:
     spec = settings.spec
     family = settings.family
+    if settings.has_triples:
+        if spec.estimator_of_triples is None:
+            raise InputError(f"--model {spec.name} cannot tell relations apart. Choose complex.")
+        return imported(spec.estimator_of_triples)(settings, targets)
+    if family not in spec.estimators:
+        raise InputError(f"--model {spec.name} is for knowledge graphs. Give --relation-column.")
     if settings.has_time and family in spec.estimators_with_time:
         return imported(spec.estimators_with_time[family])(settings, targets)
     if settings.has_time and spec.uses_graph:

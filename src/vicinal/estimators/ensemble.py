@@ -14,7 +14,7 @@ from vicinal.estimators.base import Estimator, build_estimator
 from vicinal.features.encoded import Encoded
 from vicinal.kernels.memory import as_tensor
 from vicinal.notes import Notes
-from vicinal.options import Architecture, Training, option_names, take
+from vicinal.options import Architecture, Recipe, Training, option_names, take
 from vicinal.registry import MODELS
 from vicinal.settings import Settings
 from vicinal.store.checking import DamagedError, NewerFormatError
@@ -57,6 +57,11 @@ class Ensemble:
         outputs = [member.estimator.predict(data, examples, run) for member in used]
         return blended(outputs, [member.factors for member in used], self.targets)
 
+    def link_factors(self) -> list[tuple[Estimator, float]]:
+        """List the members of a link model with the factors on their logits, heaviest first."""
+        members = sorted(self.members, key=lambda each: -each.weight)
+        return [(each.estimator, float(each.factors[1])) for each in members if each.weight]
+
     def suited_to(self, data: Encoded, notes: Notes) -> "Ensemble":
         """Return the lead alone where the labels that the others rely on are of no use."""
         if not data.is_another_graph or self.lead_targets is None:
@@ -76,9 +81,10 @@ class Ensemble:
         }
 
     @classmethod
-    def load(cls, record: EnsembleRecord, family: str, has_time: bool) -> "Ensemble":
+    def load(cls, record: EnsembleRecord, job: Recipe) -> "Ensemble":
+        """`job` has the fields of `Settings` that are no options, such as the family."""
         targets = Targets.load(record["targets"])
-        members = [_load_member(each, targets, family, has_time) for each in record["members"]]
+        members = [_load_member(each, targets, job) for each in record["members"]]
         if not any(member.weight for member in members):
             raise DamagedError("No member has any weight.")
         lead_targets = Targets.load(record["lead_targets"]) if record["lead_targets"] else None
@@ -114,13 +120,13 @@ def _member_state(member: Member) -> MemberRecord:
     }
 
 
-def _load_member(record: MemberRecord, targets: Targets, family: str, has_time: bool) -> Member:
+def _load_member(record: MemberRecord, targets: Targets, job: Recipe) -> Member:
     options = record["options"]
     if unknown := options.keys() - option_names(Architecture, Training):
         raise NewerFormatError(f"the option {min(unknown)!r}")
     if options["model"] not in MODELS:
         raise NewerFormatError(f"the model {options['model']!r}")
-    settings = take(Settings, options, family=family, has_time=has_time)
+    settings = take(Settings, options, **job)
     estimator = build_estimator(settings, targets)
     estimator.load(record["state"])
     return Member(record["name"], estimator, record["weight"], record["factors"])

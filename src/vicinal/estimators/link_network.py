@@ -1,25 +1,29 @@
 """A network that scores pairs of nodes. It learns by finding links that were hidden from it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from vicinal import scratch
 from vicinal.arrays import Array, distinct
 from vicinal.data.examples import Examples
-from vicinal.data.metrics import Ranking
 from vicinal.estimators.backbones import build_backbone
+from vicinal.estimators.link_validation import STOPPING_MEASURE, LinkValidation
 from vicinal.estimators.network import Network
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs, PairHider
 from vicinal.features.matrices import as_floats
+from vicinal.features.negatives import Rivals
 from vicinal.features.paths import NUM_PAIR_FEATURES, Paths, by_busier_end, pair_features
+from vicinal.features.screens import Screen, general_screens
 from vicinal.graph import Adjacency
 from vicinal.models.layerwise import by_rows
-from vicinal.models.links import LinkDecoder
+from vicinal.models.links import LinkDecoder, binary_loss, sampled_softmax_losses
+from vicinal.ops import edge_dot
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
 from vicinal.training import Objective, Run, numpy_random
@@ -27,7 +31,11 @@ from vicinal.training.loaders import Batch, loader_for
 
 MOST_LINKS_PER_EPOCH = 1 << 15
 _SHARE_HIDDEN = 0.1  # At most this share of the links is hidden from any one step.
-_NON_LINKS_PER_LINK = 3
+_NON_LINKS_PER_LINK = 2
+_RIVALS_PER_LINK = 4
+_PAIRS_PER_LINK = [1, _RIVALS_PER_LINK, _NON_LINKS_PER_LINK]
+_FOR_RANKING_LOSS = 0.3
+_VALIDATED_PAIRS = 12_000
 _PAIRS_AT_ONCE = 1 << 16
 
 
@@ -36,13 +44,25 @@ def link_outputs(logits: Tensor) -> Tensor:
     return torch.stack([torch.zeros_like(logits), logits], dim=1)
 
 
-def auc_shortfall(logits: Tensor, examples: Examples) -> float:
-    """Return 1 − ROC AUC, by which the epochs of a link model are chosen."""
-    return 1 - Ranking(examples.truth[:, 0] == 1, logits.numpy(force=True)).scores()["roc_auc"]
+def dot_products(h: Tensor, pairs: Array) -> Tensor:
+    """`pairs` are rows of `h`."""
+    sources, targets = torch.from_numpy(pairs).to(h.device)
+    return edge_dot(h, h, Adjacency(sources, targets, (len(h), len(h))))
+
+
+def vector_screen(data: EncodedTables, s: Tensor, t: Tensor) -> Screen:
+    """Screen by s_u · t_v. Both have a row for each node, by its global number."""
+    of_sources, of_targets = map(data.dataset.rows_of, data.subject.seed_types)
+
+    def screen(queries: Examples) -> Array:
+        sources = torch.tensor(queries.seeds[0], dtype=torch.int64)
+        return (s[of_sources][sources] @ t[of_targets].T).numpy(force=True)
+
+    return screen
 
 
 class LinkNetwork(Network):
-    stopping_measure = "1 − AUC"
+    stopping_measure = STOPPING_MEASURE
     # These are the module and data of the last pass over the whole graph, and its vectors.
     _last_pass: tuple[nn.Module, EncodedTables, Tensor] | None = None
 
@@ -84,7 +104,13 @@ class LinkNetwork(Network):
         logits[order] = torch.cat(list(scratch.map_parts(part, starts)))
         return link_outputs(logits)
 
+    def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
+        by_vectors = vector_screen(data, *self.pair_vectors(data, run))
+        first, *others = super().screens(data, run)
+        return [first, by_vectors, *others]
+
     def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
+        """Return [2, nodes, width]: the vectors of the nodes as sources, and as targets."""
         if self._last_pass is None or self._last_pass[:2] != (self.module, data):
             self._last_pass = self.module, data, self._compute_pair_vectors(data, run)
         return self._last_pass[2]
@@ -114,7 +140,10 @@ class LinkNetwork(Network):
 
 
 class LinkObjective:
-    """Each step hides some links, in every relation, and learns to tell them from non-links."""
+    """Each step hides some links, in every relation, and learns to find them.
+
+    A link is to rank above its source's other targets, and to differ from any non-links.
+    """
 
     def __init__(
         self,
@@ -141,8 +170,12 @@ class LinkObjective:
         self._hider = None
         if not inputs.is_in_parts:
             self._hider = PairHider(inputs, self._identities, list(data.dataset.edges))
-        self._validation = validation.take(self._loader.validation_rows(len(validation)))
-        self._validation_features = estimator.describe_pairs(data, self._validation)
+        self._rivals = Rivals(data, self._links)
+        held_out = LinkValidation.of(data, validation, estimator.targets.metric)
+        sample = validation.take(self._loader.validation_rows(len(validation)))
+        screens = general_screens(data, estimator.settings.spec.uses_graph)
+        self._validation = replace(held_out, pairs=sample).on_shortlists(screens, _VALIDATED_PAIRS)
+        self._validation_features = estimator.describe_pairs(data, self._validation.examples)
 
     def training_losses(self, network: LinkDecoder) -> Iterator[Tensor]:
         random = numpy_random()
@@ -151,34 +184,52 @@ class LinkObjective:
         is_hidden = np.zeros(len(self._identities), bool)
         is_hidden[random.choice(self._hideable, per_epoch, replace=False)] = True
         links = self._links[is_hidden[self._identity_of_link]]
-        shape = len(links), _NON_LINKS_PER_LINK
-        non_links = self._space.non_links(_NON_LINKS_PER_LINK * len(links), self._links, random)
-        numbers = np.c_[links, np.resize(non_links, shape)]
-        examples = Examples(self._space.pairs(numbers.ravel()))
-        seeds = self._data.global_seeds(examples).reshape(2, *numbers.shape)
 
+        settings = self._estimator.settings
+        paths = None
         if self._hider:  # The whole graph is taken in one step, without any of the epoch's links.
             inputs = self._hider.without(is_hidden)
             paths = Paths(inputs.merged.edge_index().numpy(force=True), inputs.dataset.num_nodes)
-            batches = loader_for(inputs, self._estimator.settings, self._run.device).batches(seeds)
+        pairs, log_counts = self._with_negatives(links, paths, random)
+        examples = Examples(pairs.reshape(2, -1))
+        seeds = self._data.global_seeds(examples).reshape(pairs.shape)
+        if self._hider:
+            batches = loader_for(inputs, settings, self._run.device).batches(seeds)
         else:
-            paths = None
             batches = self._loader.batches(seeds, per_step, hidden_pairs=seeds[:, :, 0])
         features = self._estimator.describe_pairs(self._data, examples, paths)
-        features = features.reshape(*numbers.shape, features.shape[1])
+        features = features.reshape(*pairs.shape[1:], features.shape[1])
         for batch in batches:
             logits = _logits(network, batch, features)
-            loss = (softplus(-logits[:, 0]).mean() + softplus(logits[:, 1:]).mean()) / 2
+            of_links, of_rivals, of_non_links = logits.split(_PAIRS_PER_LINK, dim=1)
+            of_rivals = of_rivals + as_floats(log_counts[batch.share.rows], logits.device)
+            ranking = sampled_softmax_losses(of_links, of_rivals).mean()
+            loss = binary_loss(of_links, of_non_links) + _FOR_RANKING_LOSS * ranking
             yield batch.share.weighted(loss)
 
     def validation_loss(self, network: LinkDecoder) -> float | None:
-        if len(self._validation) == 0:
+        if len(self._validation.pairs) == 0:
             return None
         logits = self._loader.evaluate(
-            self._data.global_seeds(self._validation),
+            self._data.global_seeds(self._validation.examples),
             lambda batch: _logits(network, batch, self._validation_features),
         )
-        return auc_shortfall(logits, self._validation)
+        return self._validation.error(logits.numpy(force=True))
+
+    def _with_negatives(
+        self, links: Array, paths: Paths | None, random: Generator
+    ) -> tuple[Array, Array]:
+        """Return [2, links, pairs]: each link, its rivals and its non-links, and the log counts."""
+        space = self._space
+        ends = space.pairs(links)
+        if not space.is_ordered:
+            ends = np.where(random.random(len(links)) < 0.5, ends, ends[::-1])
+        walked = paths if self._estimator.settings.spec.uses_graph else None
+        targets, log_counts = self._rivals.draw(ends[0], _RIVALS_PER_LINK, walked, random)
+        rivals = np.stack(np.broadcast_arrays(ends[0, :, None], targets))
+        non_links = space.non_links(_NON_LINKS_PER_LINK * len(links), self._links, random)
+        non_links = space.pairs(np.resize(non_links, (len(links), _NON_LINKS_PER_LINK)))
+        return np.concatenate([ends[:, :, None], rivals, non_links], axis=2), log_counts
 
 
 def _logits(network: LinkDecoder, batch: Batch, features: Array) -> Tensor:

@@ -18,7 +18,7 @@ from vicinal.nn import NodeHead
 from vicinal.nn.linear import Linear
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
-from vicinal.training import Run, numpy_random
+from vicinal.training import numpy_random
 
 
 class TemporalPairGNN(TemporalGNN):
@@ -99,8 +99,3 @@ class TemporalLinkNetwork(_TemporalPairNetwork):
         links = train.take(random.permutation(len(train))[:MOST_LINKS_PER_EPOCH])
         linked = distinct(data.subject.pair_space(data.dataset).numbers(train.seeds))
         return timeline.with_non_links(data.dataset, data.subject, links, linked, random)
-
-    def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
-        h = self.embed(data, run)
-        no_link, link = self.module.product.weight.cpu()
-        return torch.stack([h * (link - no_link), h])

@@ -48,6 +48,8 @@ def facts_of(data: EncodedTables, prediction: Prediction, visible: EdgeRows, pla
     facts: Part = {"is_directed": dataset.is_one_way(relation)}
     if len(dataset.edges) > 1:
         facts["relation"] = relation.name
+    if relations := dataset.edges[relation].relations:
+        facts["relation"] = relations.names_of(relations.codes[[row]])[0]
     if relation == data.subject.relation and data.known is not None:
         facts["label"] = prediction.label_of(data.labels.truth[row])
     if data.clock and not timeline.is_undated(dataset, relation)[row]:

@@ -30,6 +30,7 @@ class Reasons:
     edges: list[Part] = field(default_factory=list)
     atoms: list[Part] = field(default_factory=list)
     models: list[Part] = field(default_factory=list)
+    because: list[Part] = field(default_factory=list)  # These are for a link alone.
     threshold: float | None = None  # It is set if the predicted class needs other than a half.
     is_label_a_column: bool = True
     direction: int = 1  # A number below the mean gives -1, as negative effects are then reasons.
@@ -38,7 +39,10 @@ class Reasons:
 class Prediction:
     """One example's predicted number, or the log odds of its predicted class."""
 
-    def __init__(self, ensemble: Ensemble, question: Question, label: str | None) -> None:
+    def __init__(
+        self, ensemble: Ensemble, question: Question, label: str | None, is_label_a_column: bool
+    ) -> None:
+        self._is_label_a_column = is_label_a_column
         data, self.example, run, _ = question
         self.ensemble = ensemble.suited_to(data, run.notes)
         targets = self.ensemble.targets
@@ -68,9 +72,14 @@ class Prediction:
         probability = float(self._estimate[0, self._decided])
         prediction = target.classes[self._decided]
         reasons = Reasons(subject, target.column, prediction, probability, models=models)
+        reasons.is_label_a_column = self._is_label_a_column
         if target.threshold != 0.5:
             reasons.threshold = target.threshold if self._decided else 1 - target.threshold
         return reasons
+
+    @property
+    def is_second_class(self) -> bool:
+        return bool(self._decided == 1)
 
     def label_of(self, truth: Array) -> Any:
         """Show one row's value of the label that is explained as the user wrote it, or None."""
@@ -112,9 +121,11 @@ class Prediction:
         return float(logits[self._decided] - np.logaddexp.reduce(np.delete(logits, self._decided)))
 
 
-def explain(ensemble: Ensemble, question: Question, label: str | None) -> Reasons:
+def explain(
+    ensemble: Ensemble, question: Question, label: str | None, is_label_a_column: bool
+) -> Reasons:
     """The question must have one example."""
-    return find_reasons(question.data, Prediction(ensemble, question, label))
+    return find_reasons(question.data, Prediction(ensemble, question, label, is_label_a_column))
 
 
 @singledispatch

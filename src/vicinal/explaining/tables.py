@@ -9,6 +9,7 @@ from scipy.sparse import csgraph
 
 from vicinal.arrays import Array
 from vicinal.data.pairs import pair_ids
+from vicinal.explaining.because import closeness_to_target, strongest_links
 from vicinal.explaining.edge_rows import facts_of, visible_label, visible_rows
 from vicinal.explaining.occlusion import (
     Part,
@@ -40,11 +41,17 @@ def _explain_tables(data: EncodedTables, prediction: Prediction) -> Reasons:
         [_type_prefix(data, name) + nodes.keys for name, nodes in data.dataset.nodes.items()]
     )
 
-    reasons = prediction.reasons(" → ".join(names.gather(seeds)))
+    steps = names.gather(seeds).to_list()
+    if data.relations and example.relation is not None:
+        steps.insert(1, data.relations.names_of(example.relation)[0])
+    reasons = prediction.reasons(" → ".join(steps))
     columns = _node_columns(data, prediction, hops, trials) + _own_columns(data, prediction)
     reasons.columns = largest_first(columns)
     pairs = pair_ids(ends, size)
-    for place, effect in _edges(data, prediction, ends, hops, trials).items():
+    is_link = data.subject.is_pairs and not reasons.is_label_a_column
+    closeness = closeness_to_target(graph, ends, *seeds) if is_link else np.zeros(len(pairs))
+    gains = []
+    for place, effect in _edges(data, prediction, ends, hops, closeness, trials).items():
         source, target = ends[:, place].tolist()
         near, far = sorted([source, target], key=lambda node: hops[node])
         edge = {"source": names[source], "target": names[target]}
@@ -55,6 +62,9 @@ def _explain_tables(data: EncodedTables, prediction: Prediction) -> Reasons:
             neighbour = {"name": names[far], "of": names[near], "edge": edge, "effect": effect}
             label = visible_label(data, prediction, far)
             reasons.neighbours.append(neighbour if label is None else neighbour | {"label": label})
+        if is_link and near == seeds[0] and far != seeds[1]:
+            gains.append((far, names[far], effect if prediction.is_second_class else -effect))
+    reasons.because = strongest_links(data, steps[0], gains)
     return reasons
 
 
@@ -63,14 +73,19 @@ def _type_prefix(data: EncodedTables, node_type: str) -> str:
 
 
 def _edges(
-    data: EncodedTables, prediction: Prediction, ends: Array, hops: Array, trials: int
+    data: EncodedTables,
+    prediction: Prediction,
+    ends: Array,
+    hops: Array,
+    closeness: Array,
+    trials: int,
 ) -> dict[int, float]:
     """All the rows between two nodes are taken away together. The first one stands for them."""
     pairs = pair_ids(ends, len(hops))
     distances = hops[ends].sum(0)
     rows = np.flatnonzero(distances < 2 * _HOPS)
     rows = rows[np.unique(pairs[rows], return_index=True)[1]]
-    rows = rows[np.argsort(distances[rows], kind="stable")]
+    rows = rows[np.lexsort([-closeness[rows], distances[rows]])]
 
     def effect(group: Array) -> float:
         return prediction.fall(data.without_edges(pairs[rows[group]]))

@@ -14,6 +14,7 @@ from vicinal.data.collection import Collection
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import NO_FOLD, Examples, KnownLabels, Subject
 from vicinal.data.pairs import without_pairs
+from vicinal.data.triples import RelationCodes
 from vicinal.features.columns import ColumnEncoders
 from vicinal.features.matrices import one_above_another
 
@@ -62,6 +63,13 @@ class EncodedTables(Encoded):
     clock: Clock | None = None
     training: TrainingRows | None = None  # It is None except during a fit.
     has_lost_labels: bool = False
+    allows_repeats: bool = False  # Whether a source may be offered a target that it already has.
+
+    @property
+    def relations(self) -> RelationCodes | None:
+        """The relations of the predicted rows, if those are a knowledge graph's triples."""
+        relation = self.subject.relation
+        return None if relation is None else self.dataset.edges[relation].relations
 
     @property
     def is_another_graph(self) -> bool:
@@ -95,6 +103,10 @@ class EncodedTables(Encoded):
             ("times", node_type), lambda: timeline.node_times(self.dataset, node_type)
         )
         return np.where(born[nodes] > times, len(born), nodes)
+
+    def dated_features(self, node_type: str) -> Matrix:
+        """Return the matrix that `feature_rows` counts the rows of."""
+        return self.features_and_blank_row(node_type) if self.clock else self.features[node_type]
 
     def features_and_blank_row(self, node_type: str) -> Matrix:
         """Add a last row to a type's features, for nodes whose own rows are still to come."""

@@ -79,6 +79,14 @@ def row_normalised(matrix: Matrix) -> Matrix:
     return scaled(matrix)
 
 
+def of_unit_length(rows: Matrix) -> Matrix:
+    """Scale each row of a CSR matrix to a length of 1."""
+    lengths = np.sqrt((rows * rows).sum(1)).clip(1e-9)
+    scaled = rows.copy()
+    scaled.data /= np.repeat(lengths, np.diff(rows.indptr))
+    return scaled
+
+
 def as_floats(values: Array, device: torch.device | str) -> Tensor:
     source = as_tensor(values) if scratch.is_mapped(values) else values
     return torch.as_tensor(source, dtype=torch.float32, device=device)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from scipy import sparse
 
 from vicinal import scratch
@@ -107,16 +108,41 @@ class Paths:
         from_source, from_target = two_steps + degrees[pairs[::-1]]
         return from_target < from_source
 
-    def nearness(self, nodes: Array) -> Matrix:
-        """Return a sparse row for each node: the flow that reaches others in two or three steps."""
-        degree = np.diff(self._offsets)
-        shape = len(degree), len(degree)
-        share = np.repeat(np.where(degree <= HUB_DEGREE, 1 / degree.clip(1), 0), degree)
-        step = sparse.csr_array((share, self._neighbours, self._offsets), shape=shape, copy=True)
-        step.eliminate_zeros()
-        adjacency = sparse.csr_array((np.ones(len(share)), self._neighbours, self._offsets), shape)
-        after_two_steps = adjacency[nodes] @ step
-        return after_two_steps + after_two_steps @ step
+    def nearness(
+        self, nodes: Array, times: Array | None, others: slice, hub: int, factors: list[float]
+    ) -> Array:
+        """Return [nodes, others]: `adamic_adar` and `weighted_paths_of_three`, by their factors."""
+        from vicinal.kernels.cpu.paths import add_nearness
+
+        limits = np.zeros(len(nodes)) if times is None else timeline.just_before(times)
+        out = np.zeros((len(nodes), others.stop - others.start), np.float32)
+        graph = self._offsets, self._neighbours, self._times
+        add_nearness(
+            *graph, nodes.astype(np.int64), limits, hub, np.array(factors, float), others.start, out
+        )
+        return out
+
+    def two_steps_from(self, nodes: Array, random: Generator) -> Array:
+        """Return the end of a random walk from each node, or −1 if it has no neighbour."""
+        ends = np.full(len(nodes), -1)
+        degrees = np.diff(self._offsets)
+        can_walk = degrees[nodes] > 0
+        nodes = nodes[can_walk]
+        for _ in range(2):
+            nodes = self._neighbours[self._offsets[nodes] + random.integers(degrees[nodes])]
+        ends[can_walk] = nodes
+        return ends
+
+    def chance_of_two_steps(self, pairs: Array) -> Array:
+        """Return the chance that `two_steps_from` each source ends at its target."""
+        return self.count(pairs, hub=0).resource_allocation / self.degrees[pairs[0]].clip(1)
+
+    def degrees_before(self, times: Array, nodes: slice) -> Array:
+        """Return [times, nodes]. If the edges have no times, they are all at 0."""
+        from vicinal.kernels.cpu.paths import degrees_at
+
+        limits = timeline.just_before(times)
+        return degrees_at(self._offsets, self._times, nodes.start, nodes.stop, limits)
 
 
 def by_busier_end(pairs: Array) -> Array:
@@ -137,17 +163,22 @@ def pair_features(data: EncodedTables, paths: Paths, examples: Examples, hub: in
     return np.column_stack([logs, *has_paths, 4 * jaccard, 4 * cosines(data, examples)])
 
 
+def unit_rows(data: EncodedTables, node_type: str) -> Matrix:
+    """Scale each row of a type's features to a length of 1."""
+
+    def build() -> Matrix:
+        x = data.dated_features(node_type)
+        length = np.sqrt((x * x).sum(1))
+        return sparse.diags_array(1 / np.where(length > 0, length, 1)) @ x
+
+    return data.derive(("unit rows", node_type), build)
+
+
 def cosines(data: EncodedTables, examples: Examples) -> Array:
     source_type, target_type = data.subject.seed_types
     if source_type != target_type:
         return np.zeros(len(examples))
-
-    def unit_rows() -> Matrix:
-        x = data.features_and_blank_row(source_type) if data.clock else data.features[source_type]
-        length = np.sqrt((x * x).sum(1))
-        return sparse.diags_array(1 / np.where(length > 0, length, 1)) @ x
-
-    x = data.derive("unit rows", unit_rows)
+    x = unit_rows(data, source_type)
     u, v = (data.feature_rows(source_type, end, examples.time) for end in examples.seeds)
     parts = scratch.slices(len(u), x.size // x.shape[0])
     return np.concatenate([(x[u[rows]] * x[v[rows]]).sum(1) for rows in parts])

@@ -5,6 +5,7 @@ from typing import Any
 
 from vicinal.options import Architecture
 from vicinal.registry.specs import FEATURES, WEIGHTS, ModelSpec, always
+from vicinal.registry.tasks import TASKS
 
 MODELS: dict[str, ModelSpec] = {}
 
@@ -15,7 +16,12 @@ def register_model(spec: ModelSpec) -> None:
 
 def models_for(family: str) -> list[str]:
     """List the values of `--model` that a family of tasks takes."""
-    return [AUTO.name, *(name for name, spec in MODELS.items() if family in spec.estimators)]
+    has_triples = TASKS[family].build_for_triples is not None
+
+    def suits(spec: ModelSpec) -> bool:
+        return family in spec.estimators or (has_triples and spec.estimator_of_triples is not None)
+
+    return [AUTO.name, *(name for name, spec in MODELS.items() if suits(spec))]
 
 
 # The search is no estimator. This stands for it until its candidates are known.
@@ -34,10 +40,8 @@ _STACK_OPTIONS = (
     *("hidden", "layers", "activation", "residual", "norm"),
     *("input_linear", "output_linear", "jumping_knowledge"),
 )
-_TRAINING_OPTIONS = (
-    *("epochs", "patience", "lr", "weight_decay", "batch_size", "averaging", "precision"),
-    *("dropout", "tempered", "consistency"),
-)
+_OPTIMISER_OPTIONS = "epochs", "patience", "lr", "weight_decay", "averaging", "precision"
+_TRAINING_OPTIONS = (*_OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered", "consistency")
 _FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins"
 _NETWORK_FITTING = (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS, "reverse_messages")
 
@@ -55,6 +59,7 @@ _NETWORK = ModelSpec(
         "edge": "vicinal.estimators.temporal_pairs:TemporalEdgeNetwork",
         "link": "vicinal.estimators.temporal_pairs:TemporalLinkNetwork",
     },
+    stand_in_with_triples={"model": "compgcn"},
     uses_graph=True,
     edge_inputs=always({WEIGHTS}),
     is_network=True,
@@ -138,6 +143,7 @@ _register_network(
 )
 _WITHOUT_ARCS: dict[str, Any] = {
     "fitting_options": (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS),
+    "stand_in_with_triples": None,
     "uses_graph": False,
     "is_reference": True,
     "edge_inputs": always(set()),
@@ -177,6 +183,7 @@ for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencode
         fitting_options=(*_TRAINING_OPTIONS, "id_embeddings", "sampled"),
         estimators={"link": f"vicinal.estimators.autoencoders:{_estimator}"},
         stand_in_with_time={"model": "gcn", "decoder": "dot", "pair_features": False},
+        stand_in_with_triples=None,
         # These are the settings of Kipf and Welling (2016).
         defaults={
             "hidden": 32,
@@ -188,6 +195,51 @@ for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencode
         },
         is_relational=False,
         requires_full_graph=always(f"--model {_name}"),
+    )
+_register_network(
+    "lightgcn",
+    options=("hidden", "layers", "row_normalize"),
+    fitting_options=(*_OPTIMISER_OPTIONS, "id_embeddings"),
+    estimators={"link": "vicinal.estimators.lightgcn:LightGCNModel"},
+    stand_in_with_time={"model": "gcn", "decoder": "dot", "pair_features": False},
+    title="LightGCN",
+    defaults={
+        "layers": 3,
+        "id_embeddings": "all",
+        "lr": 0.05,
+        "weight_decay": 2e-5,
+        "epochs": 400,
+    },
+    is_relational=False,
+    is_lean=True,
+    requires_full_graph=always("--model lightgcn"),
+)
+for _name, _estimator, _title in (
+    ("complex", "ComplExModel", "ComplEx"),
+    ("compgcn", "CompGCNModel", "CompGCN"),
+):
+    register_model(
+        ModelSpec(
+            name=_name,
+            estimators={},
+            estimator_of_triples=f"vicinal.estimators.triples:{_estimator}",
+            stand_in_with_time=None if _name == "complex" else {"model": "complex"},
+            title=_title,
+            options=("hidden",),
+            fitting_options=(*_OPTIMISER_OPTIONS, "batch_size", "dropout", "penalty"),
+            defaults={
+                "hidden": 256,
+                "penalty": 0.01,
+                "dropout": 0.0,
+                "weight_decay": 0.0,
+                "epochs": 200,
+                "patience": 15,
+            },
+            uses_graph=True,
+            holds_links=True,
+            is_network=True,
+            requires_full_graph=always(f"--model {_name}"),
+        )
     )
 _register_network(
     "patchy-san",
@@ -301,20 +353,63 @@ register_model(
         is_reference=True,
     )
 )
-for _name, _estimator, _title in (
-    ("adamic-adar", "AdamicAdar", "Adamic-Adar"),
-    ("popularity", "Popularity", "popularity"),
-):
-    register_model(
-        ModelSpec(
-            name=_name,
-            estimators={"link": f"vicinal.estimators.heuristics:{_estimator}"},
-            estimators_with_time={"link": f"vicinal.estimators.heuristics:{_estimator}"},
-            title=_title,
-            uses_graph=True,
-            is_reference=True,
-        )
+
+
+def _register_for_links(name: str, estimator: str, title: str, **differences: Any) -> None:
+    """Register a model that needs no other class for --time-column."""
+    estimators = {"link": f"vicinal.estimators.{estimator}"}
+    spec = ModelSpec(
+        name=name,
+        estimators=estimators,
+        estimators_with_time=estimators,
+        title=title,
+        uses_graph=True,
     )
+    register_model(replace(spec, **differences))
+
+
+_register_for_links("adamic-adar", "heuristics:AdamicAdar", "Adamic-Adar", is_reference=True)
+_register_for_links(
+    "popularity",
+    "heuristics:Popularity",
+    "popularity",
+    estimator_of_triples="vicinal.estimators.triple_counts:RelationPopularity",
+    is_reference=True,
+)
+_CLOSED_FORM: dict[str, Any] = {"holds_links": True, "time_share": 0.2}
+_register_for_links(
+    "ease",
+    "closed_form:Ease",
+    "EASE",
+    **_CLOSED_FORM,
+    fitting_options=("penalty",),
+    is_reference=True,
+)
+_register_for_links(
+    "item-neighbours",
+    "closed_form:ItemNeighbours",
+    "item neighbours",
+    **_CLOSED_FORM,
+    is_reference=True,
+)
+_register_for_links("low-pass", "closed_form:LowPass", "a low-pass filter", **_CLOSED_FORM)
+_register_for_links(
+    "reranker",
+    "reranker:Reranker",
+    "a reranker",
+    holds_links=True,
+    time_share=0.7,
+    options=("hidden",),
+    fitting_options=(*_OPTIMISER_OPTIONS, "dropout"),
+    defaults={
+        "epochs": 40,
+        "patience": 8,
+        "lr": 0.005,
+        "dropout": 0.1,
+        "weight_decay": 2e-4,
+        "averaging": 0.7,
+    },
+)
 register_model(
     ModelSpec(
         name="constant",

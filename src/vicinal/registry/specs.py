@@ -34,6 +34,9 @@ class ModelSpec:
     estimators_with_time: Mapping[str, Importable] = field(default_factory=dict)
     # The nearest recipe that obeys the time rule, if this model cannot.
     stand_in_with_time: Recipe | None = None
+    # The class for a knowledge graph, or else the recipe that stands in for this model there.
+    estimator_of_triples: Importable | None = None
+    stand_in_with_triples: Recipe | None = None
     # How the verdict refers to it, such as "boosted trees".
     title: str | None = None
     defaults: Recipe = field(default_factory=dict)
@@ -52,6 +55,8 @@ class ModelSpec:
     is_reference: bool = False
     # Whether it costs nothing to fit, so that it is a baseline even under --no-baselines.
     is_instant: bool = False
+    # Whether it is solved from the training links, so that it is refitted even if it is named.
+    holds_links: bool = False
     # Unless it is a network, auto gives it this share of the time that is left.
     time_share: float = 0.06
     # The values on edges that it can take: WEIGHTS, FEATURES, both or neither.
@@ -106,3 +111,4 @@ class TaskSpec:
     # Whether it takes many whole graphs, and not one graph's nodes and edges.
     takes_graphs: bool = False
     takes_label: bool = True
+    build_for_triples: Importable | None = None  # This class takes over for a knowledge graph.

@@ -53,7 +53,7 @@ register_task(
             heading="Predicting links",
             examples="pairs",
             scored_unit="link",
-            scored_remark=", each with a non-link",
+            scored_remark=", each ranked among all targets and paired with a non-link",
         ),
         defaults={
             "val_fraction": 0.05,
@@ -61,10 +61,11 @@ register_task(
             "dropout": 0.3,
             "weight_decay": 1e-4,
             "averaging": 0.8,
-            "batch_size": 256,  # Each link comes with three non-links.
+            "batch_size": 256,  # Each link comes with six other pairs.
             "coverage": 0,
         },
         takes_label=False,
+        build_for_triples="vicinal.tasks.triples:TripleTask",
     )
 )
 register_task(

@@ -46,7 +46,16 @@ def render_reasons(reasons: Reasons) -> str:
             f"Each figure is how far {measure} would fall without that part. "
             "The largest reasons for it come first."
         )
-    return "\n".join([f"{headline(reasons)}.", introduction, *body, *_model_lines(reasons)])
+    opening = [f"{headline(reasons)}.", *_because(reasons), introduction]
+    return "\n".join([*opening, *body, *_model_lines(reasons)])
+
+
+def _because(reasons: Reasons) -> list[str]:
+    if not reasons.because:
+        return []
+    *others, last = (printable(part["title"]) for part in reasons.because)
+    titles = f"{', '.join(others)} and {last}" if others else last
+    return [f"The link is likelier because {printable(reasons.because[0]['of'])} had {titles}."]
 
 
 def _name(part: Part, reasons: Reasons) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from vicinal.data.criteria import CRITERIA
+from vicinal.data.rankings import RANKING_MEASURES
 from vicinal.notes import count
 from vicinal.options import (
     GROUPS,
@@ -22,6 +23,9 @@ from vicinal.settings import Settings
 _SHOWN = {
     "accuracy": "accuracy",
     "macro_f1": "macro F1",
+    "ndcg_at_10": "nDCG@10",
+    "recall_at_10": "recall@10",
+    "source_mrr": "MRR by source",
     "roc_auc": "ROC AUC",
     "average_precision": "AP",
     "rare_average_precision": "AP of the flagged class",
@@ -30,6 +34,11 @@ _SHOWN = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+}
+_SHOWN_OF_TRIPLES = {
+    **{name: RANKING_MEASURES[name].title for name in ("mrr", "hits_at_1", "hits_at_3")},
+    "hits_at_10": "Hits@10",
+    "roc_auc": "ROC AUC",
 }
 
 
@@ -43,9 +52,9 @@ def score_table(metrics: dict[str, Any]) -> ScoreTable:
     """With several seeds, each cell has a mean and a standard deviation."""
     part = "test" if metrics["test"] else "validation"
     judged_by = (metrics["verdict"] or {}).get("metric") or metrics["settings"].get("metric")
-    titles = dict(_SHOWN)
+    titles = dict(_SHOWN_OF_TRIPLES if "hits_at_1" in metrics[part] else _SHOWN)
     if judged_by:
-        titles.setdefault(judged_by, CRITERIA[judged_by].title)
+        titles.setdefault(judged_by, (CRITERIA.get(judged_by) or RANKING_MEASURES[judged_by]).title)
     names = [name for name in titles if name in metrics[part]]
     if "rare_average_precision" in names:
         names.remove("average_precision")

@@ -1,13 +1,15 @@
 """Chooses the weights of an ensemble, from validation rows alone."""
 
 from collections import Counter
-from typing import TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import torch
 from torch import Tensor
 
 from vicinal.arrays import Array
 from vicinal.data.targets import Targets
+from vicinal.estimators.link_validation import LinkValidation
+from vicinal.estimators.ranking import link_logits
 
 Weights: TypeAlias = dict[str, float]
 
@@ -16,18 +18,59 @@ _PICKS = 10
 _FIRST_PICKS = 6
 
 
+class BlendLoss(Protocol):
+    def __call__(self, outputs: Tensor) -> float:
+        """Return the loss of a weighted sum of the candidates' outputs."""
+
+    def by_row(self, outputs: Tensor) -> Tensor:
+        """Return independent parts of that loss, which give it a standard error."""
+
+
+class _LabelLoss(NamedTuple):
+    """It is the error by the user's metric, if there is one."""
+
+    targets: Targets
+    truth: Array
+
+    def __call__(self, outputs: Tensor) -> float:
+        if len(self.truth) == 0:
+            return 0.0
+        return self.targets.validation_loss(outputs, self.truth, is_tempered=False)
+
+    def by_row(self, outputs: Tensor) -> Tensor:
+        """Scale each row's loss so that their mean is the mean over the known labels."""
+        y = self.targets.standardised(self.truth)
+        return self.targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()
+
+
+class _RankingLoss(NamedTuple):
+    validation: LinkValidation
+
+    def __call__(self, outputs: Tensor) -> float:
+        return self.validation.error(link_logits(outputs))
+
+    def by_row(self, outputs: Tensor) -> Tensor:
+        return torch.from_numpy(self.validation.errors_by_unit(link_logits(outputs)))
+
+
 class Blender:
-    """It is given each candidate's calibrated outputs for the validation rows.
+    """It is given each candidate's calibrated outputs for the validation rows."""
 
-    Its loss is the error by the user's metric, if there is one.
-    """
+    def __init__(self, loss: BlendLoss, outputs: dict[str, Tensor]) -> None:
+        self._loss_of = loss
+        self._outputs = outputs
+        self._losses = {name: loss(each) for name, each in outputs.items()}
 
-    def __init__(self, targets: Targets, truth: Array, outputs: dict[str, Tensor]) -> None:
+    @classmethod
+    def of_labels(cls, targets: Targets, truth: Array, outputs: dict[str, Tensor]) -> "Blender":
         rows = slice(None, None, len(truth) * targets.width // _MOST_CELLS + 1)
-        self._targets = targets
-        self._truth = truth[rows]
-        self._outputs = {name: each[rows].contiguous() for name, each in outputs.items()}
-        self._losses = {name: self._loss_of(each) for name, each in self._outputs.items()}
+        sampled = {name: each[rows].contiguous() for name, each in outputs.items()}
+        return cls(_LabelLoss(targets, truth[rows]), sampled)
+
+    @classmethod
+    def of_rankings(cls, validation: LinkValidation, outputs: dict[str, Tensor]) -> "Blender":
+        """The outputs are those for the validation's `examples`."""
+        return cls(_RankingLoss(validation), outputs)
 
     def loss(self, name: str) -> float:
         return self._losses[name]
@@ -55,20 +98,10 @@ class Blender:
         """Say whether one blend gains on another by more than the gain's standard error."""
         if self.blend_loss(ours) >= self.blend_loss(theirs):
             return False
-        gains = self._row_losses(self._mixed(theirs)) - self._row_losses(self._mixed(ours))
+        by_row = self._loss_of.by_row
+        gains = by_row(self._mixed(theirs)) - by_row(self._mixed(ours))
         return bool(gains.mean() > gains.std(correction=0) / len(gains) ** 0.5)
 
     def _mixed(self, weights: Weights) -> Tensor:
-        return torch.stack([weight * self._outputs[name] for name, weight in weights.items()]).sum(
-            0
-        )
-
-    def _loss_of(self, outputs: Tensor) -> float:
-        if len(self._truth) == 0:
-            return 0.0
-        return self._targets.validation_loss(outputs, self._truth, is_tempered=False)
-
-    def _row_losses(self, outputs: Tensor) -> Tensor:
-        """Scale each row's loss so that their mean is the mean over the known labels."""
-        y = self._targets.standardised(self._truth)
-        return self._targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()
+        terms = [weight * self._outputs[name] for name, weight in weights.items()]
+        return torch.stack(terms).sum(0)

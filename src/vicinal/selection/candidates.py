@@ -11,6 +11,7 @@ from torch import Tensor
 from vicinal.data.examples import Examples
 from vicinal.errors import InputError
 from vicinal.estimators import Estimator, build_estimator
+from vicinal.estimators.ranking import Ranker, Ranking
 from vicinal.options import Recipe
 from vicinal.settings import Settings
 from vicinal.tasks import Problem
@@ -25,6 +26,7 @@ _WITHOUT_GRAPH: Recipe = {
     "diffusion": 0,
 }
 _MANY_ROWS = 50_000
+_RANKINGS_TO_COME = 3  # These are the pool, the test links, and a share of the blends' rankings.
 _REFIT_COST = 2.5  # It has more rows and more rounds, and networks need their share.
 _MOST_FOR_PREDICTING = 0.6  # This is a share of the time.
 
@@ -40,8 +42,10 @@ class Candidate:
     seconds: float = 0.0
     shared_seconds: float = 0.0  # This went on work that other candidates share, such as features.
     prediction_seconds: float = 0.0  # This estimates the time to predict every row.
+    ranking_seconds: float = 0.0  # This went on ranking the validation links, if there are any.
     history: History = field(init=False)
     validation_outputs: Tensor = field(init=False)
+    validation_ranking: Ranking = field(init=False)
 
     @property
     def settings(self) -> Settings:
@@ -52,11 +56,18 @@ class Candidate:
         return self.seconds / (len(self.history.training) + 1)
 
     @property
+    def refit_seconds(self) -> float:
+        """The part of `seconds` that a refit would have to spend again."""
+        own = self.estimator.refit_seconds
+        return self.seconds if own is None else own
+
+    @property
     def test_seconds(self) -> float:
-        """An estimate of the time to predict the test rows."""
+        """An estimate of the time to predict the test rows, and to rank them and a pool."""
         problem = self.problem
         passes = self.estimator.passes_for_all_rows
-        return self.prediction_seconds / (passes or len(problem.rows) / max(len(problem.test), 1))
+        share = 1 / (passes or len(problem.rows) / max(len(problem.test), 1))
+        return share * self.prediction_seconds + _RANKINGS_TO_COME * self.ranking_seconds
 
     def prepare(self) -> None:
         problem = self.problem
@@ -74,14 +85,20 @@ class Candidate:
         run = replace(self.run, deadline=deadline, pause_after=pause_after)
         self.history = self.estimator.fit(problem.data, problem.train, problem.validation, run)
         trained = clock.working_time()
-        self.validation_outputs = self._predict(problem.data, problem.validation)
+        self.validation_outputs = self.predict(problem.data, problem.validation)
         self.seconds += clock.working_time() - started
         if not self.prediction_seconds and len(problem.validation):
             self.prediction_seconds = self._time_for_all_rows(clock.working_time() - trained)
+        if lists := problem.task.lists(problem, "validation"):
+            started = clock.working_time()
+            with torch.no_grad():
+                ranker = Ranker.of([(self.estimator, 1.0)], problem.data, self.run)
+                self.validation_ranking = ranker.rank(lists)
+            self.ranking_seconds = clock.working_time() - started
 
     @cached_property
     def test_outputs(self) -> Tensor:
-        return self._predict(self.problem.scoring_data, self.problem.test)
+        return self.predict(self.problem.scoring_data, self.problem.test)
 
     def best_loss(self, epochs: int | None = None) -> float:
         """Return the lowest validation loss of training, or of its first epochs."""
@@ -102,13 +119,13 @@ class Candidate:
         if len(problem.rows) > _MANY_ROWS and math.isfinite(self.run.deadline):
             # The first time included work that is done only once, and left out what was cached.
             started = clock.working_time()
-            self._predict(problem.data, problem.validation.take(slice(None)))
+            self.predict(problem.data, problem.validation.take(slice(None)))
             for_validation = clock.working_time() - started
         for_folds = self.shared_seconds if self.estimator.uses_labels else 0
         return for_folds + for_validation * len(problem.rows) / len(problem.validation)
 
     @torch.no_grad()
-    def _predict(self, data: object, examples: Examples) -> Tensor:
+    def predict(self, data: object, examples: Examples) -> Tensor:
         if len(examples) == 0:
             return torch.empty(0, self.problem.targets.width)
         return self.estimator.predict(data, examples, self.run)
@@ -151,7 +168,7 @@ class Candidates:
             return targets.validation_loss(each.validation_outputs, truth, is_tempered=True)
 
         best = sorted(self.fitted, key=loss)[:2]
-        needed = _REFIT_COST * sum(each.seconds + each.shared_seconds for each in best)
+        needed = _REFIT_COST * sum(each.refit_seconds + each.shared_seconds for each in best)
         end = max(self.last_moment - needed, share_of_time(self.run.deadline, 0.25))
         self.run = replace(self.run, deadline=min(self.run.deadline, end))
 
@@ -186,7 +203,7 @@ class Candidates:
         problem = self.problem
         request = problem.request
         model = problem.task.network_without_graph
-        if not (request.settings.baselines and problem.traits.has_own_columns):
+        if not (model and request.settings.baselines and problem.traits.has_own_columns):
             return []
         like = request.recorded(original.settings) if original.settings.spec.is_network else {}
         is_first = all(each.name != NO_GRAPH for each in self.fitted)

@@ -2,22 +2,24 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from vicinal.data.rankings import Ranked, with_targets
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Outputs, Targets
 from vicinal.estimators import Ensemble, Member
 from vicinal.estimators.ensemble import blended
+from vicinal.estimators.link_validation import LinkValidation
+from vicinal.estimators.ranking import Ranker, Shortlists
 from vicinal.notes import Notes
 from vicinal.selection.blending import Blender, Weights
 from vicinal.selection.calibration import calibrated, tempered
 from vicinal.selection.candidates import Candidate, Candidates
+from vicinal.tasks.problem import Part
 from vicinal.training import agreed, clock
-
-Part = Literal["validation", "test"]
 
 _NEGLIGIBLE_SECONDS = 1.0
 
@@ -36,14 +38,35 @@ class Choice:
             each.name: targets.temperatures(each.validation_outputs, truth)
             for each in fitted.fitted
         }
-        outputs = {
-            name: self.candidates[name].validation_outputs / targets.for_each_output(temperatures)
-            for name, temperatures in self._temperatures.items()
-        }
-        self.blender = Blender(targets, truth, outputs)
+        self.blender = self._blender()
+        self._ranked: dict[Any, Ranked] = {}
         self._calibrations: dict[Any, Targets] = {}
         self.weights = given or agreed(self._choose_within(fitted.last_moment - clock.now()))
         self.targets = self.calibration(self.weights)
+
+    def _blender(self) -> Blender:
+        """Rankings are compared on a pool of the targets that any candidate puts near the top."""
+        problem = self.problem
+        targets = problem.targets
+        outputs = {name: each.validation_outputs for name, each in self.candidates.items()}
+
+        def calibrate(by_name: dict[str, Tensor]) -> dict[str, Tensor]:
+            temperatures = self._temperatures
+            return {
+                n: each / targets.for_each_output(temperatures[n]) for n, each in by_name.items()
+            }
+
+        lists = problem.task.lists(problem, "validation")
+        held_out = (
+            None if lists is None else LinkValidation(problem.validation, lists, targets.metric)
+        )
+        if held_out is None or held_out.measure is None:
+            return Blender.of_labels(targets, problem.validation.truth, calibrate(outputs))
+        pool = Shortlists.of([each.validation_ranking.best for each in self.candidates.values()])
+        pairs = with_targets(held_out.lists.queries, *pool)
+        for name, each in self.candidates.items():
+            outputs[name] = torch.cat([outputs[name], each.predict(problem.data, pairs)])
+        return Blender.of_rankings(replace(held_out, listed=pool), calibrate(outputs))
 
     def _choose_within(self, seconds: float) -> Weights:
         """Leave out members, the slowest for its weight first, until the rest predict in time."""
@@ -152,6 +175,26 @@ class Choice:
         if part == "test" and weights == self.weights:
             return self._tested
         return self.calibration(weights).predicted(self.outputs(weights, part))
+
+    @torch.no_grad()
+    def ranked(self, weights: Weights, part: Part) -> Ranked | None:
+        """Rank the part's links among all their sources' targets, if the task has such lists."""
+        problem = self.problem
+        lists = problem.task.lists(problem, part)
+        if not lists:
+            return None
+        if part == "validation" and len(weights) == 1:
+            return Ranked(lists, self.candidates[next(iter(weights))].validation_ranking.ranks)
+        key = *weights.items(), part
+        if key not in self._ranked:
+            members = [
+                (self.candidates[name].estimator, float(self._factors(name, weights)[1]))
+                for name in weights
+            ]
+            data = problem.scoring_data if part == "test" else problem.data
+            ranker = Ranker.of(members, data, self.lead.run)
+            self._ranked[key] = Ranked(lists, ranker.rank(lists).ranks)
+        return self._ranked[key]
 
     @torch.no_grad()
     def with_edges_shuffled(self) -> list[Predicted] | None:

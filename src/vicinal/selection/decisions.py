@@ -36,7 +36,8 @@ def _check(problem: Problem) -> None:
     targets = problem.targets.each
     first = targets[0]
     kinds = {target.kind for target in targets}
-    suitable = [n for n in problem.task.offered_metrics() if kinds & set(CRITERIA[n].kinds)]
+    offered = problem.task.offered_metrics()
+    suitable = [n for n in offered if n not in CRITERIA or kinds & set(CRITERIA[n].kinds)]
     if decisions.metric and decisions.metric not in suitable:
         raise InputError(
             f"--metric {decisions.metric} does not suit {first.column!r}, which holds "

@@ -111,7 +111,7 @@ def _wishes(choices: list[Choice], growth: float) -> list[_Wish]:
         useful = (
             _MORE_EPOCHS * history.best_epoch / len(history.training) if history.training else 1
         )
-        seconds = candidate.seconds * useful * _epoch_growth(candidate, growth)
+        seconds = candidate.refit_seconds * useful * _epoch_growth(candidate, growth)
         if name not in weights:
             seconds *= _FOR_UNWEIGHTED_LEAD
         wishes.append(_Wish(candidate, fold, weights.get(name, 0.0) / total, seconds))
@@ -168,7 +168,8 @@ def _continued(wishes: list[_Wish], seconds: float, growth: float) -> RefitPlan:
 def _within(wish: _Wish, seconds: float) -> Step:
     """Where it must, boosting goes as far as it did before in fewer and larger steps."""
     candidate = wish.candidate
-    if wish.seconds <= seconds:
+    # A model that holds links is solved again at any rate, or it would not know the latest ones.
+    if wish.seconds <= seconds or candidate.estimator.refit_seconds is not None:
         return wish.step(_epochs(candidate, if_cut_short=_MORE_EPOCHS), wish.seconds)
     wanted = _MORE_EPOCHS * candidate.history.best_epoch
     rounds = int(wanted * seconds / wish.seconds)

@@ -6,9 +6,11 @@ import numpy as np
 
 from vicinal.arrays import Array
 from vicinal.data.metrics import Scores, mean_scores, summarised
+from vicinal.data.rankings import Ranked, ranking_scores
 from vicinal.data.target import Predicted
 from vicinal.selection.blending import Weights
-from vicinal.selection.choice import Choice, Part
+from vicinal.selection.choice import Choice
+from vicinal.tasks.problem import Part
 
 _PARTS: tuple[Part, Part] = "validation", "test"
 
@@ -18,6 +20,12 @@ def pooled(
 ) -> list[Predicted]:
     """Put the folds' predictions for one part end to end."""
     return end_to_end([each.predicted(weights_of(each), part) for each in choices])
+
+
+def pooled_ranks(
+    choices: list[Choice], weights_of: Callable[[Choice], Weights], part: Part
+) -> list[Ranked]:
+    return [ranked for each in choices if (ranked := each.ranked(weights_of(each), part))]
 
 
 def end_to_end(by_fold: list[list[Predicted]]) -> list[Predicted]:
@@ -61,6 +69,7 @@ def _pooled_scores(choices: list[Choice]) -> Scores:
             part: problem.task.scores(
                 problem.targets, pooled(choices, weights_of, part), pooled_truth(choices, part)
             )
+            | ranking_scores(pooled_ranks(choices, weights_of, part))
             for part in _PARTS
         }
 

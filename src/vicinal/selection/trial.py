@@ -120,6 +120,7 @@ class Trial:
             "model": request.model,
             "settings": request.recorded(request.settings),
             "has_time": request.has_time,
+            "has_triples": request.has_triples,
             "task_state": saved.problem.task.state(saved.ensemble),
             "ensemble": saved.ensemble.state(),
         }

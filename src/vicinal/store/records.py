@@ -204,6 +204,45 @@ class HeuristicRecord(TypedDict):
     hub_degree: NotRequired[int]
 
 
+class SparseRowsRecord(TypedDict):
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor | None  # Without these, each is 1.
+
+
+class LearntLinksRecord(TypedDict):
+    """Each matrix has a column for each of the `ids`, and `frequencies` has a row."""
+
+    ids: list[str]
+    links: SparseRowsRecord
+    traits: SparseRowsRecord | None
+    frequencies: Tensor | None
+
+
+class ClosedFormRecord(TypedDict):
+    line: Tensor
+    setting: float
+    links: LearntLinksRecord
+
+
+class ColumnAffinityRecord(TypedDict):
+    compressions: list[CompressionRecord]
+    weights: Tensor
+
+
+class RerankerRecord(TypedDict):
+    links: LearntLinksRecord
+    penalty: float
+    hub_degree: int
+    columns: ColumnAffinityRecord | None
+    weights: dict[str, Tensor]
+
+
+class TripleEncoderRecord(TypedDict):
+    entities: list[str]
+    relations: list[str]
+
+
 class ConstantRecord(TypedDict):
     outputs: Tensor
 
@@ -243,6 +282,11 @@ class StoredLabelsRecord(TypedDict):
     is_from_format_1: bool
 
 
+class TriplesRecord(TypedDict):
+    column: str
+    relations: list[str]
+
+
 class TablesTaskRecord(TypedDict):
     seed_types: list[str]
     relation: RelationName | None
@@ -252,6 +296,8 @@ class TablesTaskRecord(TypedDict):
     example_columns: list[EncoderRecord]
     clock: ClockRecord | None
     labels: StoredLabelsRecord | None
+    allows_repeats: NotRequired[bool]
+    triples: NotRequired[TriplesRecord | None]
 
 
 class GraphTaskRecord(TypedDict):
@@ -296,6 +342,7 @@ class ModelRecord(TypedDict):
     model: str
     settings: OptionValues
     has_time: bool
+    has_triples: NotRequired[bool]
     task_state: State
     ensemble: EnsembleRecord
 

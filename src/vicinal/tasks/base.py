@@ -13,6 +13,7 @@ from vicinal.arrays import Array
 from vicinal.data.criteria import CRITERIA
 from vicinal.data.examples import Examples
 from vicinal.data.metrics import RARE, Scores
+from vicinal.data.rankings import Lists
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Outputs, Targets
 from vicinal.errors import InputError
@@ -21,7 +22,7 @@ from vicinal.options import ColumnRoles, Recipe
 from vicinal.settings import Request, Sources
 from vicinal.store.records import State
 from vicinal.tasks.keeping import with_kept
-from vicinal.tasks.problem import Problem, Problems
+from vicinal.tasks.problem import Part, Problem, Problems
 from vicinal.training import Run
 
 Recipes: TypeAlias = dict[str, Recipe]
@@ -38,6 +39,8 @@ class Query(NamedTuple):
     pairs: Any = None
     top: int | None = None
     keep: tuple[str, ...] = ()
+    ids: Any = None  # These are the sources that `top` is wanted for.
+    repeats: bool | None = None
 
 
 class Question(NamedTuple):
@@ -57,7 +60,7 @@ class Task(ABC):
     # Each of auto's candidates first trains for this many full-batch epochs.
     first_rung_epochs: ClassVar[int]
     # This model is any of the task's networks with the graph taken away.
-    network_without_graph: ClassVar[str] = "mlp"
+    network_without_graph: ClassVar[str | None] = "mlp"
 
     # Fitting
 
@@ -107,20 +110,21 @@ class Task(ABC):
         """List the values of --metric that `scores` can give."""
         return [name for name in CRITERIA if name != "mrr"]
 
-    def verdict_metrics(self, problem: Problem) -> list[str]:
-        """Choose a measure that a constant guess cannot do well on.
+    def lists(self, problem: Problem, part: Part) -> Lists | None:
+        """Return the lists that a part's examples are ranked in, if users look at rankings."""
+        return None
 
-        Any further ones are measures on which a model that helps must not be clearly worse.
-        """
+    def verdict_metric(self, problem: Problem) -> str:
+        """Choose a measure that a constant guess cannot do well on."""
         target = problem.targets.each[0]
         if target.classes is None:
-            return ["rmse"]
+            return "rmse"
         y = problem.train.truth[:, 0]
         y = y[~np.isnan(y)].astype(int)
         majority = np.bincount(y).max() / len(y)
         if target.width == 2:
-            return ["average_precision" if majority > 1 - RARE else "roc_auc"]
-        return ["balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"]
+            return "average_precision" if majority > 1 - RARE else "roc_auc"
+        return "balanced_accuracy" if majority > 1 - 2 * RARE else "accuracy"
 
     def with_edges_shuffled(self, problem: Problem) -> Any:
         """Return the scoring data with a graph that can say nothing, or None if there is none."""
@@ -187,8 +191,8 @@ class Task(ABC):
             yield from self.frames(data, examples, suited.targets, outputs, kept=kept)
 
     def check_query(self, query: Query) -> None:
-        if query.pairs is not None or query.top is not None:
-            raise InputError("--pairs and --top need a model from `fit link`.")
+        if any(each is not None for each in (query.pairs, query.top, query.ids, query.repeats)):
+            raise InputError("--pairs, --top, --for and --repeats need a model from `fit link`.")
 
     @abstractmethod
     def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:

@@ -2,46 +2,62 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
-from vicinal.arrays import Array, distinct
+from vicinal.arrays import Array, Matrix, distinct
 from vicinal.data import timeline
 from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, Subject
 from vicinal.data.labels import Label
 from vicinal.data.metrics import Scores, link_scores
-from vicinal.data.nodes import keys_of
+from vicinal.data.rankings import Lists
 from vicinal.data.splits import Split, SplitCandidates
+from vicinal.data.table import Table
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
 from vicinal.estimators.link_network import MOST_LINKS_PER_EPOCH
 from vicinal.features.encoded import EncodedTables
+from vicinal.features.link_rows import LinkRows, held_out_lists
 from vicinal.graph.graph import ORDINARY
-from vicinal.io.graphs.ends import edge_ends, with_first_row_restored
-from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
-from vicinal.options import ColumnRoles, Recipe
+from vicinal.options import Recipe, no_effect
+from vicinal.registry import imported
 from vicinal.settings import Request
-from vicinal.tasks import keeping, tabular_recipes, with_time
+from vicinal.tasks import asked_nodes, keeping, link_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
 from vicinal.tasks.non_links import held_out_with_time, held_out_without_time
 from vicinal.tasks.pair_task import PairTask, relation_of, renamed
-from vicinal.tasks.problem import Problem
+from vicinal.tasks.problem import Part, Problem, Problems
+from vicinal.tasks.recognising import with_any_triples
 from vicinal.tasks.recommending import best_links
 from vicinal.tasks.split_table import SplitTable
 from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES
+from vicinal.training import Run
 
 _MIN_LINKS_TO_JUDGE = 20
+_SURE = 8.0  # Beyond this, a logit grows by its logarithm, so that no probability rounds to 1.
 
 
 class LinkTask(PairTask):
+    @classmethod
+    def problems_of(cls, dataset: Dataset, request: Request, run: Run) -> Problems:
+        if request.data.repeats and not request.split.time_column:
+            run.notes.warn(no_effect("repeats", "without --time-column"))
+        if not request.has_triples:
+            request = with_any_triples(dataset, request, run.notes)
+            if request.has_triples and request.task.build_for_triples:
+                return imported(request.task.build_for_triples).problems_of(dataset, request, run)
+        return super().problems_of(dataset, request, run)
+
     @classmethod
     def subject_of(cls, dataset: Dataset, request: Request) -> Subject:
         if request.label:
@@ -131,46 +147,31 @@ class LinkTask(PairTask):
             )
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
-        networks = tabular_recipes.with_bins(self._networks(problem), problem)
-        return tabular_recipes.candidates(problem, budget) | networks
-
-    def _networks(self, problem: Problem) -> Recipes:
-        if problem.request.has_time:
-            return {
-                "shallow sage": {"model": "sage", "layers": 1},
-                "history alone": {"model": "mlp"},
-                "gcn with ids": {"model": "gcn", "layers": 1, "id_embeddings": "all"},
-                "sage": {"model": "sage"},
-            }
-        recipes: Recipes = {
-            "gcn": {"model": "gcn"},
-            "sage": {"model": "sage"},
-            "shallow gcn": {"model": "gcn", "layers": 1, "hidden": 128, "dropout": 0.5},
-            "gat": {"model": "gat"},
-        }
-        if problem.traits.has_features:
-            return recipes | {"gcn with ids": {"model": "gcn", "id_embeddings": "all"}}
-        return recipes | {"gcn without ids": {"model": "gcn", "id_embeddings": "none"}}
+        return link_recipes.candidates(problem, budget)
 
     def baselines(self, problem: Problem) -> Recipes:
-        is_one_type = self.relation.source == self.relation.destination
-        local = "adamic_adar" if is_one_type else "paths_of_three"
-        heuristics = {local: {"model": "adamic-adar"}, "popularity": {"model": "popularity"}}
-        return heuristics | tabular_recipes.baselines(problem)
+        return link_recipes.baselines(problem)
 
     def scores(self, targets: Targets, predicted: list[Predicted], truth: Array) -> Scores:
-        no_link, link = np.log(predicted[0].estimate.clip(1e-300)).T
-        return link_scores(truth[:, 0] == 1, link - no_link)
+        return link_scores(truth[:, 0] == 1, _logits(predicted))
 
     def count(self, examples: Examples) -> int:
         return int(examples.truth.sum())
 
     def offered_metrics(self) -> Collection[str]:
-        return "roc_auc", "average_precision", "mrr"
+        of_lists = "ndcg_at_10", "ndcg_at_20", "recall_at_10", "recall_at_20", "source_mrr"
+        return *of_lists, "roc_auc", "average_precision", "mrr"
 
-    def verdict_metrics(self, problem: Problem) -> list[str]:
+    def lists(self, problem: Problem, part: Part) -> Lists:
+        """With times the data holds every earlier link. Without, it lacks those of validation."""
+        if part == "validation":
+            return held_out_lists(problem.data, problem.validation)
+        also_known = None if problem.request.has_time else problem.validation
+        return held_out_lists(problem.scoring_data, problem.test, also_known)
+
+    def verdict_metric(self, problem: Problem) -> str:
         """Users look at the top of a ranking, of which the AUC says little."""
-        return ["roc_auc", "mrr"]
+        return "ndcg_at_10"
 
     def columns(
         self,
@@ -180,7 +181,9 @@ class LinkTask(PairTask):
         predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
-        probability = pl.Series("probability", predicted[0].estimate[:, 1])
+        logits = _logits(predicted)
+        limited = np.minimum(logits, _SURE) + np.log1p((logits - _SURE).clip(0))
+        probability = pl.Series("probability", expit(limited))
         prediction = (probability > 0.5).cast(pl.Int64).alias("prediction")
         return [*self.id_columns(data, examples), prediction, probability, *split]
 
@@ -190,58 +193,92 @@ class LinkTask(PairTask):
             query.pairs is not None or not isinstance(top, Integral) or top < 1
         ):
             raise InputError("--top takes a whole number of at least 1, and no --pairs.")
+        if top is None and (query.ids is not None or query.repeats is not None):
+            raise InputError("--for and --repeats go with --top.")
+        if query.repeats and not self.encoder.clock:
+            raise InputError("--repeats needs a model that was fitted with --time-column.")
 
     def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
-        """Ask about the given pairs, or else about the edges themselves."""
+        """Ask about the sources of `top`, or the given pairs, or else the edges themselves."""
         subject = self.encoder.subject
-        notes = query.run.notes
-        seeds = subject.seeds_in(dataset)
-        times = subject.rows_in(dataset).times
-        if query.pairs is not None:
-            dataset, seeds, times = self._with_pairs(dataset, query)
+        if query.top is not None:
+            dataset, examples = self._asked_sources(dataset, query)
+        elif query.pairs is not None:
+            dataset, examples = self._asked_pairs(dataset, query)
+        else:
+            examples = replace(subject.examples_in(dataset), time=subject.rows_in(dataset).times)
         if self.encoder.clock:
             dataset = with_time.with_pairs_dated(dataset, subject, self.encoder.clock)
-            times = np.full(seeds.shape[1], np.nan) if times is None else times
-            times = np.nan_to_num(times, nan=timeline.present(dataset))
-        data = self.encoder.encode(dataset, None, notes)
-        return Question(data, Examples(seeds, time=times), query.run)
+            times = np.full(len(examples), np.nan) if examples.time is None else examples.time
+            examples = replace(examples, time=np.nan_to_num(times, nan=timeline.present(dataset)))
+        data = self.encoder.encode(dataset, None, query.run.notes)
+        if query.repeats is not None:
+            data = replace(data, allows_repeats=bool(query.repeats))
+        return Question(data, examples, query.run)
+
+    def settled(self, question: Question, ensemble: Ensemble) -> Question:
+        """Fill in whatever the model itself must choose about the pairs."""
+        return question
+
+    def excluded(self, data: EncodedTables, queries: Examples) -> Matrix:
+        """Mark the targets that are never recommended."""
+        return LinkRows.of(data).excluded(queries, data.allows_repeats)
+
+    def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
+        return (self.settled(each, ensemble) for each in super().read(query, ensemble))
 
     def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
         if query.top is None:
             yield from super().predict(query, ensemble)
             return
-        ((data, _, run, _),) = self.read(query, ensemble)
-        for examples, outputs, ranks in best_links(ensemble, data, int(query.top), run):
+        ((data, queries, run, _),) = self.read(query, ensemble)
+        excluded = partial(self.excluded, data)
+        for pairs, outputs, ranks in best_links(ensemble, data, queries, excluded, query.top, run):
             predicted = ensemble.targets.predicted(outputs)
-            columns = self.columns(data, examples, ensemble.targets, predicted, [])
+            rows = pl.DataFrame(self.columns(data, pairs, ensemble.targets, predicted, []))
             kept = keeping.columns_of_examples(
-                None, data.dataset, data.subject, examples.seeds, query.keep
+                None, data.dataset, data.subject, pairs.seeds, query.keep
             )
-            yield keeping.with_kept(pl.DataFrame([*columns, pl.Series("rank", ranks)]), kept)
+            yield self.listed(keeping.with_kept(rows.with_columns(rank=ranks), kept))
+
+    def listed(self, recommendations: pl.DataFrame) -> pl.DataFrame:
+        """Make any last change to the rows of `top`."""
+        return recommendations
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         ((data, _, run, _),) = self.read(query, ensemble)
         time = np.array([timeline.present(data.dataset)]) if data.clock else None
-        return Question(data, Examples(self.find_pair(data, which), time=time), run)
+        pair = Examples(self.find_pair(data, which), time=time)
+        return self.settled(Question(data, pair, run), ensemble)
 
-    def _with_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Array, Array | None]:
-        """Read the pairs and any times that they have, and add the nodes that only they name."""
+    def _asked_sources(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
+        source_type = self.relation.source
+        if query.ids is None:
+            return dataset, Examples(np.arange(dataset.sizes[source_type])[None])
         notes = query.run.notes
-        types = self.relation.source, self.relation.destination
-        pairs = read_table(query.pairs, "pairs", query.roles.encoding, notes)
-        known_ids = [dataset.nodes[name].keys for name in types]
-        pairs = with_first_row_restored(pairs, known_ids, ColumnRoles(), notes)
+        table = asked_nodes.read_ids(dataset, self.relation, query)
+        column = asked_nodes.source_column(dataset, self.relation, table, [], notes)
+        dataset, (sources,) = asked_nodes.with_nodes(dataset, table, [(source_type, column)], notes)
+        first = np.sort(np.unique(sources, return_index=True)[1])
+        return dataset, Examples(sources[None, first])
+
+    def _asked_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
+        table = asked_nodes.read_pairs(dataset, self.relation, query)
+        return self._pairs_of(dataset, table, query, [])
+
+    def _pairs_of(
+        self, dataset: Dataset, table: Table, query: Query, also_used: list[str]
+    ) -> tuple[Dataset, Examples]:
+        """Read the pairs' ends, and any times that they have."""
         clock = self.encoder.clock
-        time_columns = [clock.column] if clock else []
-        trained = dataset.edges[self.relation].roles
-        columns = edge_ends(pairs, ColumnRoles(), trained, notes, types, time_columns)
-        if unused := pairs.without([*columns, *pairs.find_all(time_columns)]):
-            notes.warn(f"{pairs.name}: {quoted(unused)} has no effect on a pair's score.")
-        ends = [(name, keys_of(pairs, column)) for name, column in zip(types, columns, strict=True)]
-        before = dataset.num_nodes
-        for name, keys in ends:
-            dataset = dataset.including(name, keys)
-        if added := dataset.num_nodes - before:
-            notes.warn(f"{pairs.name} names {count(added, 'node')} with no row and no edge.")
-        seeds = np.stack([dataset.nodes[name].numbers(keys).to_numpy() for name, keys in ends])
-        return dataset, seeds, clock.read(table_key(self.relation), pairs) if clock else None
+        used = [*also_used, clock.column] if clock else also_used
+        dataset, seeds = asked_nodes.with_pairs(
+            dataset, self.relation, table, used, query.run.notes
+        )
+        times = clock.read(table_key(self.relation), table) if clock else None
+        return dataset, Examples(seeds, time=times)
+
+
+def _logits(predicted: list[Predicted]) -> Array:
+    no_link, link = np.log(predicted[0].estimate.clip(1e-300)).T
+    return link - no_link

@@ -1,13 +1,17 @@
 """Draws the non-links that held-out links are scored against."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from vicinal.arrays import Array, distinct
+from vicinal.arrays import Array, distinct, positions
 from vicinal.data import timeline
 from vicinal.data.examples import Examples, Subject
 from vicinal.errors import InputError
 from vicinal.notes import Notes, count
 from vicinal.tasks.split_table import SplitTable
+
+_REDRAWS = 30
 
 
 def held_out_without_time(
@@ -54,6 +58,27 @@ def held_out_with_time(
         return found
 
     return examples(past, past.split.validation, 1), examples(whole, whole.split.test, 2)
+
+
+def with_false_triples(
+    table: SplitTable, rows: Array, subject: Subject, seed: list[int]
+) -> Examples:
+    """Match each distinct triple with one that has another tail, and is in no row of the table."""
+    dataset = table.dataset
+    numbers = subject.triple_numbers(dataset, table.rows)
+    if table.rows.time is None:
+        rows = rows[np.sort(np.unique(numbers[rows], return_index=True)[1])]
+    triples = replace(table.rows.take(rows), x=None)
+    false = replace(triples, seeds=triples.seeds.copy(), y=np.zeros((len(rows), 1)))
+    known = distinct(numbers)
+    random = np.random.default_rng(seed)
+    is_true = np.ones(len(rows), bool)
+    for _ in range(_REDRAWS):
+        false.seeds[1, is_true] = random.integers(dataset.num_nodes, size=is_true.sum())
+        is_true = positions(subject.triple_numbers(dataset, false), known) >= 0
+    if len(rows) and is_true.all():
+        raise _all_linked(table, subject)
+    return Examples.joined([triples, false.take(~is_true)])
 
 
 def _all_linked(table: SplitTable, subject: Subject) -> InputError:

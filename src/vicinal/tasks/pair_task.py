@@ -1,7 +1,7 @@
 """What the tasks that predict pairs of nodes share."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ class PairTask(TableTask):
     example_option = "pair"
     first_rung_epochs = 40
     seconds_per_work = 8e-7
-    network_without_graph = "no-graph"
+    network_without_graph: ClassVar[str | None] = "no-graph"
 
     @property
     def relation(self) -> Relation:

@@ -1,7 +1,7 @@
 """One split of a task's rows, ready for models to be fitted and scored."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import polars as pl
 
@@ -13,6 +13,8 @@ from vicinal.training import Run
 
 if TYPE_CHECKING:
     from vicinal.tasks.base import Task
+
+Part = Literal["validation", "test"]
 
 
 class Traits(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vicinal.arrays import Array, distinct
 from vicinal.data import timeline
 from vicinal.data.clock import Clock
 from vicinal.data.dataset import Dataset, Schema
@@ -17,7 +18,7 @@ from vicinal.graph.graph import Relation
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.notes import Notes
 from vicinal.options import ColumnRoles
-from vicinal.store.records import StoredLabelsRecord, TablesTaskRecord
+from vicinal.store.records import StoredLabelsRecord, TablesTaskRecord, TriplesRecord
 from vicinal.tasks.base import Query
 
 
@@ -29,6 +30,17 @@ class TableEncoder:
     node_columns: dict[str, ColumnEncoders]
     example_columns: ColumnEncoders  # These encode a predicted edge's own row.
     clock: Clock | None
+    allows_repeats: bool = False
+    triples: TriplesRecord | None = None
+
+    def knowing_relations(self, dataset: Dataset, rows: Array) -> "TableEncoder":
+        """If the predicted rows are triples, record the relations of these rows."""
+        relation = self.subject.relation
+        relations = dataset.edges[relation].relations if relation else None
+        if relations is None or self.triples:
+            return self
+        names = relations.names_of(distinct(relations.codes[rows])).to_list()
+        return replace(self, triples={"column": relations.column, "relations": names})
 
     def read(self, query: Query, also_used: Collection[str]) -> Dataset:
         """`also_used` are the labels, and the edge columns that some member takes."""
@@ -68,6 +80,7 @@ class TableEncoder:
             known,
             self.clock,
             training,
+            allows_repeats=self.allows_repeats,
         )
 
     def examples(self, dataset: Dataset, y: np.ndarray | None, notes: Notes) -> Examples:
@@ -77,10 +90,11 @@ class TableEncoder:
         if subject.is_pairs:
             x = dense(self.example_columns.encode(subject.table_in(dataset), notes))
         time = timeline.example_times(dataset, subject) if self.clock else None
-        return Examples(subject.seeds_in(dataset), y, time, x)
+        return replace(subject.examples_in(dataset), y=y, time=time, x=x)
 
     def _note_unused_columns(self, dataset: Dataset, used: Collection[str], notes: Notes) -> None:
         everywhere = [*used, self.clock.column if self.clock else None]
+        everywhere.append(self.triples["column"] if self.triples else None)
         taken = [
             (nodes.table, [nodes.id_column or "id", *self.node_columns[name].columns])
             for name, nodes in dataset.nodes.items()
@@ -113,6 +127,8 @@ class TableEncoder:
             "example_columns": self.example_columns.state(),
             "clock": self.clock.state() if self.clock else None,
             "labels": labels,
+            "allows_repeats": self.allows_repeats,
+            "triples": self.triples,
         }
 
     @classmethod
@@ -136,6 +152,8 @@ class TableEncoder:
             },
             example_columns=ColumnEncoders.load(record["example_columns"]),
             clock=Clock.load(record["clock"]) if record["clock"] else None,
+            allows_repeats=record.get("allows_repeats", False),
+            triples=record.get("triples"),
         )
 
 

@@ -29,7 +29,7 @@ from vicinal.tasks.split_table import SplitTable, every_label
 from vicinal.tasks.stored_labels import StoredLabels
 from vicinal.tasks.table_encoder import TableEncoder, fit_node_columns
 from vicinal.training import Run
-from vicinal.training.planning import is_huge, plan_training
+from vicinal.training.planning import is_huge
 
 if TYPE_CHECKING:
     from vicinal.tasks.table_task import TableTask
@@ -65,6 +65,8 @@ class TableProblems:
                 warn_of_missing_classes(past_split, labels, notes)
             columns = task.fit_example_columns(dataset, subject, past_split.train, request, notes)
             encoder = TableEncoder(subject, dataset.schema, dataset.directed, {}, columns, clock)
+            encoder = replace(encoder, allows_repeats=bool(clock and request.data.repeats))
+        encoder = encoder.knowing_relations(dataset, past_split.train)
         past = whole = SplitTable(dataset, encoder.examples(dataset, truth, notes), past_split)
         visible, known = task.visible(past, subject, seed, notes)
 
@@ -90,7 +92,7 @@ class TableProblems:
         stored = None
         if known is not None:
             stored = StoredLabels.of(visible, subject, _of_training(known, train))
-        request = plan_training(request, data, task.rows_per_epoch(train), run)
+        request = task.planned(request, data, train, run)
         _note_unused_edge_columns(data, encoder.example_columns.columns, request, notes)
         fitted_task = task(encoder, stored)
         problem = Problem(

@@ -39,6 +39,7 @@ from vicinal.tasks.stored_labels import StoredLabels
 from vicinal.tasks.table_encoder import TableEncoder
 from vicinal.tasks.table_problems import TableProblems
 from vicinal.training import Run
+from vicinal.training.planning import plan_training
 
 _SECONDS_PER_OUTPUT = 3e-8
 # A node type that no relation leads to would be lost without the residual.
@@ -123,6 +124,11 @@ class TableTask(Task):
         return with_time.DEFAULTS if has_time else {}
 
     @classmethod
+    def planned(cls, request: Request, data: EncodedTables, train: Examples, run: Run) -> Request:
+        """Add the defaults for mini-batches, if they are needed."""
+        return plan_training(request, data, cls.rows_per_epoch(train), run)
+
+    @classmethod
     def rows_per_epoch(cls, train: Examples) -> int:
         return len(train)
 
@@ -137,9 +143,13 @@ class TableTask(Task):
 
     @classmethod
     def problems(cls, request: Request, run: Run) -> Problems:
-        notes = run.notes
         check_split_options(request.split)
-        dataset, request = cls.prepare(read_tables(request, notes), request)
+        return cls.problems_of(read_tables(request, run.notes), request, run)
+
+    @classmethod
+    def problems_of(cls, dataset: Dataset, request: Request, run: Run) -> Problems:
+        notes = run.notes
+        dataset, request = cls.prepare(dataset, request)
         subject = cls.subject_of(dataset, request)
         kept = keeping.columns_of_examples(
             subject.table_in(dataset),
@@ -179,7 +189,7 @@ class TableTask(Task):
         labels = [target.item_of[0] if target.item_of else target.column for target in targets.each]
         dataset = self.encoder.read(query, [*labels, *ensemble.edge_columns, *query.keep])
         question = self.question(dataset, query, targets)
-        if query.top is not None:  # Then the examples are still to be found.
+        if query.top is not None:  # Then the examples are sources, whose pairs are still to come.
             yield question
             return
         subject = self.encoder.subject

@@ -95,7 +95,7 @@ class OneGraphFeatures(TabularFeatures):
     def columns_of_ends(self, data: EncodedTables, examples: Examples) -> list[Matrix]:
         found = []
         for name, nodes in zip(data.subject.seed_types, examples.seeds, strict=True):
-            x = _features(data, name)[data.feature_rows(name, nodes, examples.time)]
+            x = data.dated_features(name)[data.feature_rows(name, nodes, examples.time)]
             found.append(x if self._of_own is None else self._of_own[name].apply(x))
         return found
 
@@ -169,7 +169,9 @@ class OneGraphFeatures(TabularFeatures):
 
     def _neighbour_columns(self, data: EncodedTables) -> tuple[Array, Array]:
         """Return each node's compressed columns, and the amounts among them."""
-        by_type = [(c, c.apply(_features(data, name))) for name, c in self._of_neighbours.items()]
+        by_type = [
+            (c, c.apply(data.dated_features(name))) for name, c in self._of_neighbours.items()
+        ]
         amounts = [x[:, : min(c.continuous, _AMOUNTS_WITH_EXTREMES)] for c, x in by_type]
         return _joined([x for _, x in by_type]), _joined(amounts)
 
@@ -191,10 +193,6 @@ class OneGraphFeatures(TabularFeatures):
 def with_every_label(visible: EncodedTables, origin: EncodedTables | None = None) -> EncodedTables:
     """Return the data that `visible` was made from by hiding labels, or first record it."""
     return visible.derive("with every label", lambda: origin or visible)
-
-
-def _features(data: EncodedTables, node_type: str) -> Matrix:
-    return data.features_and_blank_row(node_type) if data.clock else data.features[node_type]
 
 
 def _loaded(records: list[CompressionRecord]) -> dict[str, Compression]:

@@ -178,9 +178,10 @@ def _doubtful_column(edges: Table, ids: dict[str, pl.Series]) -> tuple[str, str]
         return measures[0], "dates or amounts"
     if _EVENT_ID_NAME.fullmatch(first) and not ids[first].is_duplicated().any():
         return first, "the rows' own ids"
+    are_few = ids[second].n_unique() < min(ids[first].n_unique(), ids[third].n_unique())
     are_relations = (
         are_words(ids[second])
-        and ids[second].n_unique() < min(ids[first].n_unique(), ids[third].n_unique())
+        and (are_few or _name_the_same_things(ids[first], ids[third]))
         and not _overlap(ids[second], pl.concat([ids[first], ids[third]]))
         and are_words(ids[first]) == are_words(ids[third])
     )

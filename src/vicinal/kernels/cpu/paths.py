@@ -81,3 +81,64 @@ def count_paths(
         out[pair, 5] = u_degree - is_linked
         out[pair, 6] = v_degree - is_linked
     return out
+
+
+@lazily_compiled(_INTS, _TIMES, numba.int64, numba.int64, _TIMES)
+def degrees_at(offsets: Array, times: Array, first: int, stop: int, limits: Array) -> Array:
+    """For each limit, count the neighbours that the nodes from `first` to `stop` had by then."""
+    out = np.empty((len(limits), stop - first), np.float32)
+    for node in range(first, stop):
+        for row in range(len(limits)):
+            out[row, node - first] = _degree(offsets, times, node, limits[row])
+    return out
+
+
+@lazily_compiled(
+    _INTS, _INTS, _TIMES, _INTS, _TIMES, numba.int64, _TIMES, numba.int64, numba.float32[:, ::1]
+)
+def add_nearness(
+    offsets: Array,
+    neighbours: Array,
+    times: Array,
+    us: Array,
+    limits: Array,
+    hub: int,
+    factors: Array,
+    first: int,
+    out: Array,
+) -> None:
+    """Add two of the sums of `count_paths`, from each u to the nodes from `first` on.
+
+    They are the Adamic-Adar index and the weighted paths of three, each times one of the `factors`.
+    The cells of u and of its neighbours mean nothing.
+    """
+    nodes = len(offsets) - 1
+    stop = first + out.shape[1]
+    flow = np.zeros(nodes)
+    reached = np.empty(nodes, np.int64)
+    for row in range(len(us)):
+        u, limit = us[row], limits[row]
+        found = 0
+        for w in neighbours[offsets[u] : offsets[u] + _degree(offsets, times, u, limit)]:
+            w_degree = _degree(offsets, times, w, limit)
+            of_w = neighbours[offsets[w] : offsets[w] + w_degree]
+            if factors[0]:
+                gain = factors[0] / math.log(max(w_degree, 2))
+                for z in of_w:
+                    if first <= z < stop:
+                        out[row, z - first] += gain
+            if factors[1] and w_degree <= hub:
+                share = 1 / math.sqrt(w_degree)
+                for z in of_w:
+                    if flow[z] == 0:
+                        reached[found] = z
+                        found += 1
+                    flow[z] += share
+        for z in reached[:found]:
+            z_degree = _degree(offsets, times, z, limit)
+            if z != u and z_degree <= hub:
+                gain = factors[1] * flow[z] / math.sqrt(z_degree)
+                for v in neighbours[offsets[z] : offsets[z] + z_degree]:
+                    if first <= v < stop:
+                        out[row, v - first] += gain
+            flow[z] = 0

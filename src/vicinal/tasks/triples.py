@@ -1,0 +1,269 @@
+"""Completes a knowledge graph, whose links are triples of a head, a relation and a tail."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from vicinal.arrays import Array, Matrix, distinct, positions
+from vicinal.data.dataset import Dataset
+from vicinal.data.examples import Examples, Subject
+from vicinal.data.labels import Label
+from vicinal.data.splits import Split, SplitCandidates, split_rows
+from vicinal.data.table import Table
+from vicinal.data.target import Predicted
+from vicinal.data.targets import Targets
+from vicinal.data.triples import RelationCodes, relation_names
+from vicinal.errors import InputError, quoted
+from vicinal.estimators import Ensemble
+from vicinal.estimators.ranking import link_logits
+from vicinal.features.encoded import EncodedTables
+from vicinal.features.link_rows import one_hot
+from vicinal.io.formats.headers import default_names
+from vicinal.notes import Notes, count
+from vicinal.options import Recipe
+from vicinal.settings import Request
+from vicinal.tasks import asked_nodes
+from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.link import LinkTask
+from vicinal.tasks.non_links import with_false_triples
+from vicinal.tasks.problem import Problem
+from vicinal.tasks.recognising import RELATION_COLUMNS
+from vicinal.tasks.split_table import SplitTable
+from vicinal.training import Run
+
+_ANY_RELATION = -1
+_MOSTLY = 0.5
+
+
+class TripleTask(LinkTask):
+    first_rung_epochs = 10
+    network_without_graph = None
+
+    @classmethod
+    def prepare(cls, dataset: Dataset, request: Request) -> tuple[Dataset, Request]:
+        (relation, edges), *others = dataset.edges.items()
+        if others or relation.source != relation.destination:
+            raise InputError(
+                "--relation-column takes one table, whose heads and tails share one set of ids. "
+                "Leave out --bipartite and any types."
+            )
+        if request.data.directed is False:
+            raise InputError("A triple runs from its head to its tail. Leave out --no-directed.")
+        column = edges.table.require(str(request.data.relation_column), "--relation-column")
+        if column in (edges.roles.source, edges.roles.target):
+            raise InputError(f"{column!r} cannot hold both the relations and an end of each edge.")
+        edges = replace(edges, relations=RelationCodes.read(edges.table, column))
+        return replace(dataset.with_edges(relation, edges), directed=True), request
+
+    @classmethod
+    def splits(
+        cls, dataset: Dataset, subject: Subject, labels: list[Label], request: Request, notes: Notes
+    ) -> list[Split]:
+        """All the triples between two entities stay together, unless the user gave the split."""
+        table = subject.table_in(dataset)
+        triples = subject.examples_in(dataset)
+        candidates = SplitCandidates(
+            table,
+            is_eligible=np.ones(len(table), bool),
+            strata=np.zeros(len(table), int),
+            identities=subject.identities(dataset, triples.seeds),
+            times=subject.rows_in(dataset).times,
+        )
+        splits = split_rows(candidates, request.split, request.split_seed, notes)
+        if request.has_time:
+            return splits
+        numbers = subject.triple_numbers(dataset, triples)
+        return [split.without_repeats(numbers, notes) for split in splits]
+
+    @classmethod
+    def examples(
+        cls, past: SplitTable, whole: SplitTable, subject: Subject, seed: int, notes: Notes
+    ) -> tuple[Examples, Examples, Examples]:
+        """Each held-out triple is matched by one with a false tail."""
+        return (
+            replace(past.rows.take(past.split.train), x=None),
+            with_false_triples(past, past.split.validation, subject, [seed, 1]),
+            with_false_triples(whole, whole.split.test, subject, [seed, 2]),
+        )
+
+    @classmethod
+    def defaults(cls, dataset: Dataset, subject: Subject, has_time: bool) -> Recipe:
+        return {}
+
+    @classmethod
+    def planned(cls, request: Request, data: EncodedTables, train: Examples, run: Run) -> Request:
+        """No neighbourhood is ever sampled."""
+        return request
+
+    def check_for_leaks(self, problem: Problem, past: SplitTable, notes: Notes) -> None:
+        train, _, test = (past.rows.seeds[:, part] for part in past.split)
+        space = self.encoder.subject.pair_space(past.dataset)
+        is_mirrored = positions(space.numbers(test[::-1]), distinct(space.numbers(train))) >= 0
+        if is_mirrored.sum() > _MOSTLY * len(is_mirrored):
+            notes.warn(
+                f"For {is_mirrored.mean():.0%} of the test triples, a training triple runs the "
+                "other way. If it is the same fact, it flatters the scores."
+            )
+
+    def candidates(self, problem: Problem, budget: float) -> Recipes:
+        recipes: Recipes = {
+            "complex": {"model": "complex"},
+            "compgcn": {"model": "compgcn"},
+            "complex with less penalty": {"model": "complex", "penalty": 0.004},
+            "complex with more penalty": {"model": "complex", "penalty": 0.03},
+        }
+        if problem.request.has_time:
+            del recipes["compgcn"]
+        return recipes
+
+    def baselines(self, problem: Problem) -> Recipes:
+        return {"popularity": {"model": "popularity"}}
+
+    def epoch_seconds(self, problem: Problem) -> float:
+        """An epoch can be stopped after any few steps."""
+        return 0.0
+
+    def offered_metrics(self) -> Collection[str]:
+        return "mrr", "hits_at_1", "hits_at_3", "hits_at_10", "roc_auc", "average_precision"
+
+    def verdict_metric(self, problem: Problem) -> str:
+        return "mrr"
+
+    def names(self, data: EncodedTables, examples: Examples) -> list[str]:
+        return [
+            " → ".join(map(str, row)) for row in zip(*self.id_columns(data, examples), strict=True)
+        ]
+
+    def id_columns(self, data: EncodedTables, examples: Examples) -> list[pl.Series]:
+        assert data.relations is not None
+        assert examples.relation is not None
+        heads, tails = super().id_columns(data, examples)
+        return [heads, data.relations.names_of(examples.relation).alias("relation"), tails]
+
+    def columns(
+        self,
+        data: EncodedTables,
+        examples: Examples,
+        targets: Targets,
+        predicted: list[Predicted],
+        split: list[pl.Series],
+    ) -> list[pl.Series]:
+        """A triple whose relation was not in training has no prediction, and `problem` says why."""
+        head, relation, tail, *values = super().columns(data, examples, targets, predicted, [])
+        is_unknown = ~relation.is_in(self._learnt_relations)
+        problem = ("no training triple has the relation '" + relation + "'").set(~is_unknown, None)
+        values = [each.set(is_unknown, None) for each in values]
+        return [head, relation, tail, *values, *split, problem.alias("problem")]
+
+    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+        assert self.encoder.triples is not None
+        edges = dataset.edges[self.relation]
+        column = self._relation_column(edges.table, [edges.roles.source, edges.roles.target])
+        column = column or edges.table.require(self.encoder.triples["column"], "the relations")
+        edges = replace(edges, relations=RelationCodes.read(edges.table, column))
+        question = super().question(dataset.with_edges(self.relation, edges), query, targets)
+        codes = question.examples.relation
+        assert codes is not None
+        names = _relations(question.data.dataset, self).names_of(distinct(codes[codes >= 0]))
+        if unknown := names.filter(~names.is_in(self._learnt_relations)).to_list():
+            query.run.notes.warn(
+                f"No training triple has {count(len(unknown), 'relation')}: {quoted(unknown)}. "
+                "Their rows have no prediction, and 'problem' says so."
+            )
+        return question
+
+    def settled(self, question: Question, ensemble: Ensemble) -> Question:
+        """A pair that was given without a relation gets its likeliest one."""
+        data, pairs, run, _ = question
+        if pairs.relation is not None and not (pairs.relation == _ANY_RELATION).any():
+            return question
+        relations = _relations(data.dataset, self)
+        codes = 2 * relations.names.is_in(self._learnt_relations).arg_true().to_numpy().astype(int)
+        asked = (replace(pairs, relation=np.full(len(pairs), code)) for code in codes)
+        logits = [link_logits(ensemble.predict(data, each, run).mean) for each in asked]
+        return question._replace(examples=replace(pairs, relation=codes[np.argmax(logits, axis=0)]))
+
+    def excluded(self, data: EncodedTables, queries: Examples) -> Matrix:
+        """A head is its own tail only in a relation that has such triples."""
+        assert queries.relation is not None
+        triples = data.subject.examples_in(data.dataset)
+        assert triples.relation is not None
+        is_reflexive = np.isin(queries.relation, triples.relation[np.equal(*triples.seeds)])
+        itself = one_hot(queries.seeds[0], data.dataset.num_nodes) * ~is_reflexive[:, None]
+        return super().excluded(data, queries) + itself
+
+    def listed(self, recommendations: pl.DataFrame) -> pl.DataFrame:
+        """A query with an unknown relation keeps one row, which has no tail."""
+        is_known = pl.col("problem").is_null()
+        kept = recommendations.filter(is_known | (pl.col("rank") == 1))
+        return kept.with_columns(pl.when(is_known).then(pl.col("target", "rank", "^target_.*$")))
+
+    def _asked_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
+        table = asked_nodes.read_pairs(dataset, self.relation, query)
+        column = self._relation_column(table, [None, None])
+        dataset, pairs = self._pairs_of(dataset, table, query, [column] if column else [])
+        if column is None:
+            query.run.notes.say(f"{table.name} has no relations, so each pair gets its likeliest.")
+            dataset, _ = self._including(dataset, pl.Series(self._learnt_relations))
+            return dataset, replace(pairs, relation=np.full(len(pairs), _ANY_RELATION))
+        dataset, codes = self._including(dataset, relation_names(table, column))
+        return dataset, replace(pairs, relation=codes)
+
+    def _asked_sources(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
+        """A head is asked about the relations that it has, unless others are given with it."""
+        triples = self.encoder.subject.examples_in(dataset)
+        assert triples.relation is not None
+        if query.ids is None:
+            asked = np.unique([triples.seeds[0], triples.relation], axis=1)
+            return dataset, Examples(asked[:1], relation=asked[1])
+        notes = query.run.notes
+        table = asked_nodes.read_ids(dataset, self.relation, query)
+        column = self._relation_column(table, [None])
+        used = [column] if column else []
+        of_heads = asked_nodes.source_column(dataset, self.relation, table, used, notes)
+        ends = [(self.relation.source, of_heads)]
+        dataset, (heads,) = asked_nodes.with_nodes(dataset, table, ends, notes)
+        if column:
+            dataset, codes = self._including(dataset, relation_names(table, column))
+            asked_rows = pl.DataFrame({"head": heads, "code": codes})
+        else:
+            dataset, every = self._including(dataset, pl.Series(self._learnt_relations))
+            asked_rows = _with_relations(heads, triples, every)
+        heads, codes = asked_rows.unique(maintain_order=True).to_numpy(writable=True).T
+        return dataset, Examples(heads[None], relation=codes)
+
+    @property
+    def _learnt_relations(self) -> list[str]:
+        assert self.encoder.triples is not None
+        return self.encoder.triples["relations"]
+
+    def _relation_column(self, table: Table, ends: list[Any]) -> str | None:
+        """In a table with no header, it is the second column, if that is not one of the `ends`."""
+        assert self.encoder.triples is not None
+        trained = self.encoder.triples["column"]
+        if table.columns != default_names(len(table.columns)):
+            return table.find(trained, *RELATION_COLUMNS)
+        column = table.find(trained, "column_2") if len(table.columns) > len(ends) else None
+        return None if column in ends else column
+
+    def _including(self, dataset: Dataset, names: pl.Series) -> tuple[Dataset, Array]:
+        relations, codes = _relations(dataset, self).including(names)
+        edges = replace(dataset.edges[self.relation], relations=relations)
+        return dataset.with_edges(self.relation, edges), codes
+
+
+def _relations(dataset: Dataset, task: TripleTask) -> RelationCodes:
+    relations = dataset.edges[task.relation].relations
+    assert relations is not None
+    return relations
+
+
+def _with_relations(heads: Array, triples: Examples, every: Array) -> pl.DataFrame:
+    """Pair each head with its relations, or with `every` one if it has none."""
+    own = pl.DataFrame({"head": triples.seeds[0], "code": triples.relation}).cast(pl.Int64)
+    by_head = own.group_by("head").agg(pl.col("code").unique().sort())
+    rows = pl.DataFrame({"head": heads}).join(by_head, "head", "left", maintain_order="left")
+    return rows.with_columns(pl.col("code").fill_null(every.tolist())).explode("code")
