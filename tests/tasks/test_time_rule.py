@@ -42,6 +42,8 @@ CASES = [
     for options in NETWORKS + [{"model": name} for name in BASELINES[task]]
 ]
 CASES += [(task, False, options) for task, options in OTHER_NETWORKS]
+CASES += [("link", False, {"model": "reranker"}), ("link", True, {"model": "reranker"})]
+CASES += [("link", False, {"model": "ease"}), ("link", True, {"model": "low-pass"})]
 each_case = pytest.mark.parametrize(("task", "is_typed", "options"), CASES, ids=str)
 
 

@@ -6,6 +6,7 @@ targets follow in the order of its first screen.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ class Ranker:
     @classmethod
     def of(cls, members: list[tuple[Estimator, float]], data: EncodedTables, run: Run) -> "Ranker":
         """Each member comes with the factor on its logits. The most important is the first."""
-        screens = list(dict.fromkeys(s for each, _ in members for s in each.screens(data, run)))
+        by_place = zip_longest(*(each.screens(data, run) for each, _ in members))
+        screens = list(dict.fromkeys(filter(None, chain.from_iterable(by_place))))
         if len(members) == 1 and members[0][0].ranks_by_first_screen(data):
             return cls(screens[:1])
         space = data.subject.pair_space(data.dataset)

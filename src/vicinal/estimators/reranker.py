@@ -33,6 +33,7 @@ _PAIRS_AT_ONCE_WITH_TIME = 1 << 14  # Each pair may then bring a history of its 
 _VALIDATED_PAIRS = 60_000
 _STEPS_PER_EPOCH = 40
 _LISTS_PER_STEP = 64
+_ONE_SET_ASIDE_IN = 12
 _FOR_BINARY_LOSS = 0.125
 _SECONDS_PER_LINK = 5e-6
 
@@ -40,7 +41,7 @@ _SECONDS_PER_LINK = 5e-6
 class Reranker(Estimator):
     """It learns on folds of the training links, and is then applied to closed forms of them all."""
 
-    stopping_measure = STOPPING_MEASURE
+    stopping_measure = f"{STOPPING_MEASURE} plus the loss"
     _is_trained = False
     _penalty: float
     _hub_degree: int
@@ -170,25 +171,32 @@ class _Objective:
         self, lists: PracticeLists, validation: LinkValidation, signals: Array, device: torch.device
     ) -> None:
         self._lists = [as_floats(each, device) for each in lists]
+        rows = torch.arange(len(lists.links))
+        is_set_aside = rows % _ONE_SET_ASIDE_IN == _ONE_SET_ASIDE_IN - 1
+        self._learnt = rows[~is_set_aside]
+        self._set_aside = rows[is_set_aside]
         self._validation = validation
         self._signals = as_floats(signals, device)
 
     def training_losses(self, network: nn.Module) -> Iterator[Tensor]:
-        count = len(self._lists[0])
-        steps = min(_STEPS_PER_EPOCH, max(2 * count // _LISTS_PER_STEP, 4))
-        for rows in torch.randint(count, (steps, _LISTS_PER_STEP)):
-            links, is_link, rivals, log_counts, non_links = (each[rows] for each in self._lists)
-            sizes = [each.shape[1] for each in (links, rivals, non_links)]
-            logits = network(torch.cat([links, rivals, non_links], dim=1))
-            of_links, of_rivals, of_non_links = logits.split(sizes, dim=1)
-            # Sources count alike in the scores, but one with more links has more to teach.
-            weights = is_link / is_link.sum(1, keepdim=True).sqrt()
-            # The loss is about log(rank), so its logarithm attends to the top of the list.
-            losses = sampled_softmax_losses(of_links, of_rivals + log_counts).log1p()
-            of_pairs = binary_loss(of_links[is_link > 0], of_non_links)
-            yield (weights * losses).sum() / weights.sum() + _FOR_BINARY_LOSS * of_pairs
+        draws = torch.randint(len(self._learnt), (_STEPS_PER_EPOCH, _LISTS_PER_STEP))
+        return (self._loss(network, rows) for rows in self._learnt[draws])
 
     def validation_loss(self, network: nn.Module) -> float | None:
+        """Lists that are set aside steady the choice, and they alone have new targets."""
         if len(self._signals) == 0:
             return None
-        return self._validation.error(network(self._signals).numpy(force=True))
+        error = self._validation.error(network(self._signals).numpy(force=True))
+        return error + (float(self._loss(network, self._set_aside)) if len(self._set_aside) else 0)
+
+    def _loss(self, network: nn.Module, rows: Tensor) -> Tensor:
+        links, is_link, rivals, log_counts, non_links = (each[rows] for each in self._lists)
+        sizes = [each.shape[1] for each in (links, rivals, non_links)]
+        logits = network(torch.cat([links, rivals, non_links], dim=1))
+        of_links, of_rivals, of_non_links = logits.split(sizes, dim=1)
+        # Sources count alike in the scores, but one with more links has more to teach.
+        weights = is_link / is_link.sum(1, keepdim=True).sqrt()
+        # The loss is about log(rank), so its logarithm attends to the top of the list.
+        losses = sampled_softmax_losses(of_links, of_rivals + log_counts).log1p()
+        of_pairs = binary_loss(of_links[is_link > 0], of_non_links)
+        return (weights * losses).sum() / weights.sum() + _FOR_BINARY_LOSS * of_pairs

@@ -10,7 +10,7 @@ import polars as pl
 import torch
 from scipy import sparse
 from torch import Tensor, nn
-from torch.nn.functional import dropout, normalize
+from torch.nn.functional import dropout
 
 from vicinal.arrays import Array, distinct
 from vicinal.data.examples import Examples
@@ -119,21 +119,9 @@ class ComplExModel(Network):
         return link_outputs(slope * scores + intercept).cpu()
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
-        """Without an encoder, a new entity gets the direction of its triples' mean e_h w_r."""
         module = self.ready(run)
         ids, _, x, graph = self.inputs(data, run)
-
-        @torch.no_grad()
-        def vectors() -> Tensor:
-            e = module(ids, x, graph)
-            if self.has_encoder or graph is None or bool((ids >= 0).all()):
-                return e
-            placed = (
-                normalize(module.mean_messages(e, graph)) * module.entities.norm(dim=1).median()
-            )
-            return e + placed * (ids < 0)[:, None]
-
-        return data.derive((module, "vectors"), vectors)
+        return data.derive((module, "vectors"), lambda: module(ids, x, graph).detach())
 
     def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
         return [partial(_screen, self.ready(run), self.embed(data, run), self.inputs(data, run))]

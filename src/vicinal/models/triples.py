@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from vicinal.graph import Adjacency
 from vicinal.nn.linear import Linear
@@ -25,7 +26,8 @@ class ComplEx(nn.Module):
     The code 2r stands for w_r, and 2r + 1 for the inverse relation, conj(w_r). So a triple has one
     score, whichever end is asked for. An entity's e is its own learnt vector, plus a linear map of
     its columns. With `has_encoder`, e_t gains W mean(e_h w_r) over the triples that lead to t, as
-    in CompGCN (Vashishth et al., 2020). An id or a code of −1 has a vector of zeros.
+    in CompGCN (Vashishth et al., 2020). A new entity, whose id is −1, takes the direction of
+    that mean for its own vector. A code of −1 scores 0.
     """
 
     line: Tensor
@@ -46,11 +48,15 @@ class ComplEx(nn.Module):
         e = _rows(self.entities, ids)
         if self.columns is not None:
             e = e + 0.1 * self.columns(x)
+        is_new = ids < 0
+        if graph is not None and not self.training and bool(is_new.any()):
+            typical_length = self.entities.norm(dim=1).median()
+            e = e + is_new[:, None] * typical_length * normalize(self._mean_messages(e, graph))
         if self.messages is not None and graph is not None:
-            e = e + self.messages(self.mean_messages(e, graph))
+            e = e + self.messages(self._mean_messages(e, graph))
         return e
 
-    def mean_messages(self, e: Tensor, graph: TripleGraph) -> Tensor:
+    def _mean_messages(self, e: Tensor, graph: TripleGraph) -> Tensor:
         return aggregate(self.queries(e, graph.heads, graph.codes), graph.to_tails, "mean")
 
     def queries(self, e: Tensor, heads: Tensor, codes: Tensor) -> Tensor:

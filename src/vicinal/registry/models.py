@@ -402,6 +402,7 @@ _register_for_links(
     options=("hidden",),
     fitting_options=(*_OPTIMISER_OPTIONS, "dropout"),
     defaults={
+        "hidden": 64,
         "epochs": 40,
         "patience": 8,
         "lr": 0.005,

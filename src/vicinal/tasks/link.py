@@ -132,6 +132,12 @@ class LinkTask(PairTask):
         return DEFAULTS_FOR_TYPES if has_roles else {}
 
     @classmethod
+    def planned(cls, request: Request, data: EncodedTables, train: Examples, run: Run) -> Request:
+        if request.is_auto and link_recipes.has_many_sources(data):
+            request = request.with_defaults(link_recipes.DEFAULTS_FOR_MANY_SOURCES)
+        return super().planned(request, data, train, run)
+
+    @classmethod
     def rows_per_epoch(cls, train: Examples) -> int:
         return min(len(train), MOST_LINKS_PER_EPOCH)
 

@@ -1,12 +1,19 @@
 """The candidates and the baselines of the link task."""
 
+from vicinal.features.encoded import EncodedTables
+from vicinal.options import Recipe
 from vicinal.tasks import tabular_recipes
 from vicinal.tasks.base import Recipes
 from vicinal.tasks.problem import Problem
 
-# Recommending scores dozens of pairs for each source. Between two types, a model that counts each
-# pair's paths would take many minutes for more sources than this.
 _MANY_SOURCES = 50_000
+# A network then holds several copies of a vector for each of them, so it is kept narrow.
+DEFAULTS_FOR_MANY_SOURCES: Recipe = {"hidden": 16}
+
+
+def has_many_sources(data: EncodedTables) -> bool:
+    space = data.subject.pair_space(data.dataset)
+    return not space.is_one_type and space.sources > _MANY_SOURCES
 
 
 def candidates(problem: Problem, budget: float) -> Recipes:
@@ -20,9 +27,9 @@ def candidates(problem: Problem, budget: float) -> Recipes:
         networks = _with_time() if has_time else _of_one_type(problem)
     else:
         tabular = {}  # The reranker has what these would learn from, and is much quicker.
-        networks = _with_time() if has_time else _of_two_types()
-        if space.sources > _MANY_SOURCES:
-            networks = {name: {**each, "pair_features": False} for name, each in networks.items()}
+        networks = _with_time() if has_time else _of_two_types(problem)
+    if has_many_sources(problem.data):  # Counting paths would take minutes for all their lists.
+        networks = {name: {**each, "pair_features": False} for name, each in networks.items()}
     return of_links | tabular | tabular_recipes.with_bins(networks, problem)
 
 
@@ -58,9 +65,12 @@ def _of_one_type(problem: Problem) -> Recipes:
     return recipes | {"gcn without ids": {"model": "gcn", "id_embeddings": "none"}}
 
 
-def _of_two_types() -> Recipes:
-    return {
-        "lightgcn": {"model": "lightgcn"},
-        "gcn": {"model": "gcn"},
-        "sage": {"model": "sage"},
-    }
+def _of_two_types(problem: Problem) -> Recipes:
+    data = problem.data
+    recipes: Recipes = {"lightgcn": {"model": "lightgcn"}}
+    if not has_many_sources(data):
+        return recipes | {"gcn": {"model": "gcn"}, "sage": {"model": "sage"}}
+    has_more_than_links = problem.traits.has_own_columns or len(data.dataset.edges) > 1
+    if has_more_than_links or problem.traits.is_sampled:
+        recipes["sage without ids"] = {"model": "sage", "id_embeddings": "none"}
+    return recipes
