@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.metrics import ndcg_score
 
 from vicinal.data.examples import Examples
-from vicinal.data.rankings import Lists, Ranked, ranking_scores
+from vicinal.data.rankings import Lists, Ranked, pooled_tally, ranking_scores
 
 
 def scores_of(relevant, ranks, sources, relation=None):
@@ -29,6 +29,16 @@ def test_a_source_counts_once_however_often_it_is_asked():
     found = scores_of([[1, 1], [0, 1], [1, 0]], [15, 2, 1, 40], sources=[7, 7, 9])
     assert found["recall_at_10"] == pytest.approx(((1 / 2 + 1) / 2 + 0) / 2)
     assert found["source_mrr"] == pytest.approx(((1 / 2 + 1) / 2 + 1 / 40) / 2)
+
+
+def test_a_source_is_one_unit_in_all_the_folds():
+    relevant = sparse.csr_array(np.ones((2, 1)))
+    folds = [
+        Ranked(Lists(Examples(np.array([sources])), relevant, 0 * relevant), np.array([1.0, 2.0]))
+        for sources in ([3, 5], [5, 8])
+    ]
+    totals, counts, _ = pooled_tally(folds, "source_mrr")
+    assert (totals.tolist(), counts.tolist()) == ([1, 1.5, 0.5], [1, 2, 1])
 
 
 def test_a_triple_is_not_ranked_below_another_true_answer():

@@ -15,6 +15,15 @@ def links(sources, targets, seed=0):
     return sparse.csr_array(x.astype(np.float32))
 
 
+def item_neighbours(x):
+    return closed_forms.item_neighbours(x, closed_forms.nearest_targets(x), 0.4)
+
+
+@pytest.fixture(params=[0, 1])
+def _sparse_and_dense(request, monkeypatch):
+    monkeypatch.setattr(closed_forms, "_DENSE", request.param)
+
+
 def as_matrix(weights, size):
     matrix = np.zeros((size, size), np.float32)
     weights.add_to(matrix, sparse.eye_array(size, dtype=np.float32, format="csr"))
@@ -39,6 +48,7 @@ def test_tied_cells_get_different_ranks_in_no_set_order():
     assert ranks.mean(0) == pytest.approx([2, 4.5, 4.5, 4.5, 1, 4.5], abs=0.6)
 
 
+@pytest.mark.usefixtures("_sparse_and_dense")
 @pytest.mark.parametrize("sources", [8, 60])
 def test_ease_is_a_ridge_regression_of_each_target_on_the_others(sources):
     x = links(sources, 20)
@@ -51,6 +61,7 @@ def test_ease_is_a_ridge_regression_of_each_target_on_the_others(sources):
     assert as_matrix(closed_forms.ease(x, 3), 20) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.usefixtures("_sparse_and_dense")
 def test_item_neighbours_keep_each_targets_strongest_weights(monkeypatch):
     monkeypatch.setattr(closed_forms, "_NEIGHBOURS", 4)
     x = links(60, 20).toarray()
@@ -58,7 +69,7 @@ def test_item_neighbours_keep_each_targets_strongest_weights(monkeypatch):
     weights /= x.sum(0) ** 0.4
     np.fill_diagonal(weights, 0)
     expected = weights * (weights >= np.sort(weights, axis=0)[-4])
-    found = closed_forms.item_neighbours(sparse.csr_array(x), 0.4)
+    found = item_neighbours(sparse.csr_array(x))
     assert as_matrix(found, 20) == pytest.approx(expected, abs=1e-5)
 
 
@@ -74,7 +85,7 @@ def test_the_low_pass_filter_keeps_a_source_within_its_community():
     "solve",
     [
         lambda x: closed_forms.ease(x, 3),
-        lambda x: closed_forms.item_neighbours(x, 0.4),
+        item_neighbours,
         lambda x: closed_forms.low_pass(x, closed_forms.low_frequencies(x)[:, :5]),
     ],
 )

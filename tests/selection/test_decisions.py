@@ -9,6 +9,7 @@ import vicinal
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
 from vicinal.data.criteria import CRITERIA
+from vicinal.data.rankings import RANKING_MEASURES
 from vicinal.options import METRIC_NAMES
 
 RANDOM = np.random.default_rng(0)
@@ -35,7 +36,8 @@ def fit(label, **options):
 
 
 def test_every_metric_on_offer_is_defined():
-    assert set(METRIC_NAMES) == set(CRITERIA)
+    assert set(METRIC_NAMES) <= {*CRITERIA, *RANKING_MEASURES}
+    assert set(METRIC_NAMES) >= set(CRITERIA)
 
 
 def test_a_threshold_flags_the_smaller_class_and_is_saved(tmp_path):

@@ -115,7 +115,7 @@ def test_a_side_that_lost_for_want_of_time_has_not_lost(our_noise, cut_short, ou
 def test_a_sample_of_very_many_rows_gives_the_interval_of_them_all(monkeypatch):
     y, a, b = RANDOM(1).normal(size=(3, 8000))
     whole = verdict_on("rmse", y, y + 0.9 * a, y + b)["interval"]
-    monkeypatch.setattr("vicinal.selection.verdict._MOST_RESAMPLED_ROWS", 1000)
+    monkeypatch.setattr("vicinal.selection.comparing._MOST_RESAMPLED_ROWS", 1000)
     assert verdict_on("rmse", y, y + 0.9 * a, y + b)["interval"] == pytest.approx(whole, abs=0.004)
 
 

@@ -124,6 +124,9 @@ def test_another_metric_can_be_the_judge(metric):
     [
         "user\nu7\nu3\n",
         "u7\nu3\nu7\n",
+        "customer\nu7\n\nu3\n",
+        "# Exported: today\n# By: us\nuser\nu7\nu3\n",
+        "Who to serve\n\nuser\nu7\nu3\n",
         "name,user\nAnn,u7\nBob,u3\n",
         "\ufeffID\r\n u7\r\nu3\r\n\r\n",
     ],
@@ -136,11 +139,25 @@ def test_chosen_users_get_the_rows_that_they_get_among_all(text, auto, tmp_path)
     assert_frame_equal(auto.predictor.predict(**TABLES, top=4, ids=path), expected, abs_tol=1e-5)
 
 
-def test_an_unknown_user_gets_a_list_and_a_warning(fitted, caplog):
-    predictor = fitted["reranker"].predictor
-    assert predictor.predict(**TABLES, top=2, ids=["nobody"])["rank"].to_list() == [1, 2]
-    assert "1 node with no row and no edge" in caplog.text
-    assert predictor.predict(**TABLES, top=2, ids=[]).height == 0
+@pytest.mark.parametrize("model", ["ease", "low-pass", "reranker"])
+def test_an_unknown_user_gets_what_is_popular_and_a_warning(model, tmp_path, caplog):
+    hit = WATCHED.select("user", film=pl.lit(77, pl.Int64)).unique(maintain_order=True)[::2]
+    tables = {"edges": pl.concat([WATCHED, hit]), "nodes": MOVIES}
+    predictor = fit(**tables, model=model).predictor
+    path = tmp_path / "users.csv"
+    path.write_text("u999\nu1\n")
+    assert predictor.predict(**tables, top=1, ids=path)[0, :2].row(0) == ("u999", 77)
+    assert "1 node with no row and no edge: 'u999'" in caplog.text
+    assert predictor.predict(**tables, top=2, ids=[]).height == 0
+
+
+def test_a_source_that_has_every_target_is_mentioned(fitted, caplog):
+    own = {
+        "edges": WATCHED[:3],
+        "nodes": MOVIES.filter(pl.col("film").is_in(WATCHED[:3, 1].implode())),
+    }
+    assert fitted["ease"].predictor.predict(**own, top=2).height == 0
+    assert "Nothing is left to offer 1 source" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -149,6 +166,8 @@ def test_an_unknown_user_gets_a_list_and_a_warning(fitted, caplog):
         ({"ids": ["u1"]}, "go with --top"),
         ({"top": 2, "repeats": True}, "--time-column"),
         ({"top": 2, "ids": pl.DataFrame({"a": ["u1"], "b": ["u2"]})}, "Name the column of ids"),
+        ({"top": 2, "ids": pl.DataFrame({"film": [1]})}, "Name the column of ids 'user'"),
+        ({"top": 2, "ids": [("u1", "a"), "u2"]}, "every one of the ids"),
         ({"top": 2, "ids": ["u1", None]}, "is not an id"),
     ],
 )

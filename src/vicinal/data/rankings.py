@@ -20,6 +20,7 @@ class Tally(NamedTuple):
 
     totals: Array
     counts: Array
+    units: Array  # These numbers tell the entries apart, in the same way in every fold.
 
     def mean(self) -> float:
         return float(self.totals.sum() / self.counts.sum())
@@ -69,9 +70,9 @@ class Lists:
 
     def by_source(self, of_queries: Array) -> Tally:
         """With times, a source may be asked several times. It still counts once."""
-        _, source = np.unique(self.queries.seeds[0], return_inverse=True)
+        sources, source = np.unique(self.queries.seeds[0], return_inverse=True)
         means = np.bincount(source, of_queries) / np.bincount(source)
-        return Tally(means, np.ones(len(means)))
+        return Tally(means, np.ones(len(means)), sources)
 
 
 class Measure(NamedTuple):
@@ -86,9 +87,37 @@ class Ranked(NamedTuple):
     ranks: Array
 
 
+class Asked(NamedTuple):
+    """Pairs, grouped by their distinct queries."""
+
+    queries: Examples
+    order: Array  # This sorts the pairs by query, which `rows` and `targets` follow.
+    rows: Array
+    targets: Array
+
+    @classmethod
+    def of(cls, pairs: Examples) -> "Asked":
+        keys = [each for each in (pairs.time, pairs.relation, pairs.seeds[0]) if each is not None]
+        order = np.lexsort(keys)
+        is_first = np.arange(len(order)) == 0
+        for key in keys:
+            is_first[1:] |= np.diff(key[order]) != 0
+        first = pairs.take(order[is_first])
+        queries = replace(first, seeds=first.seeds[:1])
+        return cls(queries, order, is_first.cumsum() - 1, pairs.seeds[1, order])
+
+    def in_given_order(self, values: Array) -> Array:
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
+
 def pooled_tally(by_fold: list[Ranked], measure: str) -> Tally:
+    """A source that is ranked in several folds has one entry."""
     tallies = [each.lists.tally(measure, each.ranks) for each in by_fold]
-    return Tally(*map(np.concatenate, zip(*tallies, strict=True)))
+    totals, counts, units = map(np.concatenate, zip(*tallies, strict=True))
+    units, unit = np.unique(units, return_inverse=True)
+    return Tally(np.bincount(unit, totals), np.bincount(unit, counts), units)
 
 
 def ranking_scores(by_fold: list[Ranked]) -> Scores:
@@ -120,7 +149,9 @@ def _first_hit(lists: Lists, ranks: Array) -> Tally:
 def _filtered(score: Callable[[Array], Array], lists: Lists, ranks: Array) -> Tally:
     """Each triple counts, and the other true answers of its query do not rank above it."""
     ascending = ranks[np.lexsort([ranks, lists.query_of_link])]
-    return Tally(lists.by_query(score(ascending - lists.places() + 1)), lists.sizes)
+    assert lists.queries.relation is not None
+    units = lists.queries.relation * lists.relevant.shape[1] + lists.queries.seeds[0]
+    return Tally(lists.by_query(score(ascending - lists.places() + 1)), lists.sizes, units)
 
 
 def _hits(top: int, lists: Lists, ranks: Array) -> Tally:

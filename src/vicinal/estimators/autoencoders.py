@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from vicinal.data.examples import Examples
 from vicinal.data.metrics import Ranking
-from vicinal.estimators.link_network import dot_products, link_outputs, vector_screen
-from vicinal.estimators.network import Network
+from vicinal.estimators.dot_product import DotProductNetwork
+from vicinal.estimators.link_network import dot_products
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
-from vicinal.features.screens import Screen
 from vicinal.models import GAE, VGAE
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
@@ -22,7 +20,7 @@ from vicinal.training import History, Objective, Run
 _MAX_EXACT_PAIRS = 100_000_000
 
 
-class Autoencoder(Network):
+class Autoencoder(DotProductNetwork):
     module_class: ClassVar[type[GAE]] = GAE
     stopping_measure = "1 − AUC"
 
@@ -31,9 +29,6 @@ class Autoencoder(Network):
         if space.is_one_type and space.is_ordered:
             run.notes.warn(f"{self.settings.model} gives both directions the same score.")
         return super().fit(data, train, validation, run)
-
-    def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
-        return self.encode_graph(data, run)
 
     def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
         arcs = inputs.merged
@@ -57,25 +52,6 @@ class Autoencoder(Network):
         self, data: EncodedTables, examples: Examples, validation: Examples, run: Run
     ) -> Objective:
         return _Reconstruction(data, self.inputs(data, run), validation)
-
-    def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return link_outputs(dot_products(self.embed(data, run), data.global_seeds(examples))).cpu()
-
-    def embed(self, data: EncodedTables, run: Run) -> Tensor:
-        module = self.ready(run)
-        return data.derive(
-            (module, "vectors"), lambda: self.inputs(data, run).apply(module).detach()
-        )
-
-    def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].prod(0)
-
-    def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
-        z = self.embed(data, run)
-        return [vector_screen(data, z, z)]
-
-    def ranks_by_first_screen(self, data: EncodedTables) -> bool:
-        return True
 
 
 class VariationalAutoencoder(Autoencoder):

@@ -83,7 +83,7 @@ class Estimator(ABC):
 
     def embed(self, data: Any, run: Run) -> Tensor:
         """Return a vector for each node by its global number, or for each whole graph."""
-        raise InputError(f"--model {self.settings.model} has no embeddings. Fit a network.")
+        raise InputError(f"--model {self.settings.model} has no embeddings. Fit one such as gcn.")
 
     def embed_examples(self, data: Any, examples: Examples, run: Run) -> Tensor | None:
         """Return a vector for each example, for the report's map, if it has any."""

@@ -10,7 +10,7 @@ import numpy as np
 from vicinal.arrays import Array
 from vicinal.data.target import Target
 from vicinal.data.targets import Targets
-from vicinal.estimators.tabular import TabularTrees
+from vicinal.estimators.tabular import UNSEEN_CLASS_LOGIT, TabularTrees, varying_columns
 from vicinal.estimators.trees import LEAF, Tree, TreeArrays
 from vicinal.features.compression import strengths_of
 from vicinal.features.tabular import Rows
@@ -33,7 +33,6 @@ _SECONDS_PER_CELL = 4e-9
 _SECONDS_PER_TREE = 2e-3
 _SECONDS_TO_BIN_A_COLUMN = 2e-4
 _SECONDS_TO_BIN_A_CELL = 8e-8
-_UNSEEN_CLASS_LOGIT = -10.0
 
 
 def seconds_per_round(rows: int, columns: int, targets: Targets) -> float:
@@ -229,7 +228,7 @@ class _Booster:
         """Return the outputs before the first tree."""
         if self._seen is None:
             return self._model._baseline_prediction[0] if self._rounds else self._y[:1]
-        base = np.full(self._target.width, _UNSEEN_CLASS_LOGIT)
+        base = np.full(self._target.width, UNSEEN_CLASS_LOGIT)
         base[self._seen] = 0
         if self._rounds:
             base[self._outputs] = self._model._baseline_prediction[0]
@@ -274,7 +273,7 @@ def _as_tree(nodes: Array, output: int) -> Tree:
 def _useful_columns(rows: Rows, targets: Targets) -> Array:
     """Drop constant columns, and of many that are mostly zeros, the least correlated ones."""
     x = rows.x
-    varying = np.union1d(np.flatnonzero(np.ptp(x, axis=0) > 0), [0])
+    varying = varying_columns(x)
     rare = varying[10 * np.count_nonzero(x, axis=0)[varying] < len(x)]
     if len(rare) <= _MOST_SPARSE_COLUMNS:
         return varying

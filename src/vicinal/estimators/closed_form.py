@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from vicinal import scratch
-from vicinal.arrays import Array
+from vicinal.arrays import Array, Matrix
 from vicinal.data.examples import Examples
+from vicinal.data.rankings import Asked
 from vicinal.errors import InputError
 from vicinal.estimators.heuristics import Heuristic
 from vicinal.estimators.link_validation import LinkValidation
@@ -18,7 +19,6 @@ from vicinal.features.learnt_links import (
     EASE,
     ITEM_NEIGHBOURS,
     LOW_PASS,
-    Asked,
     ClosedForm,
     LearntLinks,
     seen_links,
@@ -31,6 +31,7 @@ from vicinal.store.records import ClosedFormRecord, State
 from vicinal.training import History, Run, agreed, clock
 
 _TYPICAL_LINKS = 64
+_FOR_POPULARITY = 0.01
 _SECONDS_PER_LINK = 2e-6
 
 
@@ -44,9 +45,9 @@ def tuned_setting(
 
     def tried(place: int) -> tuple[float, TargetWeights]:
         solved = form.solve(links, settings[place])
-        weights = solved.renumbered(links.placing(data))
-        scores = pair_scores(weights, data, validation.pairs)
-        return agreed(validation.error_by_screen(scores, partial(screen, weights, data))), solved
+        scorer = _Scorer.of(solved.renumbered(links.placing(data)), links, data)
+        error = validation.error_by_screen(scorer.of_pairs(validation.pairs), scorer.screen)
+        return agreed(error), solved
 
     def climb() -> float:
         best = place
@@ -65,28 +66,46 @@ def tuned_setting(
     return data.derive((form, "setting"), climb) if len(validation.pairs) else settings[place]
 
 
-def screen(weights: TargetWeights, data: EncodedTables, queries: Examples) -> Array:
-    x = source_rows(data, queries, seen_links(data, queries))
-    scores = np.zeros(x.shape, np.float32)
-    weights.add_to(scores, x)
-    return scores
+class _Scorer(NamedTuple):
+    """A source with no link that the weights know of gets the targets' popularity."""
 
+    weights: TargetWeights
+    data: EncodedTables
+    popularity: Array
 
-def pair_scores(weights: TargetWeights, data: EncodedTables, pairs: Examples) -> Array:
-    """A pair that has no direction gets the sum of both."""
+    @classmethod
+    def of(cls, weights: TargetWeights, links: LearntLinks, data: EncodedTables) -> "_Scorer":
+        return cls(weights, data, _FOR_POPULARITY * links.degrees(data) / links.x.shape[0])
 
-    def one_way(pairs: Examples) -> Array:
+    def screen(self, queries: Examples) -> Array:
+        x, is_unknown = self._rows(queries)
+        scores = np.zeros(x.shape, np.float32)
+        self.weights.add_to(scores, x)
+        scores[is_unknown] = self.popularity
+        return scores
+
+    def of_pairs(self, pairs: Examples) -> Array:
+        """A pair that has no direction gets the sum of both."""
+        data = self.data
+
+        def part(rows: slice) -> Array:
+            own = pairs.take(rows)
+            if data.subject.pair_space(data.dataset).is_ordered:
+                return self._one_way(own)
+            return self._one_way(own) + self._one_way(replace(own, seeds=own.seeds[::-1]))
+
+        return scratch.by_parts(part, len(pairs), _TYPICAL_LINKS if data.clock else 1)
+
+    def _one_way(self, pairs: Examples) -> Array:
         asked = Asked.of(pairs)
-        x = source_rows(data, asked.queries, seen_links(data, asked.queries))
-        return asked.in_given_order(weights.at(x, asked.rows, asked.targets))
+        x, is_unknown = self._rows(asked.queries)
+        scores = self.weights.at(x, asked.rows, asked.targets)
+        scores = np.where(is_unknown[asked.rows], self.popularity[asked.targets], scores)
+        return asked.in_given_order(scores)
 
-    def part(rows: slice) -> Array:
-        own = pairs.take(rows)
-        if data.subject.pair_space(data.dataset).is_ordered:
-            return one_way(own)
-        return one_way(own) + one_way(replace(own, seeds=own.seeds[::-1]))
-
-    return scratch.by_parts(part, len(pairs), _TYPICAL_LINKS if data.clock else 1)
+    def _rows(self, queries: Examples) -> tuple[Matrix, Array]:
+        x = source_rows(self.data, queries, seen_links(self.data, queries))
+        return x, x @ self.popularity == 0
 
 
 class _ClosedFormModel(Heuristic):
@@ -120,10 +139,10 @@ class _ClosedFormModel(Heuristic):
         return History(is_finished=True)
 
     def score(self, data: EncodedTables, examples: Examples) -> Array:
-        return pair_scores(self._weights(data), data, examples)
+        return self._scorer(data).of_pairs(examples)
 
     def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
-        return [partial(screen, self._weights(data), data)]
+        return [partial(_Scorer.screen, self._scorer(data))]
 
     def ranks_by_first_screen(self, data: EncodedTables) -> bool:
         return data.subject.pair_space(data.dataset).is_ordered
@@ -145,9 +164,10 @@ class _ClosedFormModel(Heuristic):
         self._setting = record["setting"]
         self._links = LearntLinks.load(record["links"])
 
-    def _weights(self, data: EncodedTables) -> TargetWeights:
+    def _scorer(self, data: EncodedTables) -> _Scorer:
         assert self._setting is not None
-        return self._links.suited_to(data).weights(self.form, self._setting, data)
+        links = self._links.suited_to(data)
+        return _Scorer.of(links.weights(self.form, self._setting, data), links, data)
 
 
 class Ease(_ClosedFormModel):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from vicinal.arrays import Array
-from vicinal.estimators.tabular import TabularTrees
+from vicinal.estimators.tabular import TabularTrees, varying_columns
 from vicinal.estimators.trees import Tree, TreeArrays
 from vicinal.features.tabular import Rows
 from vicinal.training import History, Run, clock
@@ -22,7 +22,7 @@ class RandomForest(TabularTrees):
 
     def learn(self, train: Rows, validation: Rows, run: Run) -> History:
         run.require(_TREES_PER_EPOCH * len(train.x) * self.targets.width * _SECONDS_PER_LABEL_CELL)
-        varying = np.union1d(np.flatnonzero(np.ptp(train.x, axis=0) > 0), [0])
+        varying = varying_columns(train.x)
         x = np.ascontiguousarray(train.x[:, varying])
         labels = [y.numpy() for _, y in self.targets.split(self.targets.encoded(train.truth))]
         forests = [self.new_forest(y[~np.isnan(y[:, 0])]) for y in labels]

@@ -4,20 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
+from vicinal.estimators.dot_product import DotProductNetwork
 from vicinal.estimators.link_network import dot_products, link_outputs, vector_screen
 from vicinal.estimators.link_validation import STOPPING_MEASURE, LinkValidation
-from vicinal.estimators.network import Network
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
 from vicinal.features.link_rows import LinkRows, from_each_end, sample_of_lists
 from vicinal.features.matrices import as_floats
 from vicinal.features.negatives import target_chances
-from vicinal.features.screens import Screen
 from vicinal.models.links import LightGCN, binary_loss, sampled_softmax_losses
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
@@ -30,11 +28,8 @@ _VALIDATED_CELLS = 1 << 22
 _FEWEST_VALIDATED = 300
 
 
-class LightGCNModel(Network):
+class LightGCNModel(DotProductNetwork):
     stopping_measure = STOPPING_MEASURE
-
-    def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
-        return self.encode_graph(data, run)
 
     def measure(self, data: EncodedTables, inputs: GraphInputs, examples: Examples) -> Shape:
         return {"in_channels": inputs.in_channels, "edge_channels": None}
@@ -49,24 +44,8 @@ class LightGCNModel(Network):
         return _Objective(data, self.inputs(data, run), examples, held_out)
 
     def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        h = self.embed(data, run)
-        return link_outputs(dot_products(h, data.global_seeds(examples)) + self.module.bias).cpu()
-
-    def embed(self, data: EncodedTables, run: Run) -> Tensor:
-        module = self.ready(run)
-        return data.derive(
-            (module, "vectors"), lambda: self.inputs(data, run).apply(module).detach()
-        )
-
-    def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return self.embed(data, run).cpu()[torch.from_numpy(data.global_seeds(examples))].prod(0)
-
-    def screens(self, data: EncodedTables, run: Run) -> list[Screen]:
-        h = self.embed(data, run)
-        return [vector_screen(data, h, h)]
-
-    def ranks_by_first_screen(self, data: EncodedTables) -> bool:
-        return True
+        bias = link_outputs(self.module.bias.detach().cpu()[None])
+        return super().predict(data, examples, run) + bias
 
 
 class _Objective:

@@ -10,14 +10,13 @@ from torch import Tensor
 
 from vicinal.arrays import Array, Matrix
 from vicinal.data.target import Target
-from vicinal.estimators.tabular import Tabular
+from vicinal.estimators.tabular import UNSEEN_CLASS_LOGIT, Tabular
 from vicinal.features.tabular import Rows
 from vicinal.store.checking import checked
 from vicinal.store.records import LinearRecord, State
 from vicinal.training import History, Run, agreed, clock
 
 _PENALTIES = 0.25 ** np.arange(10)  # These are for each row, so that a refit keeps its scale.
-_UNSEEN_CLASS_LOGIT = -10.0
 _LEAST_SCALE = 0.03  # A column that hardly varies must not be magnified into one that does.
 _ITERATIONS = 5, 100
 _WORK_PER_PENALTY = 1e9  # This counts multiplications, and limits the iterations on large data.
@@ -120,7 +119,7 @@ class _Regression:
     def _fit_classes(self, penalty: float) -> Array:
         seen = np.unique(self._y).astype(int)
         fitted = np.zeros((self._x.shape[1] + 1, self._target.width))
-        fitted[-1] = _UNSEEN_CLASS_LOGIT
+        fitted[-1] = UNSEEN_CLASS_LOGIT
         fitted[-1, seen] = 0
         if len(seen) > 1:
             model = self._model.set_params(C=1 / penalty).fit(self._x, self._y)

@@ -73,7 +73,7 @@ class LinkValidation:
         ranks = self._ranks(logits)
         assert self.measure is not None
         assert ranks is not None
-        totals, counts = self.lists.tally(self.measure, ranks)
+        totals, counts, _ = self.lists.tally(self.measure, ranks)
         return (counts - totals) / counts.mean()
 
     def _ranks(self, logits: Array) -> Array | None:

@@ -19,7 +19,7 @@ from vicinal.features.link_signals import LinkSignals
 from vicinal.features.screens import Screen
 
 _SHARE_HIDDEN = 1 / 8
-_SHARE_OF_NEW_TARGETS = 0.02
+_SHARE_OF_NEW_NODES = 0.02
 _LINKS_FOR_ALL_FOLDS = 350_000
 _MOST_FOLDS = 6
 _MOST_FOLDS_WITH_TIME = 3
@@ -85,17 +85,20 @@ def practice_lists(
 def _any_links(
     data: EncodedTables, train: Examples, count: int, random: Generator
 ) -> Iterator[_Fold]:
-    """If targets have columns, a few lose all their links, so that new ones can be placed."""
+    """A few sources lose all their links, to stand for new ones. So do targets with columns."""
     space = data.subject.pair_space(data.dataset)
     identities = data.identities(train)
     order = random.permutation(distinct(identities[~space.is_loop(train.seeds)]))
     size = max(round(_SHARE_HIDDEN * len(order)), 1)
     for fold in range(count):
         hidden = order[fold * size : (fold + 1) * size]
-        if data.columns[data.subject.seed_types[1]] and not space.is_one_type:
-            targets = distinct(train.seeds[1])
-            new = random.choice(targets, int(np.ceil(_SHARE_OF_NEW_TARGETS * len(targets))))
-            hidden = np.r_[hidden, identities[np.isin(train.seeds[1], new)]]
+        has_new_targets = bool(data.columns[data.subject.seed_types[1]]) and not space.is_one_type
+        for ends in (
+            [train.seeds] if space.is_one_type else train.seeds[: 1 + has_new_targets, None]
+        ):
+            nodes = distinct(ends.ravel())
+            new = random.choice(nodes, int(np.ceil(_SHARE_OF_NEW_NODES * len(nodes))))
+            hidden = np.r_[hidden, identities[np.isin(ends, new).any(0)]]
         is_hidden = np.isin(identities, hidden)
         yield _Fold(data.without_edges(hidden), train.take(~is_hidden), train.take(is_hidden))
 
@@ -143,7 +146,7 @@ def _described(
 
 
 def _rivals(lists: Lists, screens: list[Screen], random: Generator) -> tuple[Array, Array]:
-    """Sample the targets by stratum: by rank on the first screen, the others' best, and the rest."""
+    """Sample the targets by stratum: the first screen's ranks, the others' best, and the rest."""
     queries, targets = lists.relevant.shape
     rows = np.arange(queries)[:, None]
     taken = lists.excluded + lists.relevant

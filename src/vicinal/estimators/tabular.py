@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from vicinal.arrays import Matrix
+from vicinal.arrays import Array, Matrix
 from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
@@ -17,6 +18,13 @@ from vicinal.settings import Settings
 from vicinal.store.checking import checked
 from vicinal.store.records import State, TreesRecord
 from vicinal.training import History, Run
+
+UNSEEN_CLASS_LOGIT = -10.0  # This is for a class that no training row has.
+
+
+def varying_columns(x: Array) -> Array:
+    """List the columns that are not constant. The first is always kept, so that there is one."""
+    return np.union1d(np.flatnonzero(np.ptp(x, axis=0) > 0), [0])
 
 
 class Tabular(Estimator):

@@ -15,13 +15,13 @@ from torch.nn.functional import dropout
 from vicinal.arrays import Array, distinct
 from vicinal.data.examples import Examples
 from vicinal.data.nodes import numbers_among
+from vicinal.data.rankings import Asked
 from vicinal.data.triples import RelationCodes
 from vicinal.estimators.heuristics import logistic_line
 from vicinal.estimators.link_network import link_outputs
 from vicinal.estimators.link_validation import STOPPING_MEASURE, LinkValidation
 from vicinal.estimators.network import Network
 from vicinal.features.encoded import EncodedTables
-from vicinal.features.learnt_links import Asked
 from vicinal.features.link_rows import from_each_end, links_of
 from vicinal.features.matrices import as_network_input
 from vicinal.features.screens import Screen

@@ -48,7 +48,7 @@ def _explain_tables(data: EncodedTables, prediction: Prediction) -> Reasons:
     columns = _node_columns(data, prediction, hops, trials) + _own_columns(data, prediction)
     reasons.columns = largest_first(columns)
     pairs = pair_ids(ends, size)
-    is_link = data.subject.is_pairs and not reasons.is_label_a_column
+    is_link = data.subject.is_pairs and not reasons.is_label_a_column and not data.relations
     closeness = closeness_to_target(graph, ends, *seeds) if is_link else np.zeros(len(pairs))
     gains = []
     for place, effect in _edges(data, prediction, ends, hops, closeness, trials).items():

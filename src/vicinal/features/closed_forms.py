@@ -7,6 +7,7 @@ from scipy import sparse
 from vicinal import scratch
 from vicinal.arrays import Array, Matrix
 from vicinal.features.link_rows import one_hot
+from vicinal.features.matrices import dense
 from vicinal.features.target_weights import DenseWeights, LowRankWeights, SparseWeights
 
 # These are part of what a stored model means.
@@ -19,6 +20,8 @@ _FOR_TRAITS = 1 / 3
 _NEIGHBOURS = 50
 _MOST_LINKS_OF_A_SOURCE = 3000  # A source with more says little, and would cost their square.
 
+_DENSE = 0.03
+_MOST_DENSE_CELLS = 1 << 25
 _MOST_FREQUENCIES = 128
 _FREQUENCIES_OF_MANY_TARGETS = 64
 
@@ -37,26 +40,31 @@ def ease(x: Matrix, penalty: float, traits: Matrix | None = None) -> DenseWeight
         x = sparse.vstack([x, np.float32(np.sqrt(_FOR_TRAITS * penalty)) * traits], "csr")
     x = x @ selection
     if x.shape[0] < x.shape[1] / 2:  # By Woodbury's identity, this is P times the penalty.
-        solved = _regularised_inverse(x @ x.T, penalty).numpy() @ x
+        solved = _regularised_inverse(x.T, penalty).numpy() @ x
         p = torch.from_numpy(-x.T.tocsr() @ np.ascontiguousarray(solved))
         p.diagonal().add_(1)
     else:
-        p = _regularised_inverse(x.T @ x, penalty)
+        p = _regularised_inverse(x, penalty)
     weights = p.div_(-p.diagonal()).fill_diagonal_(0)
     return DenseWeights(weights.contiguous().numpy(), selection)
 
 
-def _regularised_inverse(gram: Matrix, penalty: float) -> torch.Tensor:
-    matrix = torch.from_numpy(gram.toarray())
+def _regularised_inverse(x: Matrix, penalty: float) -> torch.Tensor:
+    """Return (XᵀX + penalty I)⁻¹."""
+    x = x.toarray() if _is_dense(x) else x
+    matrix = torch.from_numpy(dense(x.T @ x))
     matrix.diagonal().add_(penalty)
     return torch.cholesky_inverse(torch.linalg.cholesky(matrix)).T
 
 
-def item_neighbours(x: Matrix, discount: float) -> SparseWeights:
-    """W_ij = Σ 1 / √degree(u) over their common sources u, over √degree(i) degree(j) ** discount.
+def item_neighbours(x: Matrix, nearest: Matrix, discount: float) -> SparseWeights:
+    """W_ij = nearest_ij / degree(j) ** discount. With a discount of ½, that is a cosine."""
+    degrees = x.sum(0).clip(1)
+    return SparseWeights(_scaled(nearest, np.ones(len(degrees)), degrees**-discount))
 
-    With a discount of ½ that is a cosine. Each target keeps the largest weights that lead to it.
-    """
+
+def nearest_targets(x: Matrix) -> Matrix:
+    """Sum 1 / √(degree(u) degree(i)) over the sources u of both i and j. Keep each j's largest."""
     from vicinal.kernels.cpu.ranking import best_columns
 
     of_sources = x.sum(1)
@@ -64,10 +72,12 @@ def item_neighbours(x: Matrix, discount: float) -> SparseWeights:
     through = (of_sources <= _MOST_LINKS_OF_A_SOURCE) / np.sqrt(of_sources.clip(1))
     steps = _scaled(x, through, of_targets**-0.5)
     by_target = x.T.tocsr()
+    if _is_dense(x):
+        steps = steps.toarray()
     targets = x.shape[1]
 
     def strongest(block: slice) -> Matrix:
-        weights = by_target[block] @ steps
+        weights = sparse.csr_array(by_target[block] @ steps)
         sizes = np.diff(weights.indptr)
         weights.data[weights.indices == np.repeat(np.arange(targets)[block], sizes)] = -np.inf
         padded = np.full((len(sizes), sizes.max(initial=1)), -np.inf, np.float32)
@@ -79,7 +89,7 @@ def item_neighbours(x: Matrix, discount: float) -> SparseWeights:
 
     reach = int(np.clip((by_target @ of_sources).max(initial=1), 1, max(targets, 1)))
     to_targets = sparse.vstack(list(map(strongest, scratch.slices(targets, reach))), "csr")
-    return SparseWeights(_scaled(to_targets.T, np.ones(targets), of_targets**-discount))
+    return to_targets.T
 
 
 def low_frequencies(x: Matrix) -> Array:
@@ -104,6 +114,12 @@ def low_pass(x: Matrix, vectors: Array) -> LowRankWeights:
     gains = squares / (squares + squares[len(squares) // 4]).clip(1e-12)
     roots = np.sqrt(_raised(x.sum(0)))[:, None]
     return LowRankWeights(vectors * gains / roots, vectors * roots)
+
+
+def _is_dense(x: Matrix) -> bool:
+    """Say whether its products are quicker in dense form, and it is small enough for that."""
+    cells = x.shape[0] * x.shape[1]
+    return bool(_DENSE * cells < x.nnz and cells <= _MOST_DENSE_CELLS)
 
 
 def _normalised(x: Matrix) -> Matrix:

@@ -11,6 +11,7 @@ from vicinal.data.examples import Examples
 from vicinal.features.compression import Compression, sample_of
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.learnt_links import LearntLinks, seen_links, source_rows
+from vicinal.features.target_weights import products_at
 from vicinal.store.records import ColumnAffinityRecord
 
 _WIDTHS = 16, 24, 24  # These are the most amounts, other columns and singular vectors kept.
@@ -66,6 +67,21 @@ class ColumnAffinity:
         source_type = data.subject.seed_types[0]
         rows = data.feature_rows(source_type, queries.seeds[0], queries.time)
         return self.vectors(data, source_type)[rows] @ self.weights
+
+    def tastes_at(
+        self,
+        data: EncodedTables,
+        links: LearntLinks,
+        queries: Examples,
+        rows: Array,
+        targets: Array,
+    ) -> Array:
+        """A target whose row is still to come has blank columns, but keeps its frequencies."""
+        times = None if queries.time is None else queries.time[rows]
+        dated = data.feature_rows(data.subject.seed_types[1], targets, times)
+        of_columns, of_links = np.hsplit(self.tastes(data, queries), [-_FREQUENCIES])
+        c, v = np.hsplit(self.of_targets(data, links), [-_FREQUENCIES])
+        return products_at(of_columns, c, rows, dated) + products_at(of_links, v, rows, targets)
 
     def profiles(self, data: EncodedTables, queries: Examples, x: Matrix) -> Array:
         """Sum the vectors of each query's targets, whose rows may still have been to come."""

@@ -1,7 +1,7 @@
 """The links that a closed form is solved from, and those of a source that it is applied to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,10 @@ class LearntLinks(Encoded):
             return one_hot(known % (len(self.ids) + 1), len(self.ids) + 1)[:, :-1]
 
         return data.derive((self, "placing"), build)
+
+    def degrees(self, data: EncodedTables) -> Array:
+        """Count the learnt links of each of the data's targets."""
+        return data.derive((self, "degrees"), lambda: self.placing(data) @ self.x.sum(0))
 
     def suited_to(self, data: EncodedTables) -> "LearntLinks":
         """For a graph of other targets, its own links serve. With times, they could be later."""
@@ -143,6 +147,11 @@ class ClosedForm(NamedTuple):
     usual: Callable[[Matrix], float]
 
 
+def _item_neighbours(links: LearntLinks, discount: float) -> TargetWeights:
+    nearest = links.derive("nearest", lambda: closed_forms.nearest_targets(links.x))
+    return closed_forms.item_neighbours(links.x, nearest, discount)
+
+
 def _low_pass(links: LearntLinks, kept: float) -> TargetWeights:
     return closed_forms.low_pass(links.x, links.frequencies[:, : int(kept)])
 
@@ -156,36 +165,11 @@ EASE_WITH_TRAITS = EASE._replace(
     solve=lambda links, penalty: closed_forms.ease(links.x, penalty, links.traits)
 )
 ITEM_NEIGHBOURS = ClosedForm(
-    lambda links, discount: closed_forms.item_neighbours(links.x, discount),
+    _item_neighbours,
     settings=(0, 0.2, 0.4, 0.6, 0.8),
     usual=lambda x: 0.4,
 )
 LOW_PASS = ClosedForm(_low_pass, settings=(2, 4, 8, 16, 32, 64, 128), usual=lambda x: 64)
-
-
-class Asked(NamedTuple):
-    """Pairs, grouped by their distinct queries."""
-
-    queries: Examples
-    order: Array  # This sorts the pairs by query, which `rows` and `targets` follow.
-    rows: Array
-    targets: Array
-
-    @classmethod
-    def of(cls, pairs: Examples) -> "Asked":
-        keys = [each for each in (pairs.time, pairs.relation, pairs.seeds[0]) if each is not None]
-        order = np.lexsort(keys)
-        is_first = np.arange(len(order)) == 0
-        for key in keys:
-            is_first[1:] |= np.diff(key[order]) != 0
-        first = pairs.take(order[is_first])
-        queries = replace(first, seeds=first.seeds[:1])
-        return cls(queries, order, is_first.cumsum() - 1, pairs.seeds[1, order])
-
-    def in_given_order(self, values: Array) -> Array:
-        restored = np.empty_like(values)
-        restored[self.order] = values
-        return restored
 
 
 def seen_links(data: EncodedTables, queries: Examples) -> Entries:

@@ -8,6 +8,7 @@ import numpy as np
 from vicinal.arrays import Array, Matrix
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
+from vicinal.data.rankings import Asked
 from vicinal.features import history
 from vicinal.features.column_affinity import ColumnAffinity
 from vicinal.features.encoded import EncodedTables
@@ -16,7 +17,6 @@ from vicinal.features.learnt_links import (
     EASE_WITH_TRAITS,
     ITEM_NEIGHBOURS,
     LOW_PASS,
-    Asked,
     LearntLinks,
     seen_links,
     source_rows,
@@ -83,21 +83,20 @@ class LinkSignals:
         views = self._rows(queries, _MEMORIES if data.clock else ())
         signals = [each.at(x, rows, targets) for x in views for each in self._closed_forms]
         sizes = np.diff(views[0].indptr)
-        log_degrees = np.log1p(self._degrees)
+        log_degrees = np.log1p(self.links.degrees(data))
         usual = (views[0].sign() @ log_degrees / sizes.clip(1))[rows]  # Some like what is popular.
         of_targets = log_degrees[targets]
         signals += [np.log1p(sizes)[rows], of_targets, usual, of_targets - usual]
         times = None if queries.time is None else queries.time[rows]
         if columns := self.columns:
             target_type = data.subject.seed_types[1]
-            dated = data.feature_rows(target_type, targets, times)
             if data.columns[target_type]:
+                dated = data.feature_rows(target_type, targets, times)
                 c = columns.vectors(data, target_type)
                 profiles = (columns.profiles(data, queries, x) for x in views)
                 signals += [products_at(each, c, rows, dated) for each in profiles]
             if len(columns.weights):
-                vectors = columns.of_targets(data, self.links)
-                signals.append(products_at(columns.tastes(data, queries), vectors, rows, dated))
+                signals.append(columns.tastes_at(data, self.links, queries, rows, targets))
         if times is not None:
             signals += self._trends(queries, rows, targets)
         return asked.in_given_order(np.column_stack(signals).astype(np.float32))
@@ -142,9 +141,6 @@ class LinkSignals:
         return found
 
     @cached_property
-    def _degrees(self) -> Array:
-        return self.links.placing(self.data) @ self.links.x.sum(0)
-
-    @cached_property
     def _popularity(self) -> Array:
-        return (_FOR_POPULARITY * self._degrees / self._degrees.max(initial=1)).astype(np.float32)
+        degrees = self.links.degrees(self.data)
+        return (_FOR_POPULARITY * degrees / degrees.max(initial=1)).astype(np.float32)

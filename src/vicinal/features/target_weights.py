@@ -106,12 +106,14 @@ def add_products(scores: Array, left: Array, right: Array) -> None:
 
 def products_at(left: Array, right: Array, rows: Array, columns: Array) -> Array:
     """Return these cells of left rightᵀ."""
+    if left.shape[1] == 0:
+        return np.zeros(len(rows), np.float32)
     cells = Adjacency(torch.tensor(columns), torch.tensor(rows), (len(left), len(right)))
     return edge_dot(_floats(right), _floats(left), cells).numpy()
 
 
 def _floats(matrix: Array) -> torch.Tensor:
-    return torch.from_numpy(matrix).float()
+    return torch.from_numpy(np.ascontiguousarray(matrix, np.float32))
 
 
 def _parts(matrix: Matrix) -> tuple[Array, Array, Array]:

@@ -40,8 +40,8 @@ _STACK_OPTIONS = (
     *("hidden", "layers", "activation", "residual", "norm"),
     *("input_linear", "output_linear", "jumping_knowledge"),
 )
-_OPTIMISER_OPTIONS = "epochs", "patience", "lr", "weight_decay", "averaging", "precision"
-_TRAINING_OPTIONS = (*_OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered", "consistency")
+OPTIMISER_OPTIONS = "epochs", "patience", "lr", "weight_decay", "averaging", "precision"
+_TRAINING_OPTIONS = (*OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered", "consistency")
 _FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins"
 _NETWORK_FITTING = (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS, "reverse_messages")
 
@@ -199,7 +199,7 @@ for _name, _estimator in ("gae", "Autoencoder"), ("vgae", "VariationalAutoencode
 _register_network(
     "lightgcn",
     options=("hidden", "layers", "row_normalize"),
-    fitting_options=(*_OPTIMISER_OPTIONS, "id_embeddings"),
+    fitting_options=(*OPTIMISER_OPTIONS, "id_embeddings"),
     estimators={"link": "vicinal.estimators.lightgcn:LightGCNModel"},
     stand_in_with_time={"model": "gcn", "decoder": "dot", "pair_features": False},
     title="LightGCN",
@@ -214,33 +214,6 @@ _register_network(
     is_lean=True,
     requires_full_graph=always("--model lightgcn"),
 )
-for _name, _estimator, _title in (
-    ("complex", "ComplExModel", "ComplEx"),
-    ("compgcn", "CompGCNModel", "CompGCN"),
-):
-    register_model(
-        ModelSpec(
-            name=_name,
-            estimators={},
-            estimator_of_triples=f"vicinal.estimators.triples:{_estimator}",
-            stand_in_with_time=None if _name == "complex" else {"model": "complex"},
-            title=_title,
-            options=("hidden",),
-            fitting_options=(*_OPTIMISER_OPTIONS, "batch_size", "dropout", "penalty"),
-            defaults={
-                "hidden": 256,
-                "penalty": 0.01,
-                "dropout": 0.0,
-                "weight_decay": 0.0,
-                "epochs": 200,
-                "patience": 15,
-            },
-            uses_graph=True,
-            holds_links=True,
-            is_network=True,
-            requires_full_graph=always(f"--model {_name}"),
-        )
-    )
 _register_network(
     "patchy-san",
     options=("hidden", "field_size", "labelling"),
@@ -355,62 +328,6 @@ register_model(
 )
 
 
-def _register_for_links(name: str, estimator: str, title: str, **differences: Any) -> None:
-    """Register a model that needs no other class for --time-column."""
-    estimators = {"link": f"vicinal.estimators.{estimator}"}
-    spec = ModelSpec(
-        name=name,
-        estimators=estimators,
-        estimators_with_time=estimators,
-        title=title,
-        uses_graph=True,
-    )
-    register_model(replace(spec, **differences))
-
-
-_register_for_links("adamic-adar", "heuristics:AdamicAdar", "Adamic-Adar", is_reference=True)
-_register_for_links(
-    "popularity",
-    "heuristics:Popularity",
-    "popularity",
-    estimator_of_triples="vicinal.estimators.triple_counts:RelationPopularity",
-    is_reference=True,
-)
-_CLOSED_FORM: dict[str, Any] = {"holds_links": True, "time_share": 0.2}
-_register_for_links(
-    "ease",
-    "closed_form:Ease",
-    "EASE",
-    **_CLOSED_FORM,
-    fitting_options=("penalty",),
-    is_reference=True,
-)
-_register_for_links(
-    "item-neighbours",
-    "closed_form:ItemNeighbours",
-    "item neighbours",
-    **_CLOSED_FORM,
-    is_reference=True,
-)
-_register_for_links("low-pass", "closed_form:LowPass", "a low-pass filter", **_CLOSED_FORM)
-_register_for_links(
-    "reranker",
-    "reranker:Reranker",
-    "a reranker",
-    holds_links=True,
-    time_share=0.7,
-    options=("hidden",),
-    fitting_options=(*_OPTIMISER_OPTIONS, "dropout"),
-    defaults={
-        "hidden": 64,
-        "epochs": 40,
-        "patience": 8,
-        "lr": 0.005,
-        "dropout": 0.1,
-        "weight_decay": 2e-4,
-        "averaging": 0.7,
-    },
-)
 register_model(
     ModelSpec(
         name="constant",

@@ -53,7 +53,7 @@ register_task(
             heading="Predicting links",
             examples="pairs",
             scored_unit="link",
-            scored_remark=", each ranked among all targets and paired with a non-link",
+            scored_remark=", each ranked among all the nodes on offer, and paired with a non-link",
         ),
         defaults={
             "val_fraction": 0.05,

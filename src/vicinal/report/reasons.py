@@ -55,7 +55,8 @@ def _because(reasons: Reasons) -> list[str]:
         return []
     *others, last = (printable(part["title"]) for part in reasons.because)
     titles = f"{', '.join(others)} and {last}" if others else last
-    return [f"The link is likelier because {printable(reasons.because[0]['of'])} had {titles}."]
+    opening = "The link is" if reasons.prediction == "link" else "Still, a link is"
+    return [f"{opening} likelier because {printable(reasons.because[0]['of'])} had {titles}."]
 
 
 def _name(part: Part, reasons: Reasons) -> str:

@@ -39,9 +39,11 @@ def _check(problem: Problem) -> None:
     offered = problem.task.offered_metrics()
     suitable = [n for n in offered if n not in CRITERIA or kinds & set(CRITERIA[n].kinds)]
     if decisions.metric and decisions.metric not in suitable:
+        label = f"{first.column!r}, which holds {first.kind}"
+        subject = label if problem.request.task.takes_label else "these edges"
         raise InputError(
-            f"--metric {decisions.metric} does not suit {first.column!r}, which holds "
-            f"{first.kind}. Choose from: {', '.join(suitable)}."
+            f"--metric {decisions.metric} does not suit {subject}. "
+            f"Choose from: {', '.join(suitable)}."
         )
     classes = [each for t in targets if t.kind == TWO_CLASSES for each in t.classes or []]
     for name in "positive", "threshold", "min_precision":

@@ -1,7 +1,8 @@
 """Reads the tables that say what a link model is asked: --pairs and --for."""
 
 from collections.abc import Collection
-from typing import Any
+from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from vicinal.data.nodes import keys_of
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import Relation
-from vicinal.io.formats.headers import default_names
+from vicinal.io.formats.headers import column_names, default_names
 from vicinal.io.frames import column_frame, is_column
 from vicinal.io.graphs.ends import edge_ends, with_first_row_restored
 from vicinal.io.graphs.roles import NODE_IDS
@@ -20,6 +21,8 @@ from vicinal.io.reading import read_table, table_parts
 from vicinal.notes import Notes, count
 from vicinal.options import ColumnRoles
 from vicinal.tasks.base import Query
+
+_ROWS_BEFORE_HEADER = 5
 
 
 def read_pairs(dataset: Dataset, relation: Relation, query: Query) -> Table:
@@ -48,43 +51,52 @@ def with_nodes(
 ) -> tuple[Dataset, Array]:
     """Number the ids in some columns, each given with its node type, and add any new nodes."""
     ends = [(name, keys_of(table, column)) for name, column in columns]
-    before = dataset.num_nodes
+    before = dataset.sizes
     for name, keys in ends:
         dataset = dataset.including(name, keys)
-    if added := dataset.num_nodes - before:
-        notes.warn(f"{table.name} names {count(added, 'node')} with no row and no edge.")
+    added = pl.concat([each.keys[before[name] :] for name, each in dataset.nodes.items()])
+    if len(added):
+        notes.warn(
+            f"{table.name} names {count(len(added), 'node')} with no row and no edge: "
+            f"{quoted(added)}."
+        )
     return dataset, np.stack([dataset.nodes[name].numbers(keys).to_numpy() for name, keys in ends])
 
 
-def read_ids(dataset: Dataset, relation: Relation, query: Query) -> Table:
-    """A first line that holds a node's id is no header."""
-    ids: Any = list(query.ids) if isinstance(query.ids, set | frozenset | range) else query.ids
-    is_rows = isinstance(ids, list | tuple) and any(
-        isinstance(row, list | tuple) for row in ids[:1]
-    )
-    if is_rows:
-        ids = [tuple(row) for row in ids]
+def read_ids(dataset: Dataset, relation: Relation, query: Query, others: list[str]) -> Table:
+    """Read the --for table, whose header may be missing. `others` may name its further columns."""
+    ids = query.ids
+    keys = dataset.nodes[relation.source].keys
+    is_one_id = isinstance(ids, Integral) or (isinstance(ids, str) and ids in keys)
+    if is_one_id or isinstance(ids, set | frozenset | range):
+        ids = [ids] if is_one_id else list(ids)
+    if isinstance(ids, list | tuple) and any(isinstance(row, list | tuple) for row in ids):
+        if len({len(row) if isinstance(row, list | tuple) else 0 for row in ids}) > 1:
+            raise InputError("Either every one of the ids has a relation beside it, or none does.")
+        ids = list(map(tuple, ids))
     elif is_column(ids):
         return Table(column_frame(ids, "id"), "The list of ids")
-    keys = dataset.nodes[relation.source].keys
-    parts = table_parts(
-        ids, "ids", query.roles.encoding, query.run.notes, is_datum=lambda cell: cell in keys
+    (table,) = table_parts(ids, "ids", query.roles.encoding, query.run.notes, is_datum=bool)
+    if not table.is_text:
+        return table
+    target = dataset.edges[relation].roles.target
+    return _with_any_header(
+        table, [*_source_names(dataset, relation), target, *others], keys, query.run.notes
     )
-    (table,) = parts
-    if isinstance(ids, list):
-        return table.with_frame(pl.DataFrame(table.frame, schema=default_names(len(table.columns))))
-    return table
 
 
 def source_column(
     dataset: Dataset, relation: Relation, table: Table, also_used: Collection[str], notes: Notes
 ) -> str:
     """Find the column of the --for table that holds the sources."""
-    names = [dataset.edges[relation].roles.source, dataset.nodes[relation.source].id_column]
-    names += [relation.source, f"{relation.source}_id", "source", "head", *NODE_IDS]
+    names = _source_names(dataset, relation)
     others = table.without(also_used)
     column = table.find(*names)
-    if column is None and len(others) != 1 and table.columns[:1] != default_names(1):
+    has_targets = relation.source != relation.destination and table.find(
+        dataset.edges[relation].roles.target
+    )
+    is_unnamed = table.columns[:1] == default_names(1)
+    if column is None and not is_unnamed and (has_targets or len(others) != 1):
         raise InputError(
             f"{table.name} has {quoted(table.columns)}. Name the column of ids {names[0]!r}."
         )
@@ -92,3 +104,27 @@ def source_column(
     if unused := table.without([column, *also_used]):
         notes.say(f"{table.name}: the ids are in {column!r}, and {quoted(unused)} is not used.")
     return column
+
+
+def _source_names(dataset: Dataset, relation: Relation) -> list[str | None]:
+    trained = dataset.edges[relation].roles.source, dataset.nodes[relation.source].id_column
+    return [*trained, relation.source, f"{relation.source}_id", "source", "head", *NODE_IDS]
+
+
+def _with_any_header(table: Table, names: list[str | None], keys: pl.Series, notes: Notes) -> Table:
+    """A row is the header if it has one of these names, or a word where every id has a digit."""
+    cells = table.frame.filter(pl.any_horizontal(pl.all().str.contains(r"\S")))
+    have_digits = keys.str.contains(r"\d").all()
+    for place, row in enumerate(cells.head(_ROWS_BEFORE_HEADER).rows()):
+        header = [(cell or "").strip() for cell in row]
+        unknown = pl.DataFrame(schema=[c for c in dict.fromkeys(header) if c and c not in keys])
+        if Table(unknown, table.name).find(*names):
+            cells = cells[place:]
+            break
+    else:
+        first = (cells[0, 0] or "") if len(cells) else "0"
+        if not have_digits or any(map(str.isdigit, first)):
+            return table.with_frame(cells)
+        notes.warn(f"{table.name}: {first!r} is unlike the ids, so it is taken for a header.")
+    header = column_names([(cell or "").strip() for cell in cells.row(0)], Path(table.name))
+    return table.with_frame(cells[1:].rename(dict(zip(cells.columns, header, strict=True))))

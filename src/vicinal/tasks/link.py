@@ -67,7 +67,10 @@ class LinkTask(PairTask):
         name = request.data.relation
         fitting = [each for each in dataset.edges if name in (None, each.name, table_key(each))]
         if not fitting or (name and len(fitting) > 1):
-            raise InputError(f"--relation must be one of {quoted(map(table_key, dataset.edges))}.")
+            raise InputError(
+                f"--relation must be one of {quoted(map(table_key, dataset.edges))}. "
+                "To name a column of relations, give --relation-column."
+            )
         return Subject.of_edges(fitting[0])
 
     @classmethod
@@ -239,13 +242,20 @@ class LinkTask(PairTask):
             return
         ((data, queries, run, _),) = self.read(query, ensemble)
         excluded = partial(self.excluded, data)
+        unserved = len(queries)
         for pairs, outputs, ranks in best_links(ensemble, data, queries, excluded, query.top, run):
+            unserved -= int((ranks == 1).sum())
             predicted = ensemble.targets.predicted(outputs)
             rows = pl.DataFrame(self.columns(data, pairs, ensemble.targets, predicted, []))
             kept = keeping.columns_of_examples(
                 None, data.dataset, data.subject, pairs.seeds, query.keep
             )
             yield self.listed(keeping.with_kept(rows.with_columns(rank=ranks), kept))
+        if unserved:
+            run.notes.warn(
+                f"Nothing is left to offer {count(unserved, 'source')}. The targets on offer are "
+                "those in --edges and --nodes."
+            )
 
     def listed(self, recommendations: pl.DataFrame) -> pl.DataFrame:
         """Make any last change to the rows of `top`."""
@@ -262,7 +272,7 @@ class LinkTask(PairTask):
         if query.ids is None:
             return dataset, Examples(np.arange(dataset.sizes[source_type])[None])
         notes = query.run.notes
-        table = asked_nodes.read_ids(dataset, self.relation, query)
+        table = asked_nodes.read_ids(dataset, self.relation, query, [])
         column = asked_nodes.source_column(dataset, self.relation, table, [], notes)
         dataset, (sources,) = asked_nodes.with_nodes(dataset, table, [(source_type, column)], notes)
         first = np.sort(np.unique(sources, return_index=True)[1])

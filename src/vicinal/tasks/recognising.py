@@ -19,8 +19,12 @@ def with_any_triples(dataset: Dataset, request: Request, notes: Notes) -> Reques
     spec = MODELS.get(request.model)
     if not request.data.relation_column:
         takes_triples = not spec or spec.estimator_of_triples or spec.stand_in_with_triples
-        if not (takes_triples and _is_bare_triples(dataset, request)):
+        if not _is_bare_triples(dataset, request):
             _mention_relations(dataset, request, notes)
+            return request
+        if not takes_triples or request.data.directed is False:
+            reason = "--no-directed" if takes_triples else f"--model {request.model}"
+            notes.warn(f"With {reason}, the triples are plain links, without their relations.")
             return request
         notes.say("The edges are read as triples of a head, a relation and a tail.")
         request = request.with_given({"relation_column": "column_2"})
@@ -34,14 +38,15 @@ def with_any_triples(dataset: Dataset, request: Request, notes: Notes) -> Reques
 
 def _is_bare_triples(dataset: Dataset, request: Request) -> bool:
     edges = dataset.edges.get(ORDINARY)
-    if edges is None or edges.table.columns != default_names(3):
+    if edges is None:
+        return False
+    if [each.name for each in edges.table.frame if each.count()] != default_names(3):
         return False
     is_guessed = not (request.roles.source or request.roles.target)
     is_free = not edges.table.find_all(request.reserved_columns) and edges.weights is None
     has_outer_ends = (edges.roles.source, edges.roles.target) == ("column_1", "column_3")
     has_words = are_words(as_keys(edges.table["column_2"]).drop_nulls())
-    is_directed = request.data.directed is not False
-    return is_guessed and is_free and has_outer_ends and has_words and is_directed
+    return is_guessed and is_free and has_outer_ends and has_words
 
 
 def _mention_relations(dataset: Dataset, request: Request, notes: Notes) -> None:

@@ -22,7 +22,7 @@ from vicinal.estimators.ranking import link_logits
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.link_rows import one_hot
 from vicinal.io.formats.headers import default_names
-from vicinal.notes import Notes, count
+from vicinal.notes import Notes
 from vicinal.options import Recipe
 from vicinal.settings import Request
 from vicinal.tasks import asked_nodes
@@ -159,10 +159,9 @@ class TripleTask(LinkTask):
         return [head, relation, tail, *values, *split, problem.alias("problem")]
 
     def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
-        assert self.encoder.triples is not None
         edges = dataset.edges[self.relation]
         column = self._relation_column(edges.table, [edges.roles.source, edges.roles.target])
-        column = column or edges.table.require(self.encoder.triples["column"], "the relations")
+        column = column or edges.table.require(self._column_names[0], "the relations")
         edges = replace(edges, relations=RelationCodes.read(edges.table, column))
         question = super().question(dataset.with_edges(self.relation, edges), query, targets)
         codes = question.examples.relation
@@ -170,8 +169,8 @@ class TripleTask(LinkTask):
         names = _relations(question.data.dataset, self).names_of(distinct(codes[codes >= 0]))
         if unknown := names.filter(~names.is_in(self._learnt_relations)).to_list():
             query.run.notes.warn(
-                f"No training triple has {count(len(unknown), 'relation')}: {quoted(unknown)}. "
-                "Their rows have no prediction, and 'problem' says so."
+                f"No training triple has the relation {quoted(unknown)}. "
+                "Such a row has no prediction, and 'problem' says so."
             )
         return question
 
@@ -220,7 +219,7 @@ class TripleTask(LinkTask):
             asked = np.unique([triples.seeds[0], triples.relation], axis=1)
             return dataset, Examples(asked[:1], relation=asked[1])
         notes = query.run.notes
-        table = asked_nodes.read_ids(dataset, self.relation, query)
+        table = asked_nodes.read_ids(dataset, self.relation, query, self._column_names)
         column = self._relation_column(table, [None])
         used = [column] if column else []
         of_heads = asked_nodes.source_column(dataset, self.relation, table, used, notes)
@@ -240,13 +239,17 @@ class TripleTask(LinkTask):
         assert self.encoder.triples is not None
         return self.encoder.triples["relations"]
 
+    @property
+    def _column_names(self) -> list[str]:
+        assert self.encoder.triples is not None
+        return [self.encoder.triples["column"], *RELATION_COLUMNS]
+
     def _relation_column(self, table: Table, ends: list[Any]) -> str | None:
         """In a table with no header, it is the second column, if that is not one of the `ends`."""
-        assert self.encoder.triples is not None
-        trained = self.encoder.triples["column"]
         if table.columns != default_names(len(table.columns)):
-            return table.find(trained, *RELATION_COLUMNS)
-        column = table.find(trained, "column_2") if len(table.columns) > len(ends) else None
+            return table.find(*self._column_names)
+        is_wide_enough = len(table.columns) > len(ends)
+        column = table.find(*self._column_names, "column_2") if is_wide_enough else None
         return None if column in ends else column
 
     def _including(self, dataset: Dataset, names: pl.Series) -> tuple[Dataset, Array]:

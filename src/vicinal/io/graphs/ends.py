@@ -157,12 +157,10 @@ def _ends_by_content(
     doubtful, kind = doubt
     others = [name for name in names if name != doubtful and not _seems_a_measure(edges[name])]
     is_bare_triple = kind == _RELATIONS and edges.columns == default_names(3)
-    is_settled = is_one_type and len(others) >= 2
-    is_settled = is_settled and (
-        is_bare_triple or _name_the_same_things(ids[others[0]], ids[others[1]])
-    )
+    has_alike_ends = len(others) >= 2 and _name_the_same_things(ids[others[0]], ids[others[1]])
+    is_settled = is_one_type and len(others) >= 2 and (is_bare_triple or has_alike_ends)
     source, target = (others if is_settled else names)[:2]
-    if is_settled or kind != _RELATIONS:
+    if is_settled or has_alike_ends or kind != _RELATIONS:
         notes.warn(
             f"{edges.name}: {doubtful!r} seems to hold {kind}. Edges run from {source!r} to "
             f"{target!r}. If that is wrong, give --source and --target."
