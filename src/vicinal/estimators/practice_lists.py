@@ -49,6 +49,11 @@ class _Fold(NamedTuple):
     hidden: Examples
 
 
+def fold_count(train: Examples) -> int:
+    most = _MOST_FOLDS if train.time is None else _MOST_FOLDS_WITH_TIME
+    return int(np.clip(_LINKS_FOR_ALL_FOLDS // len(train), 1, most))
+
+
 def practice_lists(
     data: EncodedTables,
     train: Examples,
@@ -61,8 +66,7 @@ def practice_lists(
     space = data.subject.pair_space(data.dataset)
     linked = distinct(space.numbers(train.seeds))
     has_repeats = data.clock is not None and len(linked) < len(train)
-    most_folds = _MOST_FOLDS_WITH_TIME if data.clock else _MOST_FOLDS
-    count = int(np.clip(_LINKS_FOR_ALL_FOLDS // len(train), 1, most_folds))
+    count = fold_count(train)
     folds = (
         _later_links(data, train, count) if data.clock else _any_links(data, train, count, random)
     )

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from vicinal import scratch
-from vicinal.arrays import Array
+from vicinal.arrays import Array, distinct
 from vicinal.data.examples import Examples
 from vicinal.errors import InputError
 from vicinal.estimators.base import Estimator
 from vicinal.estimators.closed_form import tuned_setting
 from vicinal.estimators.link_network import link_outputs
 from vicinal.estimators.link_validation import STOPPING_MEASURE, LinkValidation
-from vicinal.estimators.practice_lists import PracticeLists, practice_lists
+from vicinal.estimators.practice_lists import PracticeLists, fold_count, practice_lists
 from vicinal.features.column_affinity import ColumnAffinity
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.learnt_links import EASE, LearntLinks
@@ -35,7 +35,9 @@ _STEPS_PER_EPOCH = 40
 _LISTS_PER_STEP = 64
 _ONE_SET_ASIDE_IN = 12
 _FOR_BINARY_LOSS = 0.125
-_SECONDS_PER_LINK = 5e-6
+_SECONDS_PER_LINK = 7e-6
+_SECONDS_PER_WEIGHT = 7e-8
+_MOST_WEIGHTS = 4e7
 
 
 class Reranker(Estimator):
@@ -60,7 +62,9 @@ class Reranker(Estimator):
             self._learn_links(data, train)
             return History(is_finished=True)
 
-        run.require(_SECONDS_PER_LINK * len(train))
+        weights = min(len(distinct(train.seeds[1])) ** 2, _MOST_WEIGHTS)
+        to_solve = _SECONDS_PER_LINK * len(train) + _SECONDS_PER_WEIGHT * weights
+        run.require((1 + fold_count(train)) * to_solve)
         held_out = LinkValidation.of(data, validation, self.targets.metric)
         self._learn_links(data, train)
         self.refit_seconds = 2 * (clock.working_time() - started)

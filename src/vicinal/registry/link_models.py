@@ -28,7 +28,7 @@ _register_for_links(
     estimator_of_triples="vicinal.estimators.triple_counts:RelationPopularity",
     is_reference=True,
 )
-_CLOSED_FORM: dict[str, Any] = {"holds_links": True, "time_share": 0.2}
+_CLOSED_FORM: dict[str, Any] = {"holds_links": True, "time_share": 0.5}
 _register_for_links(
     "ease",
     "closed_form:Ease",
