@@ -36,6 +36,13 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def more_data(data):
+    if not data.with_name("more-data").is_dir():
+        pytest.skip("needs the public data sets in ../shared/more-data")
+    return data.with_name("more-data")
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The working directory, holding nodes.csv and edges.csv."""

@@ -13,7 +13,9 @@ from vicinal.options import (
     ColumnRoles,
     DataOptions,
     Decisions,
+    Forecast,
     Recipe,
+    SchemaOptions,
     SplitOptions,
     Training,
     option_names,
@@ -107,6 +109,16 @@ class Sources(NamedTuple):
     edges: Any = None
     graphs: Any = None
     labels: Any = None
+    database: Any = None
+
+    def check_for(self, task: TaskSpec) -> None:
+        has_graph = any(each is not None for each in (self.nodes, self.edges, self.graphs))
+        if task.takes_database and has_graph:
+            raise InputError(
+                f"The {task.name} task takes --database, and no nodes, edges or graphs."
+            )
+        if self.database is not None and not task.takes_database:
+            raise InputError(f"The {task.name} task takes no --database. That is for `fit future`.")
 
 
 @dataclass(frozen=True)
@@ -129,6 +141,7 @@ class Request:
         """Check every option now, so that a bad one fails before any table is read."""
         check_choice("task", task, TASKS)
         refuse_unknown(options, TASKS[task])
+        sources.check_for(TASKS[task])
         given = {name: value for name, value in options.items() if value is not None}
         for group in GROUPS:
             take(group, given)
@@ -201,6 +214,14 @@ class Request:
         return take(DataOptions, self.given)
 
     @cached_property
+    def forecast(self) -> Forecast:
+        return take(Forecast, self.given)
+
+    @cached_property
+    def schema(self) -> SchemaOptions:
+        return take(SchemaOptions, self.given)
+
+    @cached_property
     def split(self) -> SplitOptions:
         values = {**self.task.defaults, **self.given}
         is_open = not self.given.keys() & {"split_column", "time_column", "test_fraction", "folds"}
@@ -222,7 +243,8 @@ class Request:
     @property
     def refits(self) -> bool:
         is_usual = self.is_auto or _spec_of(self.model).holds_links
-        return bool(self.given.get("refit", is_usual and "split_column" not in self.given))
+        default = self.task.defaults.get("refit", is_usual and "split_column" not in self.given)
+        return bool(self.given.get("refit", default))
 
     @property
     def reserved_columns(self) -> list[str]:

@@ -20,6 +20,7 @@ class Explanation:
         The lists `columns`, `neighbours`, `edges` and `atoms` are each sorted by the size of their
         items' `effect`, largest first. `models` says what each member of a blend gives alone.
         For a link, `because` lists the source's own links that do most to make it likelier.
+        For a database, `tables` and `rows` are sorted like the columns.
         """
         facts = asdict(self._reasons)
         del facts["is_label_a_column"], facts["direction"]

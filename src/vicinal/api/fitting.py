@@ -16,7 +16,7 @@ from vicinal.api.predictor import Predictor
 from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.io import launch
-from vicinal.io.digests import digest_of
+from vicinal.io.digests import digest_of, digest_of_database
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_csv
 from vicinal.notes import Notes, log
@@ -64,6 +64,7 @@ def fit(
     edges: Source | None = None,
     nodes: Source | None = None,
     graphs: Source | None = None,
+    database: Source | None = None,
     labels: Source | None = None,
     label: str | Sequence[str] = (),
     out: PathLike | None = None,
@@ -71,12 +72,14 @@ def fit(
 ) -> Result:
     """Train a model, score it beside its baselines, and predict every row.
 
-    task: "node", "edge", "link" or "graph".
+    task: "node", "edge", "link", "graph" or "future".
     edges, nodes: paths, Polars or pandas frames, or NetworkX, SciPy or PyG graphs. `nodes` may be a
         list to join. With types, maps: `{"user": users}`, `{("user", "likes", "film"): likes}`.
         `edges` may be a folder from `prepare`.
     graphs: a table with SMILES, or the path of an SDF, TU or graph6 file.
-    labels: more columns for `graphs`, with a row for each in order.
+    database: a folder of tables, an SQLite or DuckDB file, a URL, or a map from names to frames.
+    labels: more columns for `graphs`, with a row for each in order. For a database, a table of
+        `id`, `time` and labels.
     label: the column or columns to predict. A blank cell is a row to predict.
     out: a folder for `Result.save`.
     options: those of `vicinal fit TASK --help` with underscores, such as `model="gcn"`,
@@ -85,7 +88,7 @@ def fit(
     Ctrl-C ends training at the next epoch. Without `out` the best model so far is returned; with
     it, that is saved and `KeyboardInterrupt` is raised.
     """
-    request = Request.of(task, Sources(nodes, edges, graphs, labels), label, options)
+    request = Request.of(task, Sources(nodes, edges, graphs, labels, database), label, options)
     device = choose_device(request.settings.device)
     checkpoint = Checkpoint()
     if out is not None:
@@ -113,7 +116,11 @@ def _signature(request: Request) -> str:
         for name, value in request.given.items()
         if name not in may_differ and value not in ([], ())
     }
-    facts = request.task.name, request.label, given, list(map(digest_of, request.sources))
+    *tables, database = request.sources
+    digests = list(map(digest_of, tables))
+    if database is not None:
+        digests.append(digest_of_database(database))
+    facts = request.task.name, request.label, given, digests
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
 
 

@@ -1,6 +1,7 @@
 """A trained model, ready for new tables."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import polars as pl
 import torch
@@ -48,6 +49,8 @@ class Predictor:
         edges: Source | None = None,
         nodes: Source | None = None,
         graphs: Source | None = None,
+        database: Source | None = None,
+        at: str | date | float | None = None,
         pairs: Source | None = None,
         top: int | None = None,
         ids: Source | None = None,
@@ -62,9 +65,13 @@ class Predictor:
         A link model scores the edges, or else `pairs`, or finds each node's `top` missing links.
         `ids` is a list or a table of the only sources to do that for, and `repeats` says whether
         a model with times may offer them targets that they already have.
+        A model of the future predicts each active entity of a `database`, or else the `ids`, as of
+        the time `at`. A table of `ids` may give each its own `time`.
         `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
         """
-        query = _query(Sources(nodes, edges, graphs), device, columns, keep)
+        query = self._query(
+            Sources(nodes, edges, graphs, database=database), at, device, columns, keep
+        )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
         return _whole(self._parts(query), out)
 
@@ -74,12 +81,14 @@ class Predictor:
         edges: Source | None = None,
         nodes: Source | None = None,
         graphs: Source | None = None,
+        database: Source | None = None,
+        at: str | date | float | None = None,
         out: PathLike | None = None,
         device: str = "cpu",
         **columns: str | None,
     ) -> pl.DataFrame:
         """Return a vector for each node, or from a model of whole graphs, for each graph."""
-        query = _query(Sources(nodes, edges, graphs), device, columns)
+        query = self._query(Sources(nodes, edges, graphs, database=database), at, device, columns)
         return _whole(self._parts(query, embeddings=True), out)
 
     def stream(
@@ -88,6 +97,8 @@ class Predictor:
         edges: Source | None = None,
         nodes: Source | None = None,
         graphs: Source | None = None,
+        database: Source | None = None,
+        at: str | date | float | None = None,
         pairs: Source | None = None,
         top: int | None = None,
         ids: Source | None = None,
@@ -103,7 +114,9 @@ class Predictor:
         """
         if keep and embeddings:
             raise InputError("keep copies columns into predictions, and not into embeddings.")
-        query = _query(Sources(nodes, edges, graphs), device, columns, keep)
+        query = self._query(
+            Sources(nodes, edges, graphs, database=database), at, device, columns, keep
+        )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
         yield from self._parts(query, embeddings)
 
@@ -114,6 +127,8 @@ class Predictor:
         edges: Source | None = None,
         nodes: Source | None = None,
         graphs: Source | None = None,
+        database: Source | None = None,
+        at: str | date | float | None = None,
         node: str | int | None = None,
         pair: Sequence[str | int] | None = None,
         row: int | None = None,
@@ -123,9 +138,9 @@ class Predictor:
     ) -> Explanation:
         """Explain the prediction for a `node`'s id, a `pair` of ids, or a `row` of `graphs`.
 
-        If the model predicts several labels, `label` chooses one.
+        In a `database`, the `node` is an entity. Of several labels, `label` chooses one.
         """
-        query = _query(Sources(nodes, edges, graphs), device, columns)
+        query = self._query(Sources(nodes, edges, graphs, database=database), at, device, columns)
         given = {"node": node, "pair": pair, "row": row}
         option = self._task.example_option
         which = given.pop(option)
@@ -139,6 +154,22 @@ class Predictor:
         with replacing(path) as file:
             write_model(self._record, file)
 
+    def _query(
+        self,
+        sources: Sources,
+        at: object,
+        device: str,
+        columns: dict[str, str | None],
+        keep: str | Sequence[str] = (),
+    ) -> Query:
+        refuse_unknown_columns(columns)
+        has_database = sources.database is not None or at is not None
+        if has_database and not TASKS[self._record["task"]].takes_database:
+            raise InputError("--database and --at need a model from `fit future`.")
+        run = Run(device=choose_device(device))
+        kept = take(DataOptions, {"keep": keep}).keep
+        return Query(sources, take(ColumnRoles, columns), run, keep=kept, at=at)
+
     @torch.no_grad()
     def _parts(self, query: Query, embeddings: bool = False) -> Iterator[pl.DataFrame]:
         self._task.check_query(query)
@@ -146,16 +177,6 @@ class Predictor:
 
     def __repr__(self) -> str:
         return f"Predictor(task={self._record['task']!r}, model={self._record['model']!r})"
-
-
-def _query(
-    sources: Sources, device: str, columns: dict[str, str | None], keep: str | Sequence[str] = ()
-) -> Query:
-    refuse_unknown_columns(columns)
-    run = Run(device=choose_device(device))
-    return Query(
-        sources, take(ColumnRoles, columns), run, keep=take(DataOptions, {"keep": keep}).keep
-    )
 
 
 def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:

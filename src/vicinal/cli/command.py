@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from vicinal.cli.console import discard_output
-from vicinal.errors import quoted
+from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes
 
 
@@ -19,6 +19,8 @@ class Command(TyperCommand):
         for parameter in self.params:
             *earlier, last = _values_of(parameter, given) or [""]
             dropped = [value for value in earlier if value != last]
+            if dropped and parameter.name == "database":  # A URL may hold a password.
+                raise InputError("--database takes one value.")
             if dropped and not parameter.multiple:
                 Notes().warn(
                     f"{parameter.opts[0]} takes one value, so {last!r} is used, "

@@ -14,7 +14,9 @@ from vicinal.cli.fitting import fit_app
 from vicinal.cli.flags import with_flags
 from vicinal.cli.parameters import (
     AsJson,
+    At,
     Bipartite,
+    Database,
     Device,
     Directed,
     Edges,
@@ -31,7 +33,7 @@ from vicinal.cli.parameters import (
 from vicinal.errors import InputError, check_choice
 from vicinal.io import launch
 from vicinal.notes import count
-from vicinal.options import ColumnRoles, DataOptions, help_of
+from vicinal.options import ColumnRoles, DataOptions, SchemaOptions, help_of
 from vicinal.registry import TASKS
 
 # The help is plain text, since drawing it with Rich would more than double the time of `--help`.
@@ -74,6 +76,8 @@ def predict(
     edges: Edges = None,
     nodes: Nodes = None,
     graphs: Graphs = None,
+    database: Database = None,
+    at: At = None,
     pairs: Annotated[
         Path | None, valued("FILE", "A table of pairs of nodes for a link model to score.")
     ] = None,
@@ -83,8 +87,8 @@ def predict(
         typer.Option(
             "--for",
             metavar="FILE",
-            help="Recommend only for the ids in this table. In a knowledge graph, each may come "
-            "with a relation.",
+            help="Recommend or forecast only for the ids in this table. In a knowledge graph, each "
+            "may come with a relation, and in a database with a time.",
         ),
     ] = None,
     repeats: Annotated[
@@ -98,13 +102,14 @@ def predict(
     device: Device = "cpu",
     **options: Any,
 ) -> None:
-    """Apply a saved model to new nodes, edges, pairs or graphs.
+    """Apply a saved model to new nodes, edges, pairs or graphs, or to a database.
 
     MODEL is the model.vicinal file that `fit` wrote.
     """
     from vicinal.io.writing import write_parts
 
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
+    tables |= {"database": database, "at": at}
     with launch.joined():
         parts = vicinal.load(model).stream(
             **tables, top=top, ids=ids, repeats=repeats, keep=keep or (), device=device, **options
@@ -121,6 +126,8 @@ def embed(
     edges: Edges = None,
     nodes: Nodes = None,
     graphs: Graphs = None,
+    database: Database = None,
+    at: At = None,
     dimensions: Annotated[
         int | None, valued("N", "The length of the GAE's vectors.  [default: 16]")
     ] = None,
@@ -153,6 +160,8 @@ def embed(
     )
     if model is None and graphs is not None:
         raise InputError("Embedding whole graphs needs a MODEL, from `vicinal fit graph`.")
+    if model is None and (database, at) != (None, None):
+        raise InputError("Embedding a database needs a MODEL, from `vicinal fit future`.")
     if model is not None and training:
         raise InputError("--dimensions and the other options for a GAE have no use with a MODEL.")
     common: Any = {"edges": edges, "nodes": nodes, "device": device} | without_none(options)
@@ -160,7 +169,9 @@ def embed(
         if model is None:
             parts: Any = [vicinal.embed(**common, **training)]
         else:
-            parts = vicinal.load(model).stream(**common, graphs=graphs, embeddings=True)
+            parts = vicinal.load(model).stream(
+                **common, graphs=graphs, database=database, at=at, embeddings=True
+            )
         written = write_parts(parts, out)
         print(f"Wrote {written:,} embeddings to {out}")
 
@@ -210,7 +221,11 @@ def explain(
     edges: Edges = None,
     nodes: Nodes = None,
     graphs: Graphs = None,
-    node: Annotated[str | None, valued("ID", "The id of the node to explain.")] = None,
+    database: Database = None,
+    at: At = None,
+    node: Annotated[
+        str | None, valued("ID", "The id of the node or the entity to explain.")
+    ] = None,
     pair: Annotated[
         tuple[str, str] | None,
         valued("SOURCE TARGET", "The ids of the two ends of the edge or link to explain."),
@@ -230,10 +245,11 @@ def explain(
 ) -> None:
     """Show which inputs matter most to one prediction.
 
-    The inputs are the columns, and the neighbours or the atoms. MODEL is the model.vicinal file
-    that `fit` wrote.
+    The inputs are the columns, and the neighbours, the atoms or a database's rows. MODEL is the
+    model.vicinal file that `fit` wrote.
     """
     options |= {"nodes": nodes, "edges": edges, "graphs": graphs, "label": label, "device": device}
+    options |= {"database": database, "at": at}
     explanation = vicinal.load(model).explain(node=node, pair=pair, row=row, **options)
     if picture is not None:
         explanation.draw(picture)
@@ -315,11 +331,13 @@ def compare(
 
 
 @app.command()
-@with_flags(ColumnRoles)
+@with_flags(ColumnRoles, SchemaOptions)
 def inspect(
     edges: Edges = None,
     nodes: Nodes = None,
     graphs: Graphs = None,
+    database: Database = None,
+    at: At = None,
     label: Label = None,
     directed: Directed = None,
     bipartite: Bipartite = None,
@@ -342,9 +360,13 @@ def inspect(
         ),
     ] = None,
     as_json: AsJson = False,
+    picture: Annotated[
+        Path | None, valued("FILE", "Draw a database's tables in this .png, .svg or .pdf file.")
+    ] = None,
     **options: Any,
 ) -> None:
-    """Show how the files are understood, before any training."""
+    """Show how the files or the database are understood, before any training."""
+    options |= {"database": database, "at": at, "picture": picture}
     options |= {"directed": directed, "bipartite": bipartite, "ignore": ignore}
     options |= {"categorical": categorical, "label_type": label_type, "layers": layers}
     facts = vicinal.inspect(edges=edges, nodes=nodes, graphs=graphs, label=label or (), **options)
@@ -363,13 +385,18 @@ def demo(
 ) -> None:
     """Write example tables, and run `fit` on them.
 
-    TASK is node, edge, link or graph. The default is node. Nothing is downloaded.
+    TASK is node, edge, link, graph or future. The default is node. Nothing is downloaded.
     """
     from vicinal.cli.demo import DEMOS
 
     check_choice("task", task, DEMOS)
     data_arguments = [str(argument) for argument in DEMOS[task](out)]
-    arguments = ["fit", task, *data_arguments]
-    arguments += ["--out", str(out / "run"), "--time-budget", f"{time_budget:g}"]
-    print(f"$ vicinal {shlex.join(arguments)}\n", flush=True)
-    app(arguments, standalone_mode=False)
+    limit = ["--time-budget", f"{time_budget:g}"]
+    commands = [["fit", task, *data_arguments, "--out", str(out / "run"), *limit]]
+    if TASKS[task].takes_database:
+        database = data_arguments[:2]
+        explaining = ["explain", str(out / "run" / "model.vicinal"), *database, "--node", "1"]
+        commands = [["inspect", *database], *commands, explaining]
+    for place, arguments in enumerate(commands):
+        print("\n" * bool(place) + f"$ vicinal {shlex.join(arguments)}\n", flush=True)
+        app(arguments, standalone_mode=False)

@@ -1,6 +1,7 @@
-"""Writes real data that ships with Vicinal's dependencies as the tables that a user would bring.
+"""Writes example data as the tables that a user would bring.
 
-Each demo writes its tables, and returns the arguments that fit them.
+Each demo writes its tables, and returns the arguments that fit them. All but the shop are real data
+that ship with Vicinal's dependencies.
 """
 
 from pathlib import Path
@@ -62,4 +63,16 @@ def compounds(folder: Path) -> list[object]:
     return ["--graphs", graphs, "--label", "activity"]
 
 
-DEMOS = {"node": digits, "edge": meetings, "link": characters, "graph": compounds}
+def shop(folder: Path) -> list[object]:
+    """Write a simulated shop's tables, to predict who will place no order next month."""
+    from vicinal.cli.simulated_shop import shop_tables
+
+    for name, frame in shop_tables().items():
+        write_table(frame, folder / "shop" / f"{name}.csv")
+    return [
+        *("--database", folder / "shop", "--entity", "customers", "--events", "orders"),
+        *("--outcome", "count(*) = 0", "--window", "30d", "--active", "90d"),
+    ]
+
+
+DEMOS = {"node": digits, "edge": meetings, "link": characters, "graph": compounds, "future": shop}

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import vicinal
 from vicinal.cli.command import App
 from vicinal.cli.flags import with_flags
-from vicinal.cli.parameters import Edges, Graphs, Label, Nodes, OutputFolder, valued
+from vicinal.cli.parameters import Database, Edges, Graphs, Label, Nodes, OutputFolder, valued
 from vicinal.io import launch
 from vicinal.options import GROUPS
 from vicinal.registry import TASKS, TaskSpec
@@ -49,9 +49,27 @@ def _add_subcommand(task: TaskSpec) -> None:
     ) -> None:
         fit(out, graphs=graphs, nodes=nodes, edges=edges, labels=labels, label=label, **options)
 
+    def with_database(
+        database: Database,
+        out: OutputFolder,
+        labels: Annotated[
+            Path | None,
+            valued(
+                "FILE",
+                "Your own examples, in place of --outcome: a table with id, time, the label, and "
+                "perhaps a split.",
+            ),
+        ] = None,
+        label: Label = None,
+        **options: Any,
+    ) -> None:
+        fit(out, database=database, labels=labels, label=label, **options)
+
     command: Callable[..., None] = with_label if task.takes_label else without_label
     if task.takes_graphs:
         command = with_graphs
+    if task.takes_database:
+        command = with_database
     command = with_flags(*GROUPS, task=task)(command)
     fit_app.command(task.name, help=task.summary)(command)
 

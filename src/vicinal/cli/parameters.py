@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vicinal.options import DataOptions, Training, help_of
+from vicinal.options import DataOptions, Forecast, Training, help_of
 
 
 def valued(placeholder: str, text: str) -> Any:
@@ -49,6 +49,15 @@ Graphs = Annotated[
         "file in TU format, or a graph6 file.",
     ),
 ]
+Database = Annotated[
+    str | None,
+    valued(
+        "PATH_OR_URL",
+        "A database: a folder of tables, an SQLite or DuckDB file, or a URL such as "
+        "postgresql://user@host/name. It is only read.",
+    ),
+]
+At = Annotated[str | None, valued("TIME", help_of(Forecast, "at"))]
 Label = Annotated[
     list[str] | None, valued("COLUMN", "The column to predict. Repeat it for several.")
 ]

@@ -18,8 +18,8 @@ from vicinal.training import History, Run
 class Estimator(ABC):
     """One class fits, predicts, saves and loads.
 
-    `data` is `EncodedTables`, or `EncodedGraphs` in the family of graph tasks. It holds only what
-    the task lets a model see.
+    `data` is `EncodedTables`, `EncodedGraphs` or `EncodedDatabase`, by the task's family. It holds
+    only what the task lets a model see.
     """
 
     # The report says this of its validation curve, if that is not the training loss.
@@ -60,6 +60,10 @@ class Estimator(ABC):
 
     def continue_from(self, earlier: Self) -> None:  # noqa: B027
         """If possible, start from what `earlier` learnt, whose task had the same encoders."""
+
+    def can_be_saved(self, data: Any) -> bool:
+        """Say whether `predict` will have its inputs later. If not, it is only compared with."""
+        return True
 
     @property
     def passes_for_all_rows(self) -> int | None:

@@ -23,6 +23,7 @@ from vicinal.training import Objective, Run, numpy_random
 
 _LINKS_PER_STEP = 1 << 15
 _RIVALS = 1024
+_MOST_SCORES = 1 << 23  # A step with very many sources has fewer rivals.
 _FOR_BINARY_LOSS = 0.2
 _VALIDATED_CELLS = 1 << 22
 _FEWEST_VALIDATED = 300
@@ -69,7 +70,8 @@ class _Objective:
         h = self._inputs.apply(network)
 
         sources, source_of_link = np.unique(links.seeds[0], return_inverse=True)
-        rivals = random.choice(self._space.targets, _RIVALS, p=self._chances)
+        number = min(_RIVALS, _MOST_SCORES // len(sources))
+        rivals = random.choice(self._space.targets, number, p=self._chances)
         s, t = (h[data.dataset.rows_of(name)] for name in data.subject.seed_types)
         log_counts = as_floats(self._log_counts(sources, rivals), h.device)
         of_rivals = (s[sources] @ t[rivals].T + log_counts).logsumexp(1, keepdim=True)
@@ -96,5 +98,5 @@ class _Objective:
     def _log_counts(self, sources: Array, rivals: Array) -> Array:
         """Each rival stands for this many targets, or for none if the source is linked to it."""
         linked = LinkRows.of(self._data).excluded(Examples(sources[None]), allows_repeats=False)
-        log_counts = -np.log(_RIVALS * self._chances[rivals], dtype=np.float32)
-        return log_counts - 100 * linked[:, rivals].toarray()
+        log_counts = -np.log(len(rivals) * self._chances[rivals], dtype=np.float32)
+        return log_counts - 100 * linked[:, rivals].astype(np.float32).toarray()

@@ -95,17 +95,20 @@ class Network(Estimator):
         self.encoder = self.encoder_class.load(record["encoder"])
         self.shape = record["shape"]
         self.module = self.build(self.settings).eval()
-        weights = record["weights"]
-        needed = self.module.state_dict()
-        if weights.keys() != needed.keys() or any(
-            not is_lazy(tensor) and tensor.shape != weights[name].shape
-            for name, tensor in needed.items()
-        ):
-            raise DamagedError("The weights do not fit the network.")
-        self.module.load_state_dict(weights)
+        load_weights(self.module, record["weights"])
 
     def _with_input_dropout(self, inputs: Any) -> Settings:
         settings = self.settings
         if settings.input_dropout is None and isinstance(inputs.x, SparseMatrix):
             return replace(settings, input_dropout=settings.dropout)
         return settings
+
+
+def load_weights(module: nn.Module, weights: dict[str, torch.Tensor]) -> None:
+    needed = module.state_dict()
+    if weights.keys() != needed.keys() or any(
+        not is_lazy(tensor) and tensor.shape != weights[name].shape
+        for name, tensor in needed.items()
+    ):
+        raise DamagedError("The weights do not fit the network.")
+    module.load_state_dict(weights)

@@ -31,10 +31,11 @@ class Tabular(Estimator):
     """If its spec uses the graph, the rows hold summaries of each example's neighbourhood too."""
 
     takes_sparse_columns: ClassVar[bool] = False
+    features_class: ClassVar[type[TabularFeatures] | None] = None  # None is the family's own.
 
     def __init__(self, settings: Settings, targets: Targets) -> None:
         super().__init__(settings, targets)
-        self.features = FEATURES_FOR[settings.family](settings, targets)
+        self.features = (self.features_class or FEATURES_FOR[settings.family])(settings, targets)
         self._has_fitted_features = False
         self._prepared: list[Rows] = []
 
@@ -62,7 +63,7 @@ class Tabular(Estimator):
 
         options = [getattr(settings, name) for name in settings.stored_options]
         options += [settings.cycles, uses_graph and settings.reverse_messages]
-        key = TabularFeatures, uses_graph, is_compressed, *options
+        key = type(self.features), uses_graph, is_compressed, *options
         self.features = data.derive(key, fitted_features)
         self.encoder = self.features.encoder
         rows = self.features.training_rows(data, train, run.notes)

@@ -31,6 +31,8 @@ class Reasons:
     atoms: list[Part] = field(default_factory=list)
     models: list[Part] = field(default_factory=list)
     because: list[Part] = field(default_factory=list)  # These are for a link alone.
+    tables: list[Part] = field(default_factory=list)  # These two are for a database alone.
+    rows: list[Part] = field(default_factory=list)
     threshold: float | None = None  # It is set if the predicted class needs other than a half.
     is_label_a_column: bool = True
     direction: int = 1  # A number below the mean gives -1, as negative effects are then reasons.

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from numbers import Number
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from vicinal.files import is_path
+from vicinal.io.databases import sql
 from vicinal.io.formats.objects import is_graph_object
 from vicinal.io.frames import column_frame, is_column
 from vicinal.io.graphs.sources import entries
@@ -22,6 +24,18 @@ def digest_of(given: Any) -> list[Any]:
     if is_column(given) and not isinstance(given, list):
         given = list(given)
     return [(name, _digest(source)) for name, source in entries(given)]
+
+
+def digest_of_database(given: Any) -> list[Any]:
+    """A server's rows are not read again for this, and its URL may hold a password."""
+    if isinstance(given, Mapping):
+        return [(str(name), _digest(source)) for name, source in given.items()]
+    text = os.fspath(given)
+    path = sql.file_of(text) if sql.is_url(text) else Path(text)
+    if path is None:
+        return []
+    files = sorted(path.glob("*.*")) + sorted(path.glob("*/*.parquet")) if path.is_dir() else [path]
+    return [_digest(file) for file in files if file.is_file()]
 
 
 def _digest(source: Any) -> str:

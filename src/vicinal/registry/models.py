@@ -238,7 +238,8 @@ register_model(
 
 def _register_tabular(spec: ModelSpec, of_tables: str, of_graphs: str, graph_share: float) -> None:
     """Register a model of an example's own columns, and its twin that adds graph features."""
-    for_tables = dict.fromkeys(["node", "edge", "link"], f"vicinal.estimators.{of_tables}")
+    families = "node", "edge", "link", "future"
+    for_tables = dict.fromkeys(families, f"vicinal.estimators.{of_tables}")
     estimators = for_tables | {"graph": f"vicinal.estimators.{of_graphs}"}
     fitting_options = (*spec.fitting_options, "cycles")
     register_model(
@@ -331,7 +332,9 @@ register_model(
 register_model(
     ModelSpec(
         name="constant",
-        estimators=dict.fromkeys(["node", "edge", "graph"], "vicinal.estimators.constant:Constant"),
+        estimators=dict.fromkeys(
+            ["node", "edge", "graph", "future"], "vicinal.estimators.constant:Constant"
+        ),
         title="a constant guess",
         is_instant=True,
         is_reference=True,

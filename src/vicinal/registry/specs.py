@@ -103,12 +103,13 @@ class TaskSpec:
 
     name: str
     build: Importable  # The `Task` class.
-    # It takes the options and the models of this family: node, edge, link or graph.
+    # It takes the options and the models of this family: node, edge, link, graph or future.
     family: str
     summary: str
     wording: Wording
     defaults: Recipe = field(default_factory=dict)
     # Whether it takes many whole graphs, and not one graph's nodes and edges.
     takes_graphs: bool = False
+    takes_database: bool = False  # Whether it takes a database in place of any graph.
     takes_label: bool = True
     build_for_triples: Importable | None = None  # This class takes over for a knowledge graph.

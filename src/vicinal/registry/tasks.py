@@ -96,3 +96,33 @@ register_task(
         takes_graphs=True,
     )
 )
+register_task(
+    TaskSpec(
+        name="future",
+        build="vicinal.tasks.future.task:FutureTask",
+        family="future",
+        summary="Predict what happens next to each row of one table of a database.",
+        wording=Wording(
+            heading="Predicting each entity's {label}",
+            examples="examples",
+            scored_unit="example",
+            size_title="Error by history",
+            size_axis="earlier events",
+        ),
+        defaults={
+            "val_fraction": 0.15,
+            "test_fraction": 0.15,
+            "hidden": 32,
+            "dropout": 0.2,
+            "fanout": "16,4",
+            "batch_size": 128,
+            "lr": 0.003,
+            "weight_decay": 1e-4,
+            "epochs": 100,
+            "patience": 8,
+            "averaging": 0.7,
+            "refit": True,
+        },
+        takes_database=True,
+    )
+)

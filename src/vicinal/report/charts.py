@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vicinal.arrays import Array
-from vicinal.data.criteria import NUMBER, TWO_CLASSES
+from vicinal.data.criteria import CRITERIA, NUMBER, TWO_CLASSES
 from vicinal.data.metrics import Ranking
 from vicinal.registry import Wording
 from vicinal.report.layout import COLOURS, Chart, Series
@@ -16,6 +16,7 @@ _MAX_CLASSES = 12
 _ROWS_PER_BIN = 20
 _MAX_BINS = 10
 _SIZE_BANDS = 6
+_NAMED_WINDOWS = 4
 _MAX_EMBEDDING_CHANNELS = 256
 
 
@@ -35,6 +36,27 @@ def charts_of(findings: Findings, wording: Wording) -> list[Chart]:
         _embedding_map(findings),
     ]
     return [chart for chart in charts if chart is not None]
+
+
+def by_window(metrics: dict[str, Any]) -> list[Chart]:
+    """Chart the score of each held-out window, if the task has any."""
+    windows = metrics.get("windows", [])
+    series = []
+    for colour, name in enumerate(["score", "baseline_score"]):
+        places = [place for place, each in enumerate(windows) if each[name] is not None]
+        scores = [windows[place][name] for place in places]
+        series += [Series(style, colour, places, scores) for style in ("line", "dots") if places]
+    if not series:
+        return []
+    first_test = sum(each["part"] == "validation" for each in windows) - 0.5
+    values = np.concatenate([each.y for each in series])
+    series.append(Series("guide", 0, [first_test] * 2, [values.min(), values.max()]))
+    step = len(windows) // _NAMED_WINDOWS + 1
+    names = ["" if k % step != step // 2 else each["time"][:10] for k, each in enumerate(windows)]
+    caption = "Validation is left of the dotted line, and the test is right of it."
+    measure = CRITERIA[windows[0]["metric"]].title
+    legend = [metrics["model"], "baselines"][: len(series) // 2]
+    return [Chart("Score by window", caption, "window", measure, series, legend, names)]
 
 
 def _learning_curves(findings: Findings) -> Chart | None:

@@ -17,6 +17,7 @@ from vicinal.report.summary import (
     score_table,
     short_title,
     statement,
+    window_table,
 )
 from vicinal.selection import Findings
 
@@ -52,7 +53,8 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
         members=saved_members(metrics),
         scores=score_table(metrics),
         findings=findings,
-        charts=charts.charts_of(findings, wording),
+        charts=[*charts.by_window(metrics), *charts.charts_of(findings, wording)],
+        windows=window_table(metrics),
         confusion=charts.confusion_matrix(findings),
         warnings=warnings,
         notes=other_notes,

@@ -1,4 +1,4 @@
-"""Draws an explanation: its graph or molecule, beside a bar for each column's effect."""
+"""Draws an explanation: its graph, molecule or rows, beside a bar for each column's effect."""
 
 import textwrap
 from pathlib import Path
@@ -18,6 +18,7 @@ from vicinal.report.reasons import headline, printable
 
 _TITLE_WIDTH = 100
 _MAX_BARS = 12
+_MAX_TABLES = 4
 _MAX_EDGES = 20
 _MAX_COLUMN_NAME = 32
 _MAX_NODE_NAME = 20
@@ -47,12 +48,12 @@ def draw_reasons(reasons: Reasons, path: PathLike) -> None:
             _draw_bars(bar_panel, columns)
         else:
             panel = figure.subplots()
-        if reasons.atoms:
-            _draw_molecule(panel, reasons)
+        if reasons.tables:
+            _draw_bars(panel, [*reasons.tables[:_MAX_TABLES], *reasons.rows][:_MAX_BARS])
         else:
-            _draw_graph(panel, reasons)
-        panel.set_axis_off()
-        panel.margins(0.1)
+            (_draw_molecule if reasons.atoms else _draw_graph)(panel, reasons)
+            panel.set_axis_off()
+            panel.margins(0.1)
         save_figure(figure, path)
 
 

@@ -24,7 +24,9 @@ def render_reasons(reasons: Reasons) -> str:
     other_edges = [edge for edge in reasons.edges if edge.get("hops") != 1]
     edges_title = "Other edges" if reasons.neighbours else "Edges"
     sections = {
+        "Tables": reasons.tables,
         "Columns": reasons.columns,
+        "Rows": reasons.rows,
         "Atoms, counting from 0": reasons.atoms,
         "Neighbours": reasons.neighbours,
         edges_title: other_edges,

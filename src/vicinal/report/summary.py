@@ -40,6 +40,7 @@ _SHOWN_OF_TRIPLES = {
     "hits_at_10": "Hits@10",
     "roc_auc": "ROC AUC",
 }
+_OF_A_WINDOW = "score", "baseline_score"
 
 
 class ScoreTable(NamedTuple):
@@ -70,6 +71,22 @@ def score_table(metrics: dict[str, Any]) -> ScoreTable:
         for model, own in models.items()
     ]
     return ScoreTable(_table_title(metrics, part), ["", *(titles[name] for name in names)], rows)
+
+
+def window_table(metrics: dict[str, Any]) -> ScoreTable:
+    """List the score of each held-out window. There are no rows unless the task has windows."""
+    windows = metrics.get("windows", [])
+    measure = CRITERIA[windows[0]["metric"]].title if windows else ""
+    rows = [
+        [each["time"], each["part"], f"{each['rows']:,}", *(_cell(each[n]) for n in _OF_A_WINDOW)]
+        for each in windows
+    ]
+    header = ["from", "part", "examples", metrics["model"], "baselines"]
+    return ScoreTable(f"Window by window: {measure}", header, rows)
+
+
+def _cell(score: float | None) -> str:
+    return "" if score is None else render_figure(score)
 
 
 def _table_title(metrics: dict[str, Any], part: str) -> str:

@@ -38,7 +38,7 @@ class Candidate:
     problem: Problem
     run: Run
     is_baseline: bool = False
-    is_dropped: bool = False  # It was stopped early, and has no part in the blend.
+    is_dropped: bool = False  # It was stopped early or cannot be saved, so is in no blend.
     seconds: float = 0.0
     shared_seconds: float = 0.0  # This went on work that other candidates share, such as features.
     prediction_seconds: float = 0.0  # This estimates the time to predict every row.
@@ -179,7 +179,11 @@ class Candidates:
     def new(self, name: str, recipe: Recipe, forced: Recipe | None = None) -> Candidate:
         settings = self.problem.request.resolve(recipe, forced)
         estimator = build_estimator(settings, self.problem.targets)
-        return Candidate(name, estimator, self.problem, replace(self.run, name=name + self._suffix))
+        run = replace(self.run, name=name + self._suffix)
+        is_dropped = not estimator.can_be_saved(self.problem.data)
+        if is_dropped and settings.model == self.problem.request.model:
+            raise InputError(f"--model {settings.model} needs --outcome, to have inputs later on.")
+        return Candidate(name, estimator, self.problem, run, is_dropped=is_dropped)
 
     def new_baseline(self, name: str, recipe: Recipe) -> Candidate:
         defaults = self.problem.request.resolve(recipe).spec.defaults

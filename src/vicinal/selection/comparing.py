@@ -69,6 +69,7 @@ class LabelSides(NamedTuple):
     truth: Array
     ours: list[Predicted]
     theirs: list[Predicted]
+    units: Array | None = None  # Rows with equal numbers here are resampled together.
 
     def compare(self, metric: str) -> Comparison | None:
         """Targets unlike the first one that suits the metric are left out."""
@@ -113,7 +114,7 @@ class LabelSides(NamedTuple):
         """Of very many rows, a part is resampled, and its spread is scaled down to suit all."""
         every = len(self.truth)
         rows = min(every, _MOST_RESAMPLED_ROWS)
-        chosen = np.sort(np.random.default_rng(1).permutation(every)[:rows])
+        chosen = np.sort(self._in_random_order()[:rows])
         contests = list(self._contests(metric, chosen))
         if not contests:
             return np.array([-1.0, 1.0])
@@ -122,10 +123,22 @@ class LabelSides(NamedTuple):
             ours, theirs = CRITERIA[metric].error(_mean_scores(contests, counts))
             return theirs - ours
 
-        ends = _ends(gains, rows, len(contests))
+        if self.units is None:
+            ends = _ends(gains, rows, len(contests))
+        else:
+            units, unit_of_row = np.unique(self.units[chosen], return_inverse=True)
+            cost = len(contests) * rows // len(units)
+            ends = _ends(lambda counts: gains(counts[:, unit_of_row]), len(units), cost)
         if rows == every:
             return ends
         return gain + (ends - gains(np.ones((1, rows)))) * np.sqrt(rows / every)
+
+    def _in_random_order(self) -> Array:
+        """A unit's rows stay together."""
+        random = np.random.default_rng(1)
+        if self.units is None:
+            return random.permutation(len(self.truth))
+        return np.argsort(random.permutation(self.units.max() + 1)[self.units], kind="stable")
 
 
 def _ends(gains: Score, rows: int, cost_per_row: int) -> Array:
@@ -133,7 +146,9 @@ def _ends(gains: Score, rows: int, cost_per_row: int) -> Array:
     random = np.random.default_rng(0)
     resamples = int(np.clip(_BOOTSTRAP_CELLS // (rows * cost_per_row), *_RESAMPLES))
     found = []
-    for part in np.array_split(np.arange(resamples), min(resamples, rows * resamples // 2**19 + 1)):
+    for part in np.array_split(
+        np.arange(resamples), min(resamples, rows * cost_per_row * resamples // 2**19 + 1)
+    ):
         drawn = random.integers(rows, size=(len(part), rows)) + rows * np.arange(len(part))[:, None]
         found.append(gains(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(-1, rows)))
     return np.nanquantile(np.concatenate(found), [0.025, 0.975])

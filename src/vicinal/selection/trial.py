@@ -14,6 +14,7 @@ from vicinal.selection.candidates import Candidates, share_of_time
 from vicinal.selection.choice import Choice
 from vicinal.selection.decisions import with_decisions
 from vicinal.selection.findings import Findings, findings_of
+from vicinal.selection.periods import scores_by_period
 from vicinal.selection.predicting import predictions_of
 from vicinal.selection.refit_plan import plan_refit
 from vicinal.selection.refitting import Refit, refit
@@ -104,6 +105,7 @@ class Trial:
             "task": request.task.name,
             "model": request.model,
             **scores,
+            **scores_by_period(first),
             **describing.flag_of(saved.ensemble.targets, request),
             "refit": again.record() if again else None,
             "leaderboard": first.leaderboard(),

@@ -69,6 +69,7 @@ def verdict_of(choices: list[Choice]) -> dict[str, Any] | None:
         pooled_truth(choices, "test"),
         pooled(choices, lambda each: each.weights, "test"),
         pooled(choices, lambda each: each.reference, "test"),
+        problem.task.units(problem.test),
     )
     comparison = sides.compare(metric)
     verdict = judge(metric, comparison, words, doubts)

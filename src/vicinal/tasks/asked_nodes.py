@@ -1,4 +1,4 @@
-"""Reads the tables that say what a link model is asked: --pairs and --for."""
+"""Reads the tables that say what a model is asked: --pairs and --for."""
 
 from collections.abc import Collection
 from numbers import Integral
@@ -65,8 +65,16 @@ def with_nodes(
 
 def read_ids(dataset: Dataset, relation: Relation, query: Query, others: list[str]) -> Table:
     """Read the --for table, whose header may be missing. `others` may name its further columns."""
+    target = dataset.edges[relation].roles.target
+    names = [*_source_names(dataset, relation), target, *others]
+    return table_of_ids(query, dataset.nodes[relation.source].keys, names)
+
+
+def table_of_ids(query: Query, keys: pl.Series, names: list[str | None]) -> Table:
+    """`keys` are the known ids as text, and a row with any of the `names` is a header."""
     ids = query.ids
-    keys = dataset.nodes[relation.source].keys
+    if isinstance(ids, Table):
+        return ids
     is_one_id = isinstance(ids, Integral) or (isinstance(ids, str) and ids in keys)
     if is_one_id or isinstance(ids, set | frozenset | range):
         ids = [ids] if is_one_id else list(ids)
@@ -77,12 +85,7 @@ def read_ids(dataset: Dataset, relation: Relation, query: Query, others: list[st
     elif is_column(ids):
         return Table(column_frame(ids, "id"), "The list of ids")
     (table,) = table_parts(ids, "ids", query.roles.encoding, query.run.notes, is_datum=bool)
-    if not table.is_text:
-        return table
-    target = dataset.edges[relation].roles.target
-    return _with_any_header(
-        table, [*_source_names(dataset, relation), target, *others], keys, query.run.notes
-    )
+    return _with_any_header(table, names, keys, query.run.notes) if table.is_text else table
 
 
 def source_column(

@@ -41,6 +41,7 @@ class Query(NamedTuple):
     keep: tuple[str, ...] = ()
     ids: Any = None  # These are the sources that `top` is wanted for.
     repeats: bool | None = None
+    at: Any = None  # This is the present, for a database.
 
 
 class Question(NamedTuple):
@@ -50,6 +51,13 @@ class Question(NamedTuple):
     examples: Examples
     run: Run  # Only the first part of a file that is read in parts makes notes.
     kept: pl.DataFrame | None = None  # These are the --keep columns of the examples.
+
+
+class Periods(NamedTuple):
+    """The stretches of time that some examples fall in."""
+
+    numbers: Array
+    names: list[str]
 
 
 class Task(ABC):
@@ -112,6 +120,17 @@ class Task(ABC):
 
     def lists(self, problem: Problem, part: Part) -> Lists | None:
         """Return the lists that a part's examples are ranked in, if users look at rankings."""
+        return None
+
+    def units(self, examples: Examples) -> Array | None:
+        """Number the examples so that those of one thing are equal, if a thing has several.
+
+        The verdict then resamples whole things, since their examples are alike.
+        """
+        return None
+
+    def periods(self, examples: Examples) -> Periods | None:
+        """Divide the examples by time, if their scores should be shown for each period."""
         return None
 
     def verdict_metric(self, problem: Problem) -> str:

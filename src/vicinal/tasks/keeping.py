@@ -19,6 +19,12 @@ def columns_of(table: Table, names: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame([ids_of(table, column) for column in dict.fromkeys(found)])
 
 
+def columns_at(table: Table, names: Iterable[str], rows: Array) -> pl.DataFrame:
+    """Give blanks for any rows beyond the table's end."""
+    places = pl.Series(rows).set(pl.Series(rows >= len(table)), None)
+    return pl.DataFrame([column.gather(places) for column in columns_of(table, names)])
+
+
 def columns_of_examples(
     table: Table | None, dataset: Dataset, subject: Subject, seeds: Array, names: Iterable[str]
 ) -> pl.DataFrame:

@@ -4,6 +4,7 @@ A model that uses the graph gets summaries of the example's neighbourhood beside
 """
 
 from vicinal.features.tabular.base import Rows, TabularFeatures
+from vicinal.features.tabular.future import FutureFeatures
 from vicinal.features.tabular.nodes import NodeFeatures
 from vicinal.features.tabular.pairs import EdgeFeatures, LinkFeatures
 from vicinal.features.tabular.whole_graphs import WholeGraphFeatures
@@ -14,6 +15,7 @@ FEATURES_FOR: dict[str, type[TabularFeatures]] = {
     "edge": EdgeFeatures,
     "link": LinkFeatures,
     "graph": WholeGraphFeatures,
+    "future": FutureFeatures,
 }
 
 __all__ = ["FEATURES_FOR", "Rows", "TabularFeatures"]

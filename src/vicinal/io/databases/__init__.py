@@ -1,0 +1,1 @@
+"""Reads a database's tables and declared keys. Connections only read."""
