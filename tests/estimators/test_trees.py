@@ -21,7 +21,8 @@ NO_ROWS = X[:0], np.empty(0)
 
 
 def boosted(target, y):
-    booster = boosting._Booster(target, Settings(family="node", epochs=8, lr=0.3), (X, y), NO_ROWS)
+    settings = Settings(family="node", epochs=8, lr=0.3)
+    booster = boosting._Booster(target, settings, (X, y), NO_ROWS, boosting.BoostedTrees.tree_shape)
     for rounds in 2, 8:
         booster.grow_to(rounds)
     return booster, TreeArrays.of(booster.base(), booster.trees(), are_shares=False)

@@ -1,9 +1,9 @@
 """Gradient-boosted trees, by scikit-learn's histogram boosting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,7 +21,6 @@ _MOST_SPARSE_COLUMNS = 256  # Of many columns that are mostly zeros, the stronge
 _WIDE = 100
 _PARTS = 5
 _FEW_ROWS = 3000
-_SCREENED_COLUMNS = 64
 _SCREENING_ROUNDS = 40
 _SCREENING_RATE = 0.2
 _MOST_SCREENED_ROWS = 40_000
@@ -47,7 +46,21 @@ def _trees_per_round(targets: Targets) -> int:
 class BoostedTrees(TabularTrees):
     """There is a booster for each target. Each learns from all the training rows."""
 
+    # Of many columns, this many are kept for each tree of a round.
+    screened_columns: ClassVar[int] = 64
     _columns: Array | None = None
+
+    @staticmethod
+    def tree_shape(rows: int, columns: int, target: Target) -> dict[str, Any]:
+        """Return scikit-learn's parameters for the size and the regularisation of each tree."""
+        has_few_rows = rows < _FEW_ROWS
+        return {
+            "max_leaf_nodes": 12 if has_few_rows else 31,
+            "max_bins": 63 if has_few_rows or columns > _WIDE else 255,
+            "min_samples_leaf": int(np.clip(rows // 50, 1, 20)),
+            "l2_regularization": 1.0 if has_few_rows or target.classes is None else 8.0,
+            "max_features": 0.25 if columns > _WIDE else 0.5,
+        }
 
     def continue_from(self, earlier: Self) -> None:
         """The trees are grown anew, but from the columns that were found useful."""
@@ -112,7 +125,7 @@ class BoostedTrees(TabularTrees):
         x_validation = validation.x[:, columns].astype(float)
         loss = "absolute_error" if self.targets.predicts_medians else "squared_error"
         return [
-            _Booster(target, settings, (x, y), (x_validation, y_validation), loss)
+            _Booster(target, settings, (x, y), (x_validation, y_validation), self.tree_shape, loss)
             for target, y, y_validation in zip(
                 self.targets.each, train.truth.T, validation.truth.T, strict=True
             )
@@ -124,7 +137,7 @@ class BoostedTrees(TabularTrees):
         Boosting is then several times faster, and finds less in the noise of the others.
         """
         trees = _trees_per_round(self.targets)
-        kept = _SCREENED_COLUMNS * (1 + trees) // 2
+        kept = self.screened_columns * (1 + trees) // 2
         if len(train.x) < _FEW_ROWS or len(columns) < 1.5 * kept:
             return columns
         rounds = round(_SCREENING_ROUNDS / np.sqrt(trees))
@@ -172,6 +185,7 @@ class _Booster:
         settings: Settings,
         train: tuple[Array, Array],
         validation: tuple[Array, Array],
+        shape: Callable[[int, int, Target], dict[str, Any]],
         loss_for_numbers: str = "squared_error",
     ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -187,14 +201,9 @@ class _Booster:
         self._model: Any = HistGradientBoostingClassifier()
         if self._seen is None:
             self._model = HistGradientBoostingRegressor(loss=loss_for_numbers)
-        has_few_rows = len(self._y) < _FEW_ROWS
         self._model.set_params(
-            max_leaf_nodes=12 if has_few_rows else 31,
-            max_bins=63 if has_few_rows or self._x.shape[1] > _WIDE else 255,
+            **shape(len(self._y), self._x.shape[1], target),
             learning_rate=max(settings.lr, 1e-12),
-            min_samples_leaf=int(np.clip(len(self._y) // 50, 1, 20)),
-            l2_regularization=1.0 if has_few_rows or self._seen is None else 8.0,
-            max_features=0.25 if self._x.shape[1] > _WIDE else 0.5,
             early_stopping=bool(self._validation),
             n_iter_no_change=settings.patience or settings.epochs,
             validation_fraction=None,

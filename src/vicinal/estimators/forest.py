@@ -23,7 +23,7 @@ class RandomForest(TabularTrees):
     def learn(self, train: Rows, validation: Rows, run: Run) -> History:
         run.require(_TREES_PER_EPOCH * len(train.x) * self.targets.width * _SECONDS_PER_LABEL_CELL)
         varying = varying_columns(train.x)
-        x = np.ascontiguousarray(train.x[:, varying])
+        x = np.asfortranarray(train.x[:, varying])  # A split reads one column at a time.
         labels = [y.numpy() for _, y in self.targets.split(self.targets.encoded(train.truth))]
         forests = [self.new_forest(y[~np.isnan(y[:, 0])]) for y in labels]
 
@@ -39,7 +39,8 @@ class RandomForest(TabularTrees):
                     n_jobs=torch.get_num_threads(),
                     warm_start=True,
                 )
-                forest.fit(x[is_known], y[is_known, 0] if y.shape[1] == 1 else y[is_known])
+                own = x if is_known.all() else x[is_known]
+                forest.fit(own, y[is_known, 0] if y.shape[1] == 1 else y[is_known])
             is_late = 2 * clock.now() - started > run.deadline
             history.end_epoch(history.best_epoch, self.settings, is_late)
 

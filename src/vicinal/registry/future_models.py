@@ -1,4 +1,4 @@
-"""The models that only `fit future` takes."""
+"""The models of `fit future`, where they differ from those of the other tasks."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from vicinal.registry.specs import ModelSpec
 register_model(
     ModelSpec(
         name="typed-gnn",
-        estimators={"future": "vicinal.estimators.future:DatabaseNetwork"},
+        estimators={"future": "vicinal.estimators.typed_network:DatabaseNetwork"},
         title="a typed network",
         options=("hidden", "layers", "fanout"),
         fitting_options=(*OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered"),
@@ -17,12 +17,15 @@ register_model(
         hops=lambda options: options.layers,
     )
 )
+for _spec in MODELS["trees"], MODELS["graph-trees"]:
+    _own = {"future": "vicinal.estimators.future_tabular:SmallTrees"}
+    register_model(replace(_spec, estimators={**_spec.estimators, **_own}))
 register_model(
     replace(
         MODELS["linear"],
         name="recent-outcomes",
         title="recent outcomes",
-        estimators={"future": "vicinal.estimators.future:RecentOutcomes"},
+        estimators={"future": "vicinal.estimators.future_tabular:RecentOutcomes"},
     )
 )
 register_model(
@@ -30,6 +33,6 @@ register_model(
         MODELS["trees"],
         name="recent-trees",
         title="boosted trees on recent history",
-        estimators={"future": "vicinal.estimators.future:RecentTrees"},
+        estimators={"future": "vicinal.estimators.future_tabular:RecentTrees"},
     )
 )

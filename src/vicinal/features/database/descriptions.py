@@ -24,6 +24,7 @@ from vicinal.store.records import State
 _EXAMPLES_AT_ONCE = 100_000
 _SAMPLED_CELLS = 30_000_000
 _MOST_SAMPLED = 30_000
+_ROWS_PER_TREE = 8000
 _MOST_CELLS = 60_000_000  # The training rows' features must fit in this many.
 _FEWEST_AND_MOST_COLUMNS = 128, 256
 _PERIODS = YEAR, 7 * DAY, DAY
@@ -58,15 +59,16 @@ class Description:
         size = min(len(train), _MOST_SAMPLED, _SAMPLED_CELLS // width)
         sample = train.take(np.sort(np.random.default_rng(0).permutation(len(train))[:size]))
         columns = _columns(data, paths, periods, sample)
-        x = np.hstack([columns, aggregates(data, routes, sample)])
-        z = Scaling.fit(x).apply(x)
+        x = np.asfortranarray(np.hstack([columns, aggregates(data, routes, sample)]))
+        scaling = Scaling.fit(x)
+        z = scaling.apply(x)
         is_kept = _is_distinct(z)
         most = int(np.clip(_MOST_CELLS // len(train), *_FEWEST_AND_MOST_COLUMNS))
         if is_kept.sum() > most:
             is_kept[is_kept] = _is_among_best(z[:, is_kept], sample, targets, most)
         kept = np.flatnonzero(is_kept[: columns.shape[1]])
         routes = list(_narrowed(routes, iter(is_kept[columns.shape[1] :])))
-        return cls(paths, periods, kept, routes, has_outcomes, Scaling.fit(x[:, is_kept]))
+        return cls(paths, periods, kept, routes, has_outcomes, scaling.of_columns(is_kept))
 
     def parts(
         self, data: EncodedDatabase, examples: Examples, targets: Targets
@@ -149,13 +151,15 @@ def _is_among_best(z: Array, sample: Examples, targets: Targets, most: int) -> A
 
     y = targets.encoded(sample.truth, blank=0).numpy().clip(-4, 4)
     forest = ExtraTreesRegressor(
-        n_estimators=60,
+        n_estimators=50,
         max_features=min(max(z.shape[1] // 10, 30), 80),
-        min_samples_leaf=max(len(z) // 500, 5),
+        bootstrap=True,
+        max_samples=min(len(z), _ROWS_PER_TREE),
+        min_samples_leaf=int(np.clip(len(z) // 200, 5, 25)),
         n_jobs=torch.get_num_threads(),
         random_state=0,
     )
-    gains = forest.fit(z, y[:, 0] if y.shape[1] == 1 else y).feature_importances_
+    gains = forest.fit(np.asfortranarray(z), y[:, 0] if y.shape[1] == 1 else y).feature_importances_
     return np.argsort(np.argsort(-gains, kind="stable")) < most
 
 

@@ -113,7 +113,7 @@ def counting_routes(data: EncodedDatabase) -> list[Route]:
 
 
 def outcome_routes(data: EncodedDatabase) -> list[Route]:
-    """These give the recency and frequency of the events, and the amounts that the outcome names."""
+    """These give the events' recency and frequency, and the amounts that the outcome names."""
     goal = data.goal
     if goal.outcome is None:
         return []

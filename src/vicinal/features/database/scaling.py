@@ -33,7 +33,8 @@ class Scaling:
                 scale[k] = np.inf
                 continue
             is_flag = bool(((known == 0) | (known == 1)).all())
-            skew = np.mean(((known - known.mean()) / known.std()) ** 3)
+            z = (known - known.mean()) / known.std()
+            skew = np.mean(z * z * z)
             if abs(skew) > _MAX_SKEW and not is_flag:
                 knee[k] = np.median(np.abs(known[known != 0]))
                 known = np.arcsinh(known / knee[k])
@@ -48,6 +49,9 @@ class Scaling:
             squashed = np.arcsinh(values / self.knee[k]) if self.knee[k] else values
             z[:, k] = (squashed - self.centre[k]) / self.scale[k]
         return np.ascontiguousarray(np.nan_to_num(z.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)))
+
+    def of_columns(self, is_kept: Array) -> "Scaling":
+        return Scaling(self.knee[is_kept], self.centre[is_kept], self.scale[is_kept])
 
     def typical(self, column: int) -> float:
         """Return the value that is scaled to 0."""

@@ -18,6 +18,7 @@ from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
+from vicinal.estimators.boosting import seconds_per_round
 from vicinal.features.database.encoded import EncodedDatabase
 from vicinal.features.database.recent_outcomes import ComputedOutcomes, GivenOutcomes, PastOutcomes
 from vicinal.features.database.routes import own_streams
@@ -38,7 +39,10 @@ from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
 
 _MOST_PERIODS = 40
-_MOST_FOR_FOREST = 150_000
+_FOR_TREES = 0.2  # This is a share of the budget.
+_TREE_COLUMNS = 128
+_RATE_TIMES_ROUNDS = 15  # Boosting has usually converged by the time this product is reached.
+_FOREST_ROWS_A_SECOND = 800
 _ENOUGH_FOR_WIDTH = 50_000
 
 
@@ -61,15 +65,22 @@ class FutureTask(Task):
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
         examples = len(problem.train)
+        rounds = _FOR_TREES * budget / seconds_per_round(examples, _TREE_COLUMNS, problem.targets)
+        rate = round(float(np.clip(_RATE_TIMES_ROUNDS / rounds, 0.04, 0.2)), 2)
         recipes: Recipes = {
-            "graph-trees": {"model": "graph-trees", "lr": 0.04, "patience": 40},
+            "graph-trees": {"model": "graph-trees", "lr": rate, "patience": round(1.6 / rate)},
             "graph-linear": {"model": "graph-linear"},
         }
-        if examples <= _MOST_FOR_FOREST:
+        if examples <= _FOREST_ROWS_A_SECOND * budget:
             recipes["graph-forest"] = {"model": "graph-forest", "epochs": 20}
         is_large = examples > _ENOUGH_FOR_WIDTH
-        wide = {"hidden": 64, "batch_size": 256} if is_large else {}
-        return recipes | {"typed-gnn": {"model": "typed-gnn", **wide}}
+        wide = (
+            {"hidden": 64, "batch_size": 256, "weight_decay": 3e-4, "dropout": 0.1}
+            if is_large
+            else {}
+        )
+        network = {"model": "typed-gnn", **wide}
+        return recipes | {"typed-gnn": network, "shallow typed-gnn": {**network, "layers": 1}}
 
     def baselines(self, problem: Problem) -> Recipes:
         own = ["trees", "linear"] if problem.traits.has_own_columns else []

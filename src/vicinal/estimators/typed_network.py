@@ -1,4 +1,4 @@
-"""The models that only `fit future` has: a typed network, and baselines on recent outcomes."""
+"""Fits the typed network to each example's neighbourhood in a database."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -11,15 +11,12 @@ from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
 from vicinal.estimators.base import Estimator
-from vicinal.estimators.boosting import BoostedTrees
-from vicinal.estimators.linear import LinearModel
 from vicinal.estimators.network import load_weights
 from vicinal.features.database import neighbourhoods
 from vicinal.features.database.descriptions import Description
 from vicinal.features.database.encoded import EncodedDatabase
 from vicinal.features.database.neighbourhoods import AGE_CHANNELS, Branch
 from vicinal.features.database.routes import counting_routes
-from vicinal.features.tabular.future import OutcomesAlone, OwnHistory
 from vicinal.models.typed import Nodes, Shape, TypedNetwork
 from vicinal.store.checking import checked
 from vicinal.store.database_records import TypedNetworkRecord
@@ -28,23 +25,9 @@ from vicinal.training import History, Run, loop, seeded
 from vicinal.training.runtime import numpy_random
 from vicinal.training.shares import Share
 
-_STEPS_PER_EPOCH = 128  # More examples than that would leave too few chances to stop.
+_STEPS_PER_EPOCH = 96  # More examples than that would leave too few chances to stop.
 _MOST_VALIDATED = 8000
 _EXAMPLES_AT_ONCE = 1024
-
-
-class RecentOutcomes(LinearModel):
-    features_class = OutcomesAlone
-
-    def can_be_saved(self, data: EncodedDatabase) -> bool:
-        return data.outcomes.are_computed
-
-
-class RecentTrees(BoostedTrees):
-    features_class = OwnHistory
-
-    def can_be_saved(self, data: EncodedDatabase) -> bool:
-        return data.outcomes.are_computed
 
 
 class DatabaseNetwork(Estimator):
