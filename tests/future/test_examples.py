@@ -117,6 +117,14 @@ def test_no_window_is_half_covered():
     )
 
 
+def test_a_calendar_does_not_move_the_present():
+    days = pl.date_range(date(2024, 1, 1), date(2030, 1, 1), eager=True)
+    tables = shop(calendar=days.to_frame("day"))
+    result = fit(tables, key="orders.placed_at=calendar.day", active="60d")
+    assert result.predictions["time"].max() == LAST_DAY
+    assert set(result.predictor.predict(database=tables)["time"]) == {LAST_DAY}
+
+
 def test_entities_without_a_time_get_a_warning_unless_they_must_be_active():
     undated = shop(customers=shop()["customers"].drop("joined_at"))
     assert "may not have existed" in warnings_of(fit(undated))

@@ -173,6 +173,13 @@ def test_a_row_inherits_the_time_of_its_latest_parent():
     assert f"lines has {orphans} rows with no time. Those are unused." in facts["warnings"]
 
 
+def test_a_time_is_not_inherited_from_a_parent_that_came_later():
+    agents = pl.DataFrame({"id": [1, 2], "hired": [date(2020, 1, 1), date(2024, 9, 1)]})
+    customers = shop()["customers"].select("id", agent_id=1 + (pl.col("id") % 9 == 0))
+    facts = vicinal.inspect(database=shop(agents=agents, customers=customers))
+    assert times_of(facts)["customers"] is None
+
+
 @pytest.fixture(scope="module")
 def with_hindsight():
     later = (

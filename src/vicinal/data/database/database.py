@@ -48,8 +48,8 @@ class Database:
         settled = {}
         for name, table in tables.items():
             own = times.get(name, np.full(len(table), ALWAYS))
-            is_referred_to = any(key.table in schema.own_times for key in schema.keys_to(name))
-            settled[name] = np.where(np.isnan(own), ALWAYS if is_referred_to else NEVER, own)
+            if_blank = ALWAYS if schema.has_dated_children(name) else NEVER
+            settled[name] = np.where(np.isnan(own), if_blank, own)
         database = cls(schema, tables, parents, settled)
         for name in schema.derived:
             settled[name] = database.first_mentions(name)
@@ -103,8 +103,14 @@ class Database:
 
     @cached_property
     def last_time(self) -> float:
+        """A year or a month may not be over yet, so it counts only if there is nothing finer."""
         self.require_times()
-        return float(max(self.dated_times(name).max(initial=-np.inf) for name in self.tables))
+        by_table = [
+            (self.schema.time_format(name).kind not in ("year", "month"), float(times.max()))
+            for name in self.schema.own_times
+            if len(times := self.dated_times(name))
+        ]
+        return max(by_table)[1]
 
     @property
     def first_time(self) -> float:

@@ -4,7 +4,6 @@ Whole numbers that count from 1 are contained in each other by chance. So they a
 their names agree, or if the child's name is a role, such as manager or sender.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -13,13 +12,17 @@ import numpy as np
 import polars as pl
 
 from vicinal.data.database.joining import id_values, rows_of
-from vicinal.data.database.names import row_words, singular, squeezed, words_of
+from vicinal.data.database.key_names import (
+    Evidence,
+    evidence_of,
+    is_id_name,
+    is_named_for,
+    is_own_id,
+)
 from vicinal.data.database.schema import Declared, Key
 from vicinal.data.table import Table
 
 _SAMPLED_ROWS = 50_000
-_ID_ENDING = r"(id|uuid|guid|key|pk|fk|sk|code|sku|no|nr|num|number|ref|email)$"
-_GENERIC_ID = re.compile(r"(id|uuid|guid|key|pk|code)")
 _NEARLY_UNIQUE = 0.98
 _CONTAINED_IF_NAMED = 0.5
 _CONTAINED = 0.9
@@ -28,24 +31,9 @@ _FEWEST_VALUES = 3
 _FEWEST_NUMBERS = 10
 _MOST_KEY_COLUMNS = 4
 
-_STAFF = {"employee", "staff", "agent", "rep", "salesperson", "worker", "user"}
-_PEOPLE = {"user", "customer", "account", "member", "person", "client", "player", "trader"}
-_STAFF_ROLES = {"rep", "agent", "manager", "supervisor", "boss", "assignee", "assigned", "clerk"}
-_PEOPLE_ROLES = {
-    *("author", "owner", "creator", "editor", "sender", "receiver", "recipient", "by"),
-    *("buyer", "seller", "payer", "payee", "follower", "followee", "friend", "referrer"),
-    *("rater", "ratee", "reviewer", "borrower", "lender", "host", "guest", "winner", "loser"),
-}
-_HIERARCHY_ROLES = {"parent", "manager", "supervisor", "boss", "reports", "reply", "referrer"}
-_AMOUNTS = {"count", "total", "amount", "score", "age", "rank", "type", "num", "n"}
-_ENDS = {"source", "target", "src", "dst", "from", "to", "origin", "destination", "dest"}
-
-# The evidence of a pair of names, from the weakest up.
-_NONE, _END, _ROLE, _NEAR, _SAME_NAME, _ENDS_WITH_PARENT, _IS_PARENT = range(7)
-
 
 class _Match(NamedTuple):
-    evidence: int
+    evidence: Evidence
     contained: float  # This is the share of the child's filled rows that have a parent.
     covered: float  # This is the share of the parent's rows that have a child.
     key: Key
@@ -59,7 +47,7 @@ class KeySearch:
         self._sample = cache(self._sampled_ids)
         self._unique = {name: list(self._unique_columns(name)) for name in tables}
 
-    def keys(self) -> list[Key]:
+    def foreign_keys(self) -> list[Key]:
         """Return the declared keys, and those that are inferred for tables that declare none."""
         declaring = {key.table for key in self._declared.keys}
         found = []
@@ -98,10 +86,10 @@ class KeySearch:
         if len(declared) == 1:
             yield declared[0]
         columns = [each for each in self._id_like_columns(name) if (each,) != declared]
-        for column in sorted(columns, key=lambda each: not _is_own_id(name, each)):
+        for column in sorted(columns, key=lambda each: not is_own_id(name, each)):
             is_first = column == table.columns[0]
-            is_named = re.search(_ID_ENDING, squeezed(column)) or _is_own_id(name, column)
-            least = _NEARLY_UNIQUE if _is_own_id(name, column) else 1
+            is_named = is_id_name(column) or is_own_id(name, column)
+            least = _NEARLY_UNIQUE if is_own_id(name, column) else 1
             if (is_first or is_named) and self._is_unique(name, (column,), least):
                 yield column
 
@@ -124,11 +112,11 @@ class KeySearch:
     def _match(self, key: Key) -> _Match | None:
         (column,), (target,) = key.columns, key.parent_columns
         is_primary = target == self._unique[key.parent][0]
-        evidence = _evidence(key, is_primary)
+        evidence = evidence_of(key, is_primary)
         ids = self._sample(key.table, key.columns)
-        if ids.is_empty() or (evidence < _SAME_NAME and not is_primary):
+        if ids.is_empty() or (evidence < Evidence.SAME_NAME and not is_primary):
             return None
-        if evidence < _SAME_NAME and not self._could_be_unnamed_key(key, evidence):
+        if evidence < Evidence.SAME_NAME and not self._could_be_unnamed_key(key, evidence):
             return None
         if column in self._unique[key.table] and not self._could_be_one_to_one(key, evidence):
             return None
@@ -136,17 +124,19 @@ class KeySearch:
         rows = rows_of(ids, listed)
         contained = float((rows >= 0).mean())
         covered = len(np.unique(rows[rows >= 0])) / min(len(listed), len(ids))
-        is_enough = contained >= (_CONTAINED_IF_NAMED if evidence >= _SAME_NAME else _CONTAINED)
-        if not is_enough or (evidence == _END and covered < 0.1 and ids.dtype.is_integer()):
+        is_enough = contained >= (
+            _CONTAINED_IF_NAMED if evidence >= Evidence.SAME_NAME else _CONTAINED
+        )
+        if not is_enough or (evidence == Evidence.END and covered < 0.1 and ids.dtype.is_integer()):
             return None
         return _Match(evidence, round(contained, 2), covered, key)
 
-    def _could_be_unnamed_key(self, key: Key, evidence: int) -> bool:
+    def _could_be_unnamed_key(self, key: Key, evidence: Evidence) -> bool:
         ids = self._sample(key.table, key.columns)
         listed = self._sample(key.parent, key.parent_columns)
         if ids.dtype != listed.dtype:
             return False
-        if evidence > _NONE:
+        if evidence > Evidence.NONE:
             return True
         if not ids.dtype.is_integer():
             has_letters = ids[:100].str.contains(r"\p{L}").any()
@@ -159,23 +149,23 @@ class KeySearch:
         within = self._ids(key.parent, key.parent_columns).is_between(low, high).sum()
         return bool(within < _DENSE * (high - low + 1))
 
-    def _could_be_one_to_one(self, key: Key, evidence: int) -> bool:
+    def _could_be_one_to_one(self, key: Key, evidence: Evidence) -> bool:
         """A column that is unique may be the table's own id, which only looks like the parent's."""
         column = key.columns[0]
         ids = self._ids(key.table, key.columns)
         is_primary = column == self._unique[key.table][0]
         if not is_primary:
-            return evidence > _NONE
-        if _is_own_id(key.table, column) and ids.dtype.is_integer() and _fill_their_range(ids):
+            return evidence > Evidence.NONE
+        if is_own_id(key.table, column) and ids.dtype.is_integer() and _fill_their_range(ids):
             return False
-        if _is_named_for(key.table, column):
+        if is_named_for(key.table, column):
             return False
-        if evidence >= _ENDS_WITH_PARENT:
+        if evidence >= Evidence.ENDS_WITH_PARENT:
             return True
         # Of two tables with the same ids, the larger one, or else the first, is the parent.
         order = list(self._tables)
         child, parent = ((len(self._tables[n]), -order.index(n)) for n in (key.table, key.parent))
-        return child < parent and (evidence == _SAME_NAME or not ids.dtype.is_integer())
+        return child < parent and (evidence == Evidence.SAME_NAME or not ids.dtype.is_integer())
 
     def _composite_keys(self, name: str) -> Iterator[Key]:
         """Find smaller tables without an id whose first columns are unique, and are here too."""
@@ -210,70 +200,6 @@ class KeySearch:
             if own.eq_missing(joined).sum() < len(own) / 2:
                 return False
         return True
-
-
-def _evidence(key: Key, is_primary: bool) -> int:
-    """Rate how strongly a column's name says that it refers to the parent."""
-    (column,), (target,) = key.columns, key.parent_columns
-    name = _without_initials(column)
-    target_name = _without_initials(target)
-    noun = "".join(row_words(key.parent))
-    if noun and (is_primary or name.endswith(target_name)):
-        stems = _stem(column), singular(name), singular(name.removesuffix(target_name))
-        if noun in stems:
-            return _IS_PARENT
-        if any(each.endswith(noun) for each in stems) and not _is_named_for(key.table, column):
-            return _ENDS_WITH_PARENT
-    if not _GENERIC_ID.fullmatch(target_name):
-        is_for_parent = _is_own_id(key.parent, target)
-        if name == target_name or (is_for_parent and name.endswith(target_name)):
-            return _ENDS_WITH_PARENT if is_for_parent else _SAME_NAME
-    return _evidence_of_role(key) if noun else _NONE
-
-
-def _evidence_of_role(key: Key) -> int:
-    (column,) = key.columns
-    nouns = row_words(key.parent)
-    stem = _stem(column)
-    words = {*words_of(column), stem}
-    if words & _AMOUNTS:
-        return _NONE
-    is_id = bool(re.search(_ID_ENDING, squeezed(column)))
-    is_short_form = is_id and len(stem) > 3 and "".join(nouns).startswith(stem)  # It is cust_id.
-    if stem == nouns[-1] or is_short_form:
-        return _NEAR
-    if key.table == key.parent and words & _HIERARCHY_ROLES:
-        return _NEAR
-    roles = words if is_id else set(words_of(column)[-1:])
-    if roles & _STAFF_ROLES and nouns[-1] in _STAFF:
-        return _ROLE
-    if roles & _PEOPLE_ROLES and nouns[-1] in _PEOPLE | _STAFF:
-        return _ROLE
-    return _END if stem in _ENDS and key.table != key.parent else _NONE
-
-
-def _stem(column: str) -> str:
-    """Return what a column such as movieId, id_movie or movie2 is named for."""
-    name = re.sub(_ID_ENDING, "", _without_initials(column))
-    return singular(re.sub(r"^(id|fk)(?=...)|\d+$", "", name))
-
-
-def _without_initials(column: str) -> str:
-    """Some schemas begin each column with its table's initial, as in o_custkey."""
-    return squeezed(re.sub(r"^[A-Za-z]_(?=...)", "", column))
-
-
-def _is_named_for(table: str, column: str) -> bool:
-    """Say whether a column's name is the table's whole name, with a word such as id."""
-    is_id = bool(re.search(f"^id|{_ID_ENDING}", squeezed(column)))
-    return is_id and _stem(column) == "".join(row_words(table))
-
-
-def _is_own_id(table: str, column: str) -> bool:
-    is_generic = _without_initials(column) in ("id", "uuid", "guid", "pk")
-    return is_generic or any(
-        _is_named_for(each, column) for each in (table, *row_words(table)[-1:])
-    )
 
 
 def _are_whole(cells: pl.Series) -> bool:

@@ -76,13 +76,15 @@ class Schema:
     def is_dated(self, table: str) -> bool:
         return table in self.own_times or table in self.inherited_times
 
+    def has_dated_children(self, table: str) -> bool:
+        return any(key.table in self.own_times for key in self.keys_to(table))
+
     def can_list(self, table: str) -> bool:
         """Say whether a table's rows may be counted.
 
         If dated rows refer to a table without a time, a count would include rows yet to exist.
         """
-        is_referred_to = any(key.table in self.own_times for key in self.keys_to(table))
-        return table in self.own_times or not is_referred_to
+        return self.is_dated(table) or not self.has_dated_children(table)
 
     def joined_to(self, table: str) -> "Schema":
         """Keep only the tables that some chain of keys joins to this one."""

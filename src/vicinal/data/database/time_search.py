@@ -28,7 +28,6 @@ _LATER_EVENT = {
 }
 _MOST_BLANKS = 0.5
 _MOST_BLANKS_IF_LATER = 0.01
-_MOST_EARLY_CHILDREN = 0.3
 
 
 def time_columns(table: Table, columns: list[str]) -> dict[str, TimeFormat]:
@@ -93,17 +92,17 @@ def read_own_time(table: Table, own: OwnTime) -> Array:
     return times
 
 
-def precedes_its_children(
+def share_of_early_children(
     name: str, keys: list[Key], times: Mapping[str, Array], parents: Callable[[Key], Array]
-) -> bool:
-    """Say whether a table's times could be those at which its rows came to exist."""
+) -> float:
+    """Return the least share by any key of children that are older than their parents."""
     early_shares = []
     for key in keys:
         if key.parent == name and key.table != name and key.table in times:
             rows = parents(key)
             is_early = times[key.table][rows >= 0] < times[name][rows[rows >= 0]] - DAY
             early_shares += [is_early.mean()] if len(is_early) else []
-    return bool(min(early_shares, default=0) <= _MOST_EARLY_CHILDREN)
+    return float(min(early_shares, default=0))
 
 
 def inherited(key: Key, times: Mapping[str, Array], parents: Callable[[Key], Array]) -> Array:

@@ -33,6 +33,12 @@ class EncodedDatabase(Encoded):
     def window(self) -> float:
         return self.goal.window.length
 
+    def can_list(self, table: str) -> bool:
+        """An entity may be much younger than the parent that it inherits its time from."""
+        schema = self.database.schema
+        is_doubtful = table == self.goal.entity and table in schema.inherited_times
+        return schema.can_list(table) and not is_doubtful
+
     def times(self, examples: Examples) -> Array:
         assert examples.time is not None
         return np.minimum(examples.time, self.horizon)

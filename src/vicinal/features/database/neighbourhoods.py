@@ -52,7 +52,7 @@ def plan_branches(data: EncodedDatabase, fanout: Sequence[int]) -> list[Branch]:
         found = []
         if hops < len(fanout) and not _leads_to_own_rows(data, way):
             rows = fanout[hops] if fanout[hops] > 0 else _ALL_ROWS
-            found += [Branch(k, rows) for k in schema.keys_to(table) if schema.can_list(k.table)]
+            found += [Branch(k, rows) for k in schema.keys_to(table) if data.can_list(k.table)]
         if _may_go_up(way):
             came_by = way[-1].key if way and way[-1].rows else None
             found += [Branch(key, 0) for key in schema.keys_from(table) if key != came_by]

@@ -7,6 +7,7 @@ from vicinal.data.database.outcome import names_in
 from vicinal.data.database.schema import Key, Path, Schema
 from vicinal.features.database.encoded import EncodedDatabase
 from vicinal.features.database.statistics import OF_ROWS, OF_VALUES
+from vicinal.store.checking import NewerFormatError
 from vicinal.store.database_records import ChannelKind, ChannelRecord, RouteRecord
 
 _FOR_SHARES = "last", "decayed 6", "sum 1", "sum 3", "sum 12", "mean 3", "mean all"
@@ -48,6 +49,8 @@ class Channel(NamedTuple):
     def load(cls, record: ChannelRecord) -> "Channel":
         path = tuple(map(Key.load, record["path"]))
         statistics = tuple(record["statistics"])
+        if unknown := set(statistics) - {*OF_ROWS, *OF_VALUES, "waiting"}:
+            raise NewerFormatError(f"the statistic {min(unknown)!r}")
         return cls(record["kind"], statistics, path, record["column"], record["part"])
 
 
@@ -104,7 +107,7 @@ def own_streams(data: EncodedDatabase) -> list[Path]:
         *((down, k) for k in keys for down in schema.keys_to(k.table)),
     ]
     paths = [data.goal.events, *paths] if data.goal.events else paths
-    return [path for path in dict.fromkeys(paths) if schema.can_list(path[0].table)]
+    return [path for path in dict.fromkeys(paths) if data.can_list(path[0].table)]
 
 
 def counting_routes(data: EncodedDatabase) -> list[Route]:
@@ -166,7 +169,8 @@ def _routes_of_others(data: EncodedDatabase) -> Iterator[Route]:
         return Route(stream, (Channel("rows", _ROWS_OF_OTHERS), *columns), (up,), latest)
 
     def dated_children(table: str) -> list[Path]:
-        return [(key,) for key in schema.keys_to(table) if schema.is_dated(key.table)]
+        keys = schema.keys_to(table)
+        return [(key,) for key in keys if schema.is_dated(key.table) and data.can_list(key.table)]
 
     for up in schema.keys_from(data.goal.entity):
         of_siblings = [(*path, up) for path in streams if schema.is_dated(path[0].table)]

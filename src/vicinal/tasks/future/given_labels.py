@@ -22,6 +22,7 @@ from vicinal.notes import Notes, count
 from vicinal.settings import Request
 from vicinal.tasks.future.asking import read_asked
 from vicinal.tasks.future.examples import Listed
+from vicinal.tasks.future.present import horizon_of
 
 _WINDOWS_IN_HISTORY = 50  # If nothing shows the window, spans are measured in such a part.
 
@@ -51,7 +52,8 @@ class GivenLabels:
         self.goal = replace(goal, window=window, time_format=asked.time_format)
 
         has_label = np.any([_is_filled(table[column]) for column in columns], axis=0)
-        self._is_learnable = has_label & (self._known_at <= database.present)
+        has_inputs = times <= horizon_of(database, times.max(), Notes(quiet=True))
+        self._is_learnable = has_label & has_inputs & (self._known_at <= database.present)
         examples = Examples(asked.seeds[None], time=times)
         candidates = SplitCandidates(table, has_label, np.zeros(len(table), int), times=times)
         self.listed = Listed(
@@ -82,9 +84,7 @@ class GivenLabels:
         column = request.split.split_column or candidates.table.find("split")
         options = replace(request.split, split_column=column, time_column=time_column)
         if late := int((candidates.is_eligible & ~self._is_learnable).sum()):
-            notes.say(
-                f"Nothing is learnt from {count(late, 'label')} unknown at the present (--at)."
-            )
+            notes.say(f"Nothing is learnt from {count(late, 'label')} later than the data or --at.")
         if not self._is_learnable.any():
             raise InputError(f"{candidates.table.name} has no label that is known by the present.")
         if not column:

@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from vicinal.data.database import hindsight
 from vicinal.data.database.database import Database
 from vicinal.data.database.finding import find_database
@@ -74,30 +72,6 @@ def named_columns(texts: Iterable[str], tables: Mapping[str, Table], purpose: st
             anywhere = {(name, column) for column in columns}
         found |= anywhere
     return found
-
-
-def horizon_of(database: Database, present: float, notes: Notes) -> float:
-    """Return the present, unless the data stop well before it.
-
-    Every entity would then seem to have gone quiet, so it is described as of an earlier time.
-    """
-    last = database.last_time
-    if present <= last:
-        return present
-    times = np.unique(np.concatenate([database.dated_times(name) for name in database.tables]))
-    horizon = min(present, last + longest_recent_gap(times))
-    if horizon < present:
-        clock = database.schema.time_format()
-        notes.warn(
-            f"The database has no row between {clock.show(last)} and {clock.show(present)}. "
-            f"Predictions for later times are made as of {clock.show(horizon)}."
-        )
-    return horizon
-
-
-def longest_recent_gap(times: np.ndarray) -> float:
-    """Return the longest pause in the last half of some distinct and ascending times."""
-    return float(np.diff(times[(len(times) - 1) // 2 :]).max(initial=0))
 
 
 def _is_within(text: str, names: Collection[str], ignored: Collection[str]) -> bool:

@@ -24,7 +24,8 @@ from vicinal.tasks import keeping
 from vicinal.tasks.base import Task
 from vicinal.tasks.future.examples import ExampleSource
 from vicinal.tasks.future.given_labels import GivenLabels
-from vicinal.tasks.future.opening import horizon_of, open_database
+from vicinal.tasks.future.opening import open_database
+from vicinal.tasks.future.present import forecast_entities, horizon_of, present_of
 from vicinal.tasks.future.windows import Windows
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.training import Run
@@ -42,12 +43,12 @@ class FutureProblems:
         self._opened = open_database(request, notes)
         assert self._opened.entity is not None
         whole = self._opened.database
-        present = whole.present if request.forecast.at else whole.last_time
         whole.require_times()
         goal = _goal(whole, self._opened.entity, request)
         database = self._database = whole.joined_to(goal.entity)
         if apart := [name for name in whole.tables if name not in database.tables]:
             notes.warn(f"No key joins {quoted(apart)} to {goal.entity!r}, so they are unused.")
+        present = present_of(database, goal, notes)
         _describe(database, goal, present, notes)
         source_class = Windows if goal.outcome else GivenLabels
         self._source: ExampleSource = source_class(database, goal, request, notes)
@@ -153,16 +154,6 @@ class FutureProblems:
                 notes.say(f"There are {examples}, at {count(len(times), 'time')} {period}.")
 
 
-def forecast_entities(database: Database, goal: Goal, present: float, notes: Notes) -> Array:
-    entities = goal.entities_at(database, present, goal.every_entity(database))
-    if len(entities) == 0:
-        notes.warn(
-            f"No row of {goal.entity} is active at {goal.time_format.show(present)}, so there is "
-            "no forecast. Give an earlier --at."
-        )
-    return entities
-
-
 def _check_options(request: Request) -> None:
     """Raise any error that needs no table, before a large database is read."""
     forecast = request.forecast
@@ -206,20 +197,12 @@ def _describe(database: Database, goal: Goal, present: float, notes: Notes) -> N
     notes.say(f"The times are {', '.join(times)} (or give --time).")
     notes.say(f"The present is {show(present)}.")
     database.warn_of_undated_children(notes)
-    if goal.events and database.present == np.inf and goal.window.length:
-        table = goal.events[0].table
-        last = database.dated_times(table).max(initial=-np.inf)
-        if -np.inf < last < present - goal.window.length / 4:
-            notes.warn(
-                f"{table} ends on {show(last)}, and the forecast is from {show(present)}, the "
-                "database's last time. If the later rows are plans or mistakes, give --at."
-            )
 
 
 def _rows_by(database: Database, table: str, end: float) -> Array:
     """List the rows that exist by a time. An undated one exists once a dated one names it."""
     exists = database.times[table] <= end
-    if table not in database.schema.own_times and not database.schema.can_list(table):
+    if table not in database.schema.own_times and database.schema.has_dated_children(table):
         is_named = exists & (database.first_mentions(table) <= end)
         exists = is_named if is_named.any() else exists
     return np.flatnonzero(exists)

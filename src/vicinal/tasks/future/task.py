@@ -33,8 +33,8 @@ from vicinal.tasks import keeping
 from vicinal.tasks.asked_nodes import table_of_ids
 from vicinal.tasks.base import Periods, Query, Question, Recipes, Task, embedding_columns
 from vicinal.tasks.future.asking import id_names, read_asked
-from vicinal.tasks.future.opening import horizon_of
-from vicinal.tasks.future.problems import FutureProblems, forecast_entities
+from vicinal.tasks.future.present import forecast_entities, horizon_of, present_of
+from vicinal.tasks.future.problems import FutureProblems
 from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
 
@@ -145,7 +145,7 @@ class FutureTask(Task):
         notes = query.run.notes
         goal = self.goal
         database = self._database(query)
-        present = database.present if query.at is not None else database.last_time
+        present = present_of(database, goal, notes)
         ids = database.ids(goal.entity)
         if query.ids is None:
             seeds = forecast_entities(database, goal, present, notes)

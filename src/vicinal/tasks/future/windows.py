@@ -19,7 +19,7 @@ from vicinal.features.database.recent_outcomes import OUTCOME, ComputedOutcomes
 from vicinal.notes import Notes, count
 from vicinal.settings import Request
 from vicinal.tasks.future.examples import Listed
-from vicinal.tasks.future.opening import longest_recent_gap
+from vicinal.tasks.future.present import longest_recent_gap
 
 _MOST_WINDOWS = 2000
 _FEWEST_WINDOWS_KEPT = 12
