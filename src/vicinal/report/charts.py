@@ -52,7 +52,7 @@ def by_window(metrics: dict[str, Any]) -> list[Chart]:
     values = np.concatenate([each.y for each in series])
     series.append(Series("guide", 0, [first_test] * 2, [values.min(), values.max()]))
     step = len(windows) // _NAMED_WINDOWS + 1
-    names = ["" if k % step != step // 2 else each["time"][:10] for k, each in enumerate(windows)]
+    names = ["" if k % step else each["time"][:10] for k, each in enumerate(windows[:-1])]
     caption = "Validation is left of the dotted line, and the test is right of it."
     measure = CRITERIA[windows[0]["metric"]].title
     legend = [metrics["model"], "baselines"][: len(series) // 2]

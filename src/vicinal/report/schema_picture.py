@@ -1,6 +1,5 @@
 """Draws a database's tables, with an arrow for each key from a child up to its parent."""
 
-from collections import defaultdict
 from typing import Any
 
 import matplotlib
@@ -14,16 +13,14 @@ from vicinal.report.pictures import save_figure
 from vicinal.report.reasons import printable
 from vicinal.report.schema import time_phrase
 
-_MAX_NAME = 28
+_MAX_NAME = 32
 _WITH_OWN_TIME = "#cfe3f5"
 _WITH_INHERITED_TIME = "#ecf4fb"
 
 
 def draw_schema(facts: dict[str, Any], path: PathLike) -> None:
-    columns_by_arrow = defaultdict(list)
-    for key in facts["links"]:
-        columns_by_arrow[key["table"], key["parent"]].append(key["columns"])
-    levels = _levels([table["name"] for table in facts["tables"]], list(columns_by_arrow))
+    arrows = list(dict.fromkeys((key["table"], key["parent"]) for key in facts["links"]))
+    levels = _levels([table["name"] for table in facts["tables"]], arrows)
     positions = {
         name: np.array([(place + 0.5) / len(level), 1 - (depth + 0.5) / len(levels)])
         for depth, level in enumerate(levels)
@@ -31,20 +28,20 @@ def draw_schema(facts: dict[str, Any], path: PathLike) -> None:
     }
     # Matplotlib would otherwise take a $ in a name for the start of a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
-        figure = Figure((2.1 * max(map(len, levels)) + 1, 1.9 * len(levels)))
+        figure = Figure((2.3 * max(map(len, levels)) + 1, 2.2 * len(levels)))
         panel: Any = figure.add_axes((0, 0, 1, 1))
         panel.set_axis_off()
         boxes = {}
         for table in facts["tables"]:
             name = table["name"]
-            own_keys = [f"{each} → itself" for each in columns_by_arrow.pop((name, name), [])]
-            boxes[name] = _draw_table(panel, positions[name], table, own_keys)
-        for (child, parent), columns in columns_by_arrow.items():
-            arrow = {"arrowstyle": "-|>", "color": "0.5", "connectionstyle": "arc3,rad=0.06"}
+            keys = [key for key in facts["links"] if key["table"] == name]
+            lines = [f"{key['columns']} → {key['parent']}" for key in keys]
+            boxes[name] = _draw_table(panel, positions[name], table, lines)
+        for child, parent in arrows:
+            arrow = {"arrowstyle": "-|>", "color": "0.6", "connectionstyle": "arc3,rad=0.1"}
             arrow |= {"patchA": boxes[child], "patchB": boxes[parent]}
-            panel.annotate("", positions[parent], positions[child], arrowprops=arrow, zorder=4)
-            middle = 0.4 * positions[child] + 0.6 * positions[parent]
-            panel.text(*middle, _text(columns), ha="center", va="center", size=6, color="0.3")
+            if child != parent:
+                panel.annotate("", positions[parent], positions[child], arrowprops=arrow, zorder=4)
         save_figure(figure, path)
 
 

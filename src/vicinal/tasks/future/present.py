@@ -18,10 +18,10 @@ def present_of(database: Database, goal: Goal, notes: Notes) -> float:
     present = database.last_time
     if database.present < np.inf:
         return database.present
-    times = np.unique(database.dated_times(goal.events[0].table)) if goal.outcome else []
+    times = np.unique(database.dated_times(goal.events[0].table)) if goal.outcome else np.empty(0)
     if len(times) == 0 or present - times[-1] <= goal.window.length / 4:
         return present
-    silence = max(_WINDOWS_OF_SILENCE * goal.window.length, longest_recent_gap(np.asarray(times)))
+    silence = max(_WINDOWS_OF_SILENCE * goal.window.length, longest_recent_gap(times))
     chosen = float(times[-1]) if present - times[-1] > silence else present
     show = goal.time_format.show
     notes.warn(
