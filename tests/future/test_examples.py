@@ -125,6 +125,44 @@ def test_a_calendar_does_not_move_the_present():
     assert set(result.predictor.predict(database=tables)["time"]) == {LAST_DAY}
 
 
+def test_a_mistyped_year_does_not_move_the_present():
+    orders = shop()["orders"]
+    typo = orders[-1].with_columns(id=pl.col("id") + 1, placed_at=date(2042, 3, 1))
+    result = fit(shop(orders=pl.concat([orders, typo])))
+    assert result.predictions.equals(fit().predictions)
+    assert "runs to 2042-03-01" in warnings_of(result)
+
+
+def test_years_beside_older_dates():
+    players = pl.DataFrame({"id": [1, 2, 3], "debut": [date(1990 + k, 5, 1) for k in range(3)]})
+    batting = players.select(player_id="id").join(
+        pl.DataFrame({"year": range(2000, 2012)}), how="cross"
+    )
+    question = {
+        "entity": "players",
+        "events": "batting",
+        "outcome": "sum(player_id)",
+        "window": "1y",
+    }
+    result = fit({"players": players, "batting": batting}, **question)
+    assert result.predictions["time"][-1] == 2011
+    assert "no row between" not in warnings_of(result)
+
+
+def test_entities_that_are_a_column_of_an_undated_table():
+    accounts = shop()["customers"].select("id", person=pl.col("id") // 2)
+    rows = fit(shop(customers=accounts), entity="customers.person").predictions
+    assert set(rows["id"]) == set(shop()["orders"]["customer_id"] // 2)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "inf"])
+def test_a_bad_cell_that_the_outcome_needs_is_named(cell):
+    orders = shop()["orders"]
+    orders = orders.with_columns(orders["amount"].cast(str).scatter(6, cell))
+    with pytest.raises(vicinal.InputError, match=f"orders, row 7, column 'amount': '{cell}'"):
+        fit(shop(orders=orders), outcome="sum(amount)")
+
+
 def test_entities_without_a_time_get_a_warning_unless_they_must_be_active():
     undated = shop(customers=shop()["customers"].drop("joined_at"))
     assert "may not have existed" in warnings_of(fit(undated))

@@ -17,7 +17,9 @@ from polars.testing import assert_frame_equal
 import vicinal
 from tests.future.shop import fit, shop
 from vicinal.io.databases import sql
+from vicinal.io.databases.reading import read_database
 from vicinal.io.writing import write_table
+from vicinal.notes import Notes
 
 PASSWORD = "s3cr:et/word"
 ESCAPED = "s3cr%3Aet%2Fword"
@@ -132,6 +134,18 @@ def test_sqlite_cells_of_mixed_types_and_broken_references(tmp_path):
     facts = vicinal.inspect(database=f"sqlite:///{tmp_path}/a.db")
     assert facts["keys"] == ["b.p=a.id"]
     assert [table["rows"] for table in facts["tables"]] == [2, 2, 0]
+
+
+def test_rare_types(tmp_path):
+    cells = (
+        "MAP {'a': 1} AS m, 'infinity'::DATE AS d, INTERVAL 2 DAY AS i, uuid() AS u, [1, 2] AS l"
+    )
+    with duckdb.connect(tmp_path / "a.duckdb") as connection:
+        connection.execute(f"CREATE TABLE t AS SELECT {cells} FROM range(3)")
+        connection.sql("SELECT m FROM t").write_parquet(str(tmp_path / "maps.parquet"))
+    tables, _ = read_database(tmp_path / "a.duckdb", "utf-8", Notes())
+    assert tables["t"].frame.row(0)[:3] == ("{a=1}", None, 2 * 86400)
+    assert vicinal.inspect(database=tmp_path)["tables"][0]["rows"] == 3
 
 
 def test_connections_cannot_write(sqlite_file, postgresql):

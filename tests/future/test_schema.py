@@ -103,6 +103,10 @@ GRID = {"store": np.repeat(ids(5), 4), "week": np.tile(ids(4), 5), "price": draw
             ["links.movieId=movies.movieId"],
         ),
         (
+            {"my_orders": {"order_id": CODES}, "my_order_items": {"order_id": CODES}},
+            ["my_order_items.order_id=my_orders.order_id"],
+        ),
+        (
             {"prices": GRID, "t": {"week": drawn(ids(4)), "store": drawn(ids(5))}},
             ["t.store+week=prices.store+week"],
         ),
@@ -149,6 +153,9 @@ def test_flags_correct_the_keys_and_the_times():
             "date+time",
             "2024-01-31 09:30:00",
         ),
+        ({"signup_date": ["2024-01-31"] * 2}, "signup_date", "2024-01-31"),
+        ({"disch": ["2024-02-05"] * 2, "admit": ["2024-01-31"] * 2}, "admit", "2024-01-31"),
+        ({"member": ["2019-02-05"] * 2, "visit": ["2024-01-31"] * 2}, "visit", "2024-01-31"),
         ({"step": [7, 8]}, "step", "7"),
         ({"shipped": ["2024-02-02"] * 2, "ordered": ["2024-01-31"] * 2}, "ordered", "2024-01-31"),
         ({"birth_date": ["1990-01-31"] * 2, "phone": [1706659200] * 2}, None, None),
@@ -170,7 +177,7 @@ def test_a_row_inherits_the_time_of_its_latest_parent():
     assert (times_of(facts)["lines"], times_of(facts)["taxes"]) == ("orders", "lines")
     orphans = (tables["lines"]["order_id"] > 200).sum()
     assert f"lines.order_id names no row of orders in {orphans} rows" in str(facts)
-    assert f"lines has {orphans} rows with no time. Those are unused." in facts["warnings"]
+    assert f"lines has {orphans} rows with no time. Such rows are unused." in facts["warnings"]
 
 
 def test_a_time_is_not_inherited_from_a_parent_that_came_later():
@@ -211,6 +218,41 @@ def test_a_doubtful_column_is_used_with_a_warning(with_hindsight):
     assert "customers.a " not in warnings_of(result)
     explanation = result.predictor.explain(database=with_hindsight, node=1).to_dict()
     assert {"customers.a", "customers.status"} <= {c["name"] for c in explanation["columns"]}
+
+
+def test_columns_that_are_written_with_a_later_date():
+    is_gone = pl.col("id") % 3 == 0
+    customers = shop()["customers"].with_columns(
+        left_on=pl.when(is_gone).then(pl.col("joined_at") + timedelta(40)),
+        reason=pl.when(is_gone).then(pl.col("id").cast(str)),
+        state=is_gone,
+    )
+    assert inspect({"customers": customers})["tables"][0]["left_out"] == ["reason", "state"]
+
+
+def test_a_monthly_total_can_be_delayed():
+    month = pl.col("placed_at").dt.truncate("1mo").alias("month")
+    totals = shop()["orders"].group_by("customer_id", month).agg(pl.sum("amount"))
+    assert "give --time totals.month+1mo" in warnings_of(fit(shop(totals=totals)))
+    delayed = fit(
+        shop(totals=totals), time="totals.month+1mo", at="2024-10-26", model="graph-linear"
+    )
+    assert warnings_of(delayed) == ""
+    unfinished = pl.col("month") == date(2024, 8, 1)
+    rows = [
+        delayed.predictor.predict(database=shop(totals=each), at="2024-08-31")
+        for each in (totals, totals.filter(~unfinished))
+    ]
+    assert rows[0].equals(rows[1])
+
+
+def test_a_sale_is_dated_by_its_order_and_not_its_shipping():
+    calendar = {"date_sk": ids(300), "day": np.datetime64("2024-01-01") + ids(300)}
+    ordered = drawn(ids(200))
+    sales = {"ship_date_sk": ordered + 5, "order_date_sk": ordered}
+    assert "time from dim_date by order_date_sk" in str(
+        inspect({"dim_date": calendar, "sales": sales})
+    )
 
 
 def test_honest_columns_get_no_warning():

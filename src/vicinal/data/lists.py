@@ -88,6 +88,8 @@ def _flat_lists(cells: pl.Series) -> pl.Series:
     while True:
         if isinstance(cells.dtype, pl.Array):
             cells = cells.arr.to_list()
+        if not isinstance(cells.dtype, pl.List):  # It is a map, which is stored as its entries.
+            cells = cells.to_physical()
         assert isinstance(cells.dtype, pl.List)
         if cells.dtype.inner == pl.Struct:
             return cells.list.eval(pl.element().struct.json_encode())

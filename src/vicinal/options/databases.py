@@ -65,7 +65,8 @@ class SchemaOptions(Options):
     time: tuple[str, ...] = option(
         (),
         "The column that dates a table's rows, or the key that they inherit their times through. "
-        "TABLE=none leaves a table without a time. Repeat it for several.",
+        "TABLE.COLUMN+1mo makes rows known that much later, and TABLE=none leaves a table without "
+        "a time. Repeat it for several.",
         placeholder="TABLE.COLUMN",
         tasks="future",
     )

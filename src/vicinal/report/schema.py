@@ -35,7 +35,8 @@ def _table_lines(table: dict[str, Any], keys: list[dict[str, Any]]) -> list[str]
     opening = [count(table["rows"], "row")]
     opening += [f"id in {table['primary_key']}"] if table["primary_key"] else []
     period = " ({} to {})".format(*table["period"]) if table["period"] else ""
-    lines = [f"{table['name']}: {', '.join(opening)}, {time_phrase(table)}{period}"]
+    by_key = f" by {table['time_key']}" if table["time_key"] else ""
+    lines = [f"{table['name']}: {', '.join(opening)}, {time_phrase(table)}{by_key}{period}"]
     for key in keys:
         orphans = f" ({count(key['orphans'], 'orphan')})" if key["orphans"] else ""
         corner = "└" if key is keys[-1] else "├"

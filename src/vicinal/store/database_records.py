@@ -19,6 +19,7 @@ TimeKind: TypeAlias = Literal[
     "days",
     "steps",
 ]
+SpanRecord: TypeAlias = tuple[int, float]  # It is some months, or else some microseconds.
 ChannelKind: TypeAlias = Literal["column", "rows", "gap", "new day", "new parent", "delay"]
 
 
@@ -40,6 +41,7 @@ class TableSchemaRecord(TypedDict):
     primary_key: list[str]
     time_columns: list[str]
     time_format: TimeFormatRecord | None
+    delay: SpanRecord
 
 
 class SchemaRecord(TypedDict):
@@ -74,8 +76,8 @@ class GoalRecord(TypedDict):
     entity: str
     events: list[KeyRecord]
     outcome: str | None
-    window: tuple[int, float]  # A span is some months, or else some microseconds.
-    active: tuple[int, float] | None
+    window: SpanRecord
+    active: SpanRecord | None
     time_format: TimeFormatRecord
 
 

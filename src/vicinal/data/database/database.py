@@ -103,14 +103,8 @@ class Database:
 
     @cached_property
     def last_time(self) -> float:
-        """A year or a month may not be over yet, so it counts only if there is nothing finer."""
         self.require_times()
-        by_table = [
-            (self.schema.time_format(name).kind not in ("year", "month"), float(times.max()))
-            for name in self.schema.own_times
-            if len(times := self.dated_times(name))
-        ]
-        return max(by_table)[1]
+        return float(max(self.dated_times(name).max(initial=-np.inf) for name in self.tables))
 
     @property
     def first_time(self) -> float:
@@ -166,13 +160,16 @@ class Database:
             return pl.Series("id", np.arange(1, len(self.tables[table]) + 1))
         return id_values(self.tables[table], columns).alias("id")
 
-    def first_mentions(self, table: str) -> Array:
-        """Return the time of the first dated row that refers to each of a table's rows."""
+    def first_mentions(self, table: str, passed: tuple[str, ...] = ()) -> Array:
+        """Return the time of the first dated row that leads to each of a table's rows."""
         first = np.full(len(self.tables[table]), NEVER)
         for key in self.schema.keys_to(table):
+            times = self.times[key.table]
+            if not self.schema.is_dated(key.table) and key.table not in (table, *passed):
+                times = self.first_mentions(key.table, (table, *passed))
             rows = self.parents[key]
-            is_dated = (rows >= 0) & np.isfinite(self.times[key.table])
-            np.minimum.at(first, rows[is_dated], self.times[key.table][is_dated])
+            is_dated = (rows >= 0) & np.isfinite(times)
+            np.minimum.at(first, rows[is_dated], times[is_dated])
         return first
 
     def warn_of_gaps(self, notes: Notes) -> None:
@@ -180,8 +177,8 @@ class Database:
         for key, rows in self.parents.items():
             if orphans := int((rows == ORPHAN).sum()):
                 notes.warn(
-                    f"{key.name} names no row of {key.parent} in {count(orphans, 'row')}, "
-                    "which are read as having no such key."
+                    f"{key.name} names no row of {key.parent} in {count(orphans, 'row')}. "
+                    "Each is read as having no such key."
                 )
         for name, columns in dict.fromkeys(key[2:] for key in self.schema.keys):
             ids = id_values(self.tables[name], columns).drop_nulls()
@@ -196,7 +193,9 @@ class Database:
                 (NEVER, "are unused"),
             ):
                 if blanks := int((self.times[name] == time).sum()):
-                    notes.warn(f"{name} has {count(blanks, 'row')} with no time. Those {effect}.")
+                    notes.warn(
+                        f"{name} has {count(blanks, 'row')} with no time. Such rows {effect}."
+                    )
 
     def warn_of_undated_children(self, notes: Notes) -> None:
         schema = self.schema

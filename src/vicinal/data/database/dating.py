@@ -1,5 +1,6 @@
 """Settles the time of every table: its own, one that it inherits, or none."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -8,11 +9,12 @@ import numpy as np
 from vicinal.arrays import Array
 from vicinal.data.database import time_search
 from vicinal.data.database.joining import id_values, rows_of
-from vicinal.data.database.moments import TimeFormat
+from vicinal.data.database.moments import Span, TimeFormat
 from vicinal.data.database.names import require_table, table_and_columns
 from vicinal.data.database.schema import Key, OwnTime
 from vicinal.data.table import Table
 from vicinal.errors import InputError
+from vicinal.notes import Notes
 
 # A time is not that of a row's making if these shares of its children come before it.
 _EARLY_FOR_OWN_TIME = 0.3
@@ -22,7 +24,8 @@ _EARLY_FOR_INHERITED_TIME = 0.02
 class Dating:
     """Works out each table's times. They are NaN where a row has none."""
 
-    def __init__(self, tables: Mapping[str, Table], keys: list[Key]) -> None:
+    def __init__(self, tables: Mapping[str, Table], keys: list[Key], notes: Notes) -> None:
+        self._notes = notes
         self._tables = tables
         self._keys = keys
         self.own: dict[str, OwnTime] = {}
@@ -50,7 +53,8 @@ class Dating:
         return rows_of(ids, id_values(self._tables[key.parent], key.parent_columns))
 
     def _take_given(self, text: str, through: dict[str, Key]) -> None:
-        name, columns = table_and_columns(text, self._tables, "--time")
+        delayed = re.fullmatch(r"(.*)\+\s*(\d[\d.]*\s*[a-zA-Z]*)", text)
+        name, columns = table_and_columns(delayed[1] if delayed else text, self._tables, "--time")
         if not columns:
             raise InputError(f"--time takes TABLE.COLUMN or TABLE=none, not {text!r}.")
         if name in self.own or name in through:
@@ -58,10 +62,11 @@ class Dating:
         table = self._tables[name]
         written = TimeFormat.of(table, columns[0])
         key = next((key for key in self._keys if key[:2] == (name, columns)), None)
-        if key and not (written and written.is_calendar):
+        if key and not delayed and not (written and written.is_calendar):
             through[name] = key
         elif written:
-            self._take(name, OwnTime(columns, written))
+            delay = Span.parse(delayed[2], written, "The delay in --time") if delayed else Span()
+            self._take(name, OwnTime(columns, written, delay))
         else:
             raise InputError(f"--time {text}: the column holds no dates, no numbers and no key.")
 
@@ -77,6 +82,11 @@ class Dating:
             # A table of facts may well be named by earlier rows, as a payment is by its invoice.
             is_doubtful = name in self.own and not self._is_large(name)
             while is_doubtful and self._early_children(name) > _EARLY_FOR_OWN_TIME:
+                column = f"{name}.{self.own[name].columns[0]}"
+                self._notes.warn(
+                    f"{column} is not taken as its table's time, since many rows that refer to "
+                    f"{name} are older. If it is, give --time {column}."
+                )
                 del self.own[name], self.times[name]
                 is_doubtful = bool(options[name])
                 if is_doubtful:

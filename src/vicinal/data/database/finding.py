@@ -10,6 +10,7 @@ from vicinal.data.database.names import table_and_columns, table_named
 from vicinal.data.database.schema import Declared, Key, Schema
 from vicinal.data.table import Table
 from vicinal.errors import InputError
+from vicinal.notes import Notes
 from vicinal.options import SchemaOptions
 
 
@@ -17,6 +18,7 @@ def find_database(
     tables: Mapping[str, Table],
     declared: Declared,
     options: SchemaOptions,
+    notes: Notes,
     entity_column: tuple[str, str] | None = None,
 ) -> Database:
     """`entity_column` holds the ids of things that have no table. They get one, of its name."""
@@ -34,7 +36,7 @@ def find_database(
         tables = with_derived_tables(tables, [k for k in keys if k.parent == derived[0].parent])
     keys.sort(key=str)
 
-    dating = Dating(tables, keys)
+    dating = Dating(tables, keys, notes)
     dating.settle(options.time, skipped=[key.parent for key in derived])
     schema = Schema(
         primary_keys={name: search.primary_key(name, keys) for name in tables},

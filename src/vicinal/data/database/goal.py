@@ -47,13 +47,12 @@ class Goal:
         return np.flatnonzero(rows_of(ids, ids) == np.arange(len(ids)))
 
     def state(self) -> GoalRecord:
-        active = self.active
         return {
             "entity": self.entity,
             "events": [key.state() for key in self.events],
             "outcome": self.outcome,
-            "window": (self.window.months, self.window.microseconds),
-            "active": (active.months, active.microseconds) if active else None,
+            "window": self.window.state(),
+            "active": self.active.state() if self.active else None,
             "time_format": self.time_format.state(),
         }
 
@@ -73,6 +72,8 @@ def path_to_entities(database: Database, events: str, entity: str) -> Path:
     """Find the one shortest chain of keys from the --events to the --entity."""
     schema = database.schema
     table, columns = table_and_columns(events, database.tables, "--events")
+    if len(database.tables[table]) == 0:
+        raise InputError(f"{table!r} has no rows, so there are no events.")
     paths: list[Path] = [(key,) for key in schema.keys_from(table) if columns in ((), key.columns)]
     for _ in range(_MOST_KEYS):
         found = [path for path in paths if path[-1].parent == entity]

@@ -4,21 +4,24 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.stats import spearmanr
 
 from vicinal.arrays import Array
-from vicinal.data.cells import is_mostly_numbers, try_numbers
+from vicinal.data.cells import filled, is_mostly_numbers, try_numbers
 from vicinal.data.database.database import NEVER, Database
 from vicinal.data.database.moments import DAY
-from vicinal.data.database.names import row_words, squeezed, words_of
+from vicinal.data.database.names import row_words, words_of
 from vicinal.data.database.schema import Key
-from vicinal.data.database.time_search import REWRITTEN, time_columns
+from vicinal.data.database.streams import Stream
+from vicinal.data.database.time_search import is_named_as_rewritten, time_columns
 from vicinal.data.table import Table
 
 _CHANGING = {
     *("total", "lifetime", "ltv", "clv", "count", "num", "avg", "average", "last", "latest"),
     *("current", "status", "score", "reputation", "balance", "views", "votes", "likes", "rating"),
     *("active", "churn", "churned", "cancelled", "canceled", "closed", "deleted", "defaulted"),
+    *("tenure", "recency", "frequency"),
 }
 _FEWEST_ROWS = 20
 _SAMPLED_CELLS = 2000
@@ -27,6 +30,9 @@ _LATER_SHARE = 0.2
 _EQUAL_SHARE = 0.2
 _NEARLY_ALL = 0.95
 _CORRELATED = 0.95
+_MOST_STATES = 8
+_SAMPLED_TIMES = 50_000
+_PERIODS = None, "1d", "1mo", "1y"
 
 
 class Suspect(NamedTuple):
@@ -54,6 +60,7 @@ def suspects(database: Database) -> list[Suspect]:
         numbers = _numbers(table, [c for c in columns if c not in dates]) if keys else {}
         by_values = [each for key in keys for each in _summaries_of(database, key, dates, numbers)]
         by_values.sort(key=lambda each: not each.is_left_out)
+        by_values += _written_with_a_date(database, name, columns, dates)
         for each in *by_values, *_by_name(database, name, columns, dates, bool(keys)):
             found.setdefault(each[:2], each)
     return list(found.values())
@@ -74,6 +81,60 @@ def forward_keys(database: Database) -> list[Key]:
     return found
 
 
+def period_warnings(database: Database) -> Iterator[str]:
+    """Name the tables that seem to sum up a month or a day, and are dated by its start."""
+    schema = database.schema
+    periods = {name: _period_of(database.dated_times(name)) for name in schema.own_times}
+    finest = min(map(_PERIODS.index, periods.values()), default=0)
+    for name, period in periods.items():
+        own = schema.own_times[name]
+        is_coarser = _PERIODS.index(period) > finest
+        if not is_coarser or own.delay.length or own.format.kind in ("year", "month"):
+            continue
+        streams = (database.stream((key,)) for key in schema.keys_from(name))
+        if any(map(_has_one_row_at_a_time, streams)):
+            flag = f"--time {name}.{'+'.join(own.columns)}+{period}"
+            yield (
+                f"{name} has one row for each period of {period}, dated by its start. If such a "
+                f"row sums up its period, it leaks the future: give {flag}."
+            )
+
+
+def _period_of(times: Array) -> str | None:
+    moments = np.unique(times[:: len(times) // _SAMPLED_TIMES + 1]).astype("datetime64[us]")
+    starts = [(moments == moments.astype(f"datetime64[{unit}]")).all() for unit in "DMY"]
+    return _PERIODS[sum(starts)] if len(moments) > 2 else _PERIODS[1]
+
+
+def _has_one_row_at_a_time(stream: Stream) -> bool:
+    """Say whether owners have many rows each, and never two at one time."""
+    is_same_time = np.diff(stream.times, prepend=np.nan) == 0
+    is_same_time[stream.offsets[stream.offsets < len(stream)]] = False
+    return len(stream) > 2 * np.count_nonzero(np.diff(stream.offsets)) and not is_same_time.any()
+
+
+def _written_with_a_date(
+    database: Database, name: str, columns: list[str], dates: Mapping[str, Array]
+) -> Iterator[Suspect]:
+    """Find columns such as cancel_reason or is_cancelled, which tell if a later date is filled."""
+    table = database.tables[name]
+    rows = slice(None, None, len(table) // _SAMPLED_CELLS + 1)
+    others = [c for c in columns if c not in dates and not table[c].dtype.is_nested()]
+    for date, times in dates.items():
+        is_filled = ~np.isnan(times[rows])
+        rarer = min(is_filled.sum(), (~is_filled).sum())
+        is_later = (times[rows] > database.times[name][rows] + DAY).sum() > is_filled.sum() / 2
+        for column in others if is_later and rarer >= _FEWEST_ROWS / 2 else []:
+            cells = table[column][rows]
+            cells = cells if cells.dtype == pl.Binary else filled(cells)
+            values = cells if cells.n_unique() <= _MOST_STATES else cells.is_null()
+            frame = pl.DataFrame({"value": values, "filled": is_filled})
+            by_value = frame.group_by("value").agg(n=pl.len(), filled=pl.sum("filled"))
+            mistakes = np.minimum(by_value["filled"], by_value["n"] - by_value["filled"]).sum()
+            if mistakes <= (1 - _NEARLY_ALL) * rarer:
+                yield Suspect(name, column, f"it tells whether {date} is filled in", True)
+
+
 def _has_later_rows(database: Database, key: Key) -> bool:
     rows = database.parents[key]
     times = database.times[key.table]
@@ -87,7 +148,7 @@ def _numbers(table: Table, columns: list[str]) -> dict[str, Array]:
     for column in columns:
         cells = table[column]
         sample = cells.gather_every(len(cells) // _SAMPLED_CELLS + 1)
-        is_plain = cells.dtype.is_numeric() or str(cells.dtype) == "String"
+        is_plain = cells.dtype.is_numeric() or cells.dtype == pl.String
         if is_plain and sample.n_unique() > 2 and is_mostly_numbers(sample):
             found[column] = try_numbers(cells)[0].to_numpy()
     return found
@@ -161,7 +222,7 @@ def _by_name(
     for column in columns:
         words = set(words_of(column))
         if column in dates:
-            if REWRITTEN.search(squeezed(column)):
+            if is_named_as_rewritten(column):
                 yield Suspect(name, column, "its name says that it is overwritten", True)
         elif words & changing and "name" not in words and words != set(row_words(name)):
             yield Suspect(name, column, "such a value usually changes", False)

@@ -158,7 +158,8 @@ class KeySearch:
             return evidence > Evidence.NONE
         if is_own_id(key.table, column) and ids.dtype.is_integer() and _fill_their_range(ids):
             return False
-        if is_named_for(key.table, column):
+        is_theirs = is_own_id(key.parent, key.parent_columns[0])
+        if is_named_for(key.table, column) or (is_own_id(key.table, column) and not is_theirs):
             return False
         if evidence >= Evidence.ENDS_WITH_PARENT:
             return True

@@ -12,7 +12,7 @@ from vicinal.data.cells import as_numbers, as_text, filled, try_numbers
 from vicinal.data.dates import DateFormat, as_moments, date_format
 from vicinal.data.table import Table
 from vicinal.errors import InputError
-from vicinal.store.database_records import TimeFormatRecord, TimeKind
+from vicinal.store.database_records import SpanRecord, TimeFormatRecord, TimeKind
 
 DAY = 86_400e6
 YEAR = 365.2425 * DAY
@@ -121,7 +121,10 @@ class TimeFormat:
     def parse(self, text: str, purpose: str) -> float:
         """Read one time that the user typed, for a database whose times are in this format."""
         table = Table(pl.DataFrame({"time": [text]}), purpose)
-        own = TimeFormat.of(table, "time")
+        try:
+            own = TimeFormat.of(table, "time")
+        except InputError:  # The day and the month could be either way round.
+            own = None
         if not self.is_calendar and own and own.kind != "date":
             own = self
         if own is None or own.is_calendar != self.is_calendar:
@@ -178,6 +181,9 @@ class Span:
         same_day = moved.astype("datetime64[D]") + (days - month.astype("datetime64[D]"))
         day = np.where(is_last_day, _last_day(moved), np.minimum(same_day, _last_day(moved)))
         return day.astype(int) * DAY + times % DAY
+
+    def state(self) -> SpanRecord:
+        return self.months, self.microseconds
 
     def __str__(self) -> str:
         return f"{self.months}mo" if self.months else f"{self.microseconds / DAY:.3g}d"

@@ -51,6 +51,11 @@ def require_table(name: str, tables: Collection[str], purpose: str) -> str:
     raise InputError(f"The database has no table {name!r} ({purpose}). {hint}")
 
 
+def without_table(column: str, table: Table) -> str:
+    """Take the table's name off the front of TABLE.COLUMN, if it is there."""
+    return column if table.find(column) else column.removeprefix(f"{table.name}.")
+
+
 def table_and_columns(
     text: str, tables: Mapping[str, Table], purpose: str
 ) -> tuple[str, tuple[str, ...]]:

@@ -12,7 +12,14 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Array, ranges
-from vicinal.data.cells import as_text, filled, holds_codes, is_mostly_numbers, try_numbers
+from vicinal.data.cells import (
+    as_numbers,
+    as_text,
+    filled,
+    holds_codes,
+    is_mostly_numbers,
+    try_numbers,
+)
 from vicinal.data.database.moments import TimeFormat
 from vicinal.data.database.streams import Stream
 from vicinal.data.dates import as_moments
@@ -30,6 +37,7 @@ _SANDBOX: dict[str, Any] = {
 _GROUP = "vicinal_group"
 _EVENTS_AT_ONCE = 4_000_000
 _SAMPLED_CELLS = 5000
+_REMEDY = "Correct it or leave it blank, since --outcome needs it."
 _EXAMPLE = "such as count(*) = 0 or coalesce(sum(amount), 0)"
 
 
@@ -42,8 +50,17 @@ class Outcome:
         named = names_in(sql)
         columns = [column for column in events.columns if column.casefold() in named]
         self._columns = [_typed(events, column) for column in columns]
+        for cells in self._columns:
+            if cells.dtype.is_float():
+                events.refuse(cells.name, cells.is_infinite(), f"is not finite. {_REMEDY}")
         self._every_column = events.frame.clear().drop(pl.selectors.binary())
-        self.of_no_events = self._evaluate_no_events()
+        try:
+            self.of_no_events = self._evaluate_no_events()
+        except InputError:  # One bad cell leaves a column as text, which cannot be added up.
+            for column in columns:
+                if events[column].dtype == pl.String and is_mostly_numbers(events[column]):
+                    as_numbers(events, column, _REMEDY)
+            raise
 
     def of_entries(self, stream: Stream, starts: Array, ends: Array) -> pl.Series:
         """Evaluate it over each range of the stream's entries. Equal ranges are evaluated once."""

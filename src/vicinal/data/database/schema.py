@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from vicinal.data.database.moments import TimeFormat
+from vicinal.data.database.moments import Span, TimeFormat
 from vicinal.store.database_records import KeyRecord, SchemaRecord, TableSchemaRecord
 
 
@@ -45,6 +45,7 @@ class OwnTime(NamedTuple):
 
     columns: tuple[str, ...]
     format: TimeFormat  # This is the first column's.
+    delay: Span = Span()  # A row becomes known this long after the time that it gives.
 
 
 class Declared(NamedTuple):
@@ -105,7 +106,7 @@ class Schema:
         while table in self.inherited_times:
             table = self.inherited_times[table].parent
         if table in self.own_times:
-            columns, written = self.own_times[table]
+            columns, written, _ = self.own_times[table]
             return written if len(columns) == 1 else TimeFormat()
         return self.time_format(next(iter(self.own_times))) if self.own_times else TimeFormat()
 
@@ -127,6 +128,7 @@ class Schema:
                 "primary_key": list(self.primary_keys[name]),
                 "time_columns": list(own_time.columns) if own_time else [],
                 "time_format": own_time.format.state() if own_time else None,
+                "delay": (own_time.delay if own_time else Span()).state(),
             }
 
         return {
@@ -143,7 +145,9 @@ class Schema:
             primary_keys={each["name"]: tuple(each["primary_key"]) for each in tables},
             keys=list(map(Key.load, record["keys"])),
             own_times={
-                each["name"]: OwnTime(tuple(each["time_columns"]), TimeFormat.load(written))
+                each["name"]: OwnTime(
+                    tuple(each["time_columns"]), TimeFormat.load(written), Span(*each["delay"])
+                )
                 for each in tables
                 if (written := each["time_format"])
             },

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -17,17 +18,24 @@ _SAMPLED_CELLS = 5000
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "dat", "at", "on", "when"}
 _STEP_NAMES = {"time", "timestamp", "t", "step", "timestep", "period", "day", "week", "month"}
 _YEAR_NAMES = {"year", "yr", "yearid", "season", "fiscalyear"}
-_CREATION = re.compile(r"creat|insert|signup|signedup|regist|join|open|start|placed|occur|purchas")
-_NO_EVENT = re.compile(r"birth|^dob$|born|death|died|expir|due|until|valid(to|thru)|estimat|promis")
-# Such a column is overwritten as time goes by.
-REWRITTEN = re.compile(r"^(last|latest|mostrecent)|updat|modif|edited|changed")
+# These match names whose words are set apart by spaces.
+_CREATION = re.compile(r"creat|insert|sign(ed)? ?up|regist|join|open|start|placed|occur|purchas")
+_NO_EVENT = re.compile(r"birth|\b(dob|born|death|died|expir|due|until|valid ?t[oh]|estimat|promis)")
+_REWRITTEN = re.compile(r"^(last|latest|most ?recent)|\bupdat|modif|\bedited|\bchanged")
 _LATER_EVENT = {
     *("end", "ended", "ship", "shipped", "delivery", "delivered", "closed", "close", "cancelled"),
     *("canceled", "return", "returned", "deleted", "churn", "churned", "resolved", "paid", "left"),
     *("completed", "finished", "terminated", "approved", "arrival", "required"),
+    *("discharge", "discharged", "dropoff", "out", "cancel"),
 }
 _MOST_BLANKS = 0.5
+_ONE_EPISODE = 90 * DAY
 _MOST_BLANKS_IF_LATER = 0.01
+
+
+def is_named_as_rewritten(column: str) -> bool:
+    """Say whether a date's name, such as updated_at, says that it is overwritten."""
+    return bool(_REWRITTEN.search(" ".join(words_of(column))))
 
 
 def time_columns(table: Table, columns: list[str]) -> dict[str, TimeFormat]:
@@ -49,7 +57,7 @@ def own_time_options(name: str, table: Table) -> list[OwnTime]:
     nouns = row_words(name)
     ranked = []
     for column, written in time_columns(table, table.columns).items():
-        text = squeezed(column)
+        text = " ".join(words_of(column))
         words = set(words_of(column))
         blanks = _blank_share(table[column])
         is_for_table = bool(nouns) and nouns[-1] in text
@@ -57,12 +65,14 @@ def own_time_options(name: str, table: Table) -> list[OwnTime]:
             is_for_table and len(words) <= len(nouns) + 1
         )
         most_blanks = _MOST_BLANKS_IF_LATER if is_later else _MOST_BLANKS
-        if _NO_EVENT.search(text) or REWRITTEN.search(text) or blanks > most_blanks:
+        if _NO_EVENT.search(text) or _REWRITTEN.search(text) or blanks > most_blanks:
             continue
         is_likely = bool(_CREATION.search(text)) or is_for_table or words <= _TIME_WORDS
         rank = is_later, blanks > 0.1, not is_likely, written.kind == "month"
         ranked.append((rank, OwnTime(_with_time_of_day(table, column), written)))
-    options = [option for _, option in sorted(ranked, key=lambda each: each[0])]
+    ranked.sort(key=lambda each: each[0])
+    ties = groupby(ranked, key=lambda each: each[0])
+    options = [own for _, tied in ties for own in _starts_first(table, [own for _, own in tied])]
     parts = _calendar_columns(table)
     return [*options, OwnTime(parts, TimeFormat("year"))] if len(parts) > 1 else options
 
@@ -81,6 +91,11 @@ def coarse_time(table: Table, may_be_steps: bool) -> OwnTime | None:
 
 def read_own_time(table: Table, own: OwnTime) -> Array:
     """Return each row's time, with NaN for blanks."""
+    times = _written_times(table, own)
+    return np.where(np.isnan(times), np.nan, own.delay.after(np.nan_to_num(times)))
+
+
+def _written_times(table: Table, own: OwnTime) -> Array:
     first, *others = (table.require(column, "its time") for column in own.columns)
     if own.format.kind != "year" or not others:
         times = own.format.read(table, first)
@@ -119,12 +134,30 @@ def key_to_inherit_through(
     """
     children = {key.table for key in keys if key.parent == name}
     usable = [key for key in keys if key.table == name and key.parent in times.keys() - children]
+    # In a star schema, a sale has keys to the day of its order and to the day of its shipping.
+    usable = [key for key in usable if not _names_later_date(key, usable)] or usable
     if not usable:
         return None
     by_key = np.stack([inherited(key, times, parents) for key in usable])
     wins = (by_key == np.fmax.reduce(by_key)).sum(1)
     is_mostly_dated = np.isnan(by_key[wins.argmax()]).sum() <= _MOST_BLANKS * by_key.shape[1]
     return usable[wins.argmax()] if is_mostly_dated else None
+
+
+def _names_later_date(key: Key, keys: list[Key]) -> bool:
+    words = words_of(" ".join(key.columns))
+    is_later = bool(_LATER_EVENT.intersection(words) or _NO_EVENT.search(" ".join(words)))
+    return is_later and sum(other.parent == key.parent for other in keys) > 1
+
+
+def _starts_first(table: Table, options: list[OwnTime]) -> list[OwnTime]:
+    """Put an admission before its discharge, but a visit before the visitor's far older dates."""
+    if len(options) < 2:
+        return options
+    sample = table.with_frame(table.frame.gather_every(len(table) // _SAMPLED_CELLS + 1))
+    means = {own: np.nanmean(read_own_time(sample, own)) for own in options}
+    latest = max(means.values())
+    return sorted(options, key=lambda own: (means[own] < latest - _ONE_EPISODE, means[own]))
 
 
 def _blank_share(cells: pl.Series) -> float:

@@ -1,5 +1,6 @@
 """Reads the tables of a DuckDB file's main schema."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,9 +33,10 @@ class _File:
         self.names = [name for (name,) in rows.fetchall()]
 
     def table(self, name: str) -> Table:
-        identifier = '"' + name.replace('"', '""') + '"'
-        with parsing(self._path):
-            frame = self._connection.sql(f"FROM {identifier}").pl()
+        with parsing(f"{self._path}, table {name!r},"):
+            rows = self._connection.sql(f"FROM {_quoted(name)}")
+            columns = map(_readable, rows.columns, map(str, rows.types))
+            frame = rows.project(", ".join(columns)).pl()
         return Table(plain_types(frame), name)
 
     def declared(self) -> Declared:
@@ -49,3 +51,19 @@ class _File:
             elif kind == "FOREIGN KEY" and (parent := table_named(referred, self.names)):
                 declared.keys.append(Key(name, tuple(columns), parent, tuple(targets)))
         return declared
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _readable(name: str, sql_type: str) -> str:
+    """Select a column in a type that Polars has. An infinite date is one that has not come."""
+    column = expression = _quoted(name)
+    if sql_type == "INTERVAL":
+        expression = f"epoch({column})"
+    elif re.fullmatch(r"DATE|TIMESTAMP[\w ]*", sql_type):
+        expression = f"CASE WHEN isfinite({column}) THEN {column} END"
+    elif re.search(r"\b(INTERVAL|UNION|MAP|BIT|BIGNUM|VARIANT|GEOMETRY|TIME WITH)\b", sql_type):
+        expression = f"CAST({column} AS VARCHAR)"
+    return f"{expression} AS {column}"

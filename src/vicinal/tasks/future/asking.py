@@ -31,6 +31,8 @@ def read_asked(
     table: Table, database: Database, goal: Goal, notes: Notes, besides: Collection[str] = ()
 ) -> Asked:
     """The columns `besides` hold neither ids nor times."""
+    if len(table) == 0:
+        raise InputError(f"{table.name} has no rows.")
     columns = _id_columns(table, database, goal.entity)
     wanted = id_values(table, columns)
     table.refuse(columns[0], wanted.is_null(), "is not an id. Fill it in or remove the row.")
@@ -39,7 +41,7 @@ def read_asked(
     if len(absent):
         notes.warn(
             f"{table.name} has {count(len(absent), 'id')} that {goal.entity} lacks: "
-            f"{quoted(absent)}. They are predicted as entities with no rows."
+            f"{quoted(absent)}. They are taken to have no rows."
         )
         ids = pl.concat([ids.to_frame(), absent.to_frame("id")], how="vertical_relaxed")["id"]
     seeds = rows_of(wanted, ids).astype(int)

@@ -43,6 +43,7 @@ def _table_facts(opened: Opened, name: str) -> dict[str, Any]:
         "primary_key": "+".join(schema.primary_keys[name]) or None,
         "time": "+".join(own.columns) if own else None,
         "time_from": through.parent if through else None,
+        "time_key": "+".join(through.columns) if through else None,
         "period": [show(times.min()), show(times.max())] if len(times) else None,
         "other_dates": list(time_columns(table, columns)),
         "columns": columns,

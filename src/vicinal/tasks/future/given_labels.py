@@ -44,6 +44,8 @@ class GivenLabels:
             raise InputError(f"No id in {table.name} is that of a row of {goal.entity!r}.")
         self._id_columns = [*asked.id_columns, asked.time_column]
         times = asked.times
+        if repeats := len(times) - pl.DataFrame([asked.seeds, times]).n_unique():
+            notes.warn(f"{table.name} repeats an id and a time in {count(repeats, 'row')}.")
         window = goal.window if request.forecast.window else _usual_gap(asked.seeds, times, notes)
         self._known_at = window.after(times)
         if not window.length:

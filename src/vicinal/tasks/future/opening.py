@@ -40,12 +40,16 @@ def open_database(request: Request, notes: Notes) -> Opened:
     ignored = named_columns([t for t in options.ignore if t not in unread], tables, "--ignore")
     kept = {name: _without(table, name, ignored) for name, table in tables.items()}
     entity, id_column = _entity(request.forecast.entity, kept)
-    database = find_database(kept, _declared_among(declared, ignored), request.schema, id_column)
+    database = find_database(
+        kept, _declared_among(declared, ignored), request.schema, notes, id_column
+    )
     database.warn_of_gaps(notes)
     database, forward = _without_forward_keys(database, notes)
     if at := request.forecast.at:
         database = database.until(database.schema.time_format().parse(at, "--at"))
 
+    for warning in hindsight.period_warnings(database):
+        notes.warn(warning)
     wanted = named_columns(options.feature, kept, "--feature")
     suspects = hindsight.suspects(database)
     for suspect in suspects:

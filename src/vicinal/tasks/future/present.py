@@ -5,30 +5,55 @@ import numpy as np
 from vicinal.arrays import Array
 from vicinal.data.database.database import Database
 from vicinal.data.database.goal import Goal
+from vicinal.data.database.moments import YEAR
+from vicinal.errors import InputError
 from vicinal.notes import Notes
 
 _WINDOWS_OF_SILENCE = 3
+_STRAY_SHARE = 0.002
+_FEW_STRAYS = 2
 
 
-def present_of(database: Database, goal: Goal, notes: Notes) -> float:
-    """Return the stated present, or else the database's last time.
+def at_present(database: Database, goal: Goal, notes: Notes) -> tuple[Database, float]:
+    """Return the stated present, or else the database's last time, with the rows up to then.
 
     A calendar or a mistyped year may run far beyond the events, whose last time then serves.
     """
-    present = database.last_time
     if database.present < np.inf:
-        return database.present
-    times = np.unique(database.dated_times(goal.events[0].table)) if goal.outcome else np.empty(0)
-    if len(times) == 0 or present - times[-1] <= goal.window.length / 4:
-        return present
-    silence = max(_WINDOWS_OF_SILENCE * goal.window.length, longest_recent_gap(times))
-    chosen = float(times[-1]) if present - times[-1] > silence else present
+        return database, database.present
+    present = _last_known_time(database)
+    if not goal.events:
+        return database, present
+    table = goal.events[0].table
+    times = np.unique(database.dated_times(table))
+    if len(times) == 0:
+        raise InputError(f"{table!r} has no dated row, so there are no events.")
+    present = max(present, float(times[-1]))
+    strays = int(min(_FEW_STRAYS + _STRAY_SHARE * len(times), len(times) // 10))
+    usual = times[: len(times) - strays]
+    silence = _WINDOWS_OF_SILENCE * max(goal.window.length, longest_recent_gap(usual))
+    ends = np.r_[times[len(usual) - 1 :], present]
+    last = float(min(ends[:-1][np.diff(ends) > silence], default=times[-1]))
+    if present - last <= goal.window.length / 4 or not goal.window.length:
+        return database, present
+    chosen = last if present - last > silence else present
     show = goal.time_format.show
     notes.warn(
-        f"The database runs to {show(present)}, but {goal.events[0].table} ends on "
-        f"{show(times[-1])}. The forecast is from {show(chosen)} (or give --at)."
+        f"The database runs to {show(present)}, but {table} seems to end on {show(last)}. "
+        f"The forecast is from {show(chosen)} (or give --at)."
     )
-    return chosen
+    return database if chosen == present else database.until(chosen), chosen
+
+
+def _last_known_time(database: Database) -> float:
+    """A year or a month is dated by its end, which may be still to come."""
+    schema = database.schema
+    coarse = [
+        name for name in schema.own_times if schema.time_format(name).kind in ("year", "month")
+    ]
+    finer = [database.dated_times(name) for name in schema.own_times if name not in coarse]
+    last = max((times.max(initial=-np.inf) for times in finer), default=-np.inf)
+    return float(last) if last > database.last_time - YEAR else database.last_time
 
 
 def horizon_of(database: Database, present: float, notes: Notes) -> float:
@@ -45,7 +70,7 @@ def horizon_of(database: Database, present: float, notes: Notes) -> float:
         clock = database.schema.time_format()
         notes.warn(
             f"The database has no row between {clock.show(last)} and {clock.show(present)}. "
-            f"Predictions for later times are made as of {clock.show(horizon)}."
+            f"So that not everyone seems to have left, later times count as {clock.show(horizon)}."
         )
     return horizon
 

@@ -10,6 +10,7 @@ from vicinal.arrays import Array
 from vicinal.data.database.database import NEVER, Database
 from vicinal.data.database.goal import Goal, path_to_entities
 from vicinal.data.database.moments import Span
+from vicinal.data.database.names import without_table
 from vicinal.data.examples import Examples
 from vicinal.data.labels import warn_of_leaks
 from vicinal.data.splits import Split, check_split_options, warn_of_missing_classes
@@ -25,7 +26,7 @@ from vicinal.tasks.base import Task
 from vicinal.tasks.future.examples import ExampleSource
 from vicinal.tasks.future.given_labels import GivenLabels
 from vicinal.tasks.future.opening import open_database
-from vicinal.tasks.future.present import forecast_entities, horizon_of, present_of
+from vicinal.tasks.future.present import at_present, forecast_entities, horizon_of
 from vicinal.tasks.future.windows import Windows
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.training import Run
@@ -45,17 +46,18 @@ class FutureProblems:
         whole = self._opened.database
         whole.require_times()
         goal = _goal(whole, self._opened.entity, request)
-        database = self._database = whole.joined_to(goal.entity)
+        database = whole.joined_to(goal.entity)
         if apart := [name for name in whole.tables if name not in database.tables]:
             notes.warn(f"No key joins {quoted(apart)} to {goal.entity!r}, so they are unused.")
-        present = present_of(database, goal, notes)
+        database, present = at_present(database, goal, notes)
+        self._database = database
         _describe(database, goal, present, notes)
         source_class = Windows if goal.outcome else GivenLabels
         self._source: ExampleSource = source_class(database, goal, request, notes)
         listed = self._source.listed.examples
         assert listed.time is not None
         self._horizon = horizon_of(
-            database, min(whole.present, max(present, listed.time.max())), notes
+            database, min(database.present, max(present, listed.time.max())), notes
         )
         entities = forecast_entities(database, goal, present, notes)
         entities = np.setdiff1d(entities, listed.seeds[0, listed.time == present])
@@ -79,6 +81,8 @@ class FutureProblems:
         warn_of_missing_classes(split, targets.as_labels(truth), notes)
         train = source.training_examples(split, labelled, targets)
         assert train.time is not None
+        if added := max(len(train) - len(split.train), 0):
+            notes.say(f"Training also takes {count(added, 'example')} from times in between.")
         if like:
             task, values = like.task, like.data.values
         else:
@@ -139,6 +143,7 @@ class FutureProblems:
         entities = self._database.tables[self._source.goal.entity]
         columns = []
         for name in *self._source.shown_columns, *self._request.data.keep:
+            name = without_table(name, entities)
             own = table if table.find_all([name]) else entities
             rows = np.arange(len(self._rows)) if own is table else self._rows.seeds[0]
             columns += keeping.columns_at(own, [name], rows).get_columns()
@@ -193,7 +198,7 @@ def _describe(database: Database, goal: Goal, present: float, notes: Notes) -> N
     show = goal.time_format.show
     notes.say(f"The keys are {', '.join(map(str, schema.keys)) or 'none'} (or give --key).")
     times = [f"{name}.{'+'.join(own.columns)}" for name, own in schema.own_times.items()]
-    times += [f"{name} from {key.parent}" for name, key in schema.inherited_times.items()]
+    times += [f"{name} through {key.name}" for name, key in schema.inherited_times.items()]
     notes.say(f"The times are {', '.join(times)} (or give --time).")
     notes.say(f"The present is {show(present)}.")
     database.warn_of_undated_children(notes)

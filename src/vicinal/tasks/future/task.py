@@ -10,7 +10,7 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.database.database import Database
 from vicinal.data.database.goal import Goal
-from vicinal.data.database.names import require_table
+from vicinal.data.database.names import require_table, without_table
 from vicinal.data.database.schema import Schema
 from vicinal.data.examples import Examples
 from vicinal.data.table import Table
@@ -24,6 +24,7 @@ from vicinal.features.database.recent_outcomes import ComputedOutcomes, GivenOut
 from vicinal.features.database.routes import own_streams
 from vicinal.features.database.tables import TableEncoder
 from vicinal.io.databases.reading import read_database
+from vicinal.notes import count
 from vicinal.options import ColumnRoles, flag, option_names
 from vicinal.settings import Request
 from vicinal.store.checking import checked
@@ -33,7 +34,7 @@ from vicinal.tasks import keeping
 from vicinal.tasks.asked_nodes import table_of_ids
 from vicinal.tasks.base import Periods, Query, Question, Recipes, Task, embedding_columns
 from vicinal.tasks.future.asking import id_names, read_asked
-from vicinal.tasks.future.present import forecast_entities, horizon_of, present_of
+from vicinal.tasks.future.present import at_present, forecast_entities, horizon_of
 from vicinal.tasks.future.problems import FutureProblems
 from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
@@ -144,8 +145,7 @@ class FutureTask(Task):
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
         notes = query.run.notes
         goal = self.goal
-        database = self._database(query)
-        present = present_of(database, goal, notes)
+        database, present = at_present(self._database(query), goal, notes)
         ids = database.ids(goal.entity)
         if query.ids is None:
             seeds = forecast_entities(database, goal, present, notes)
@@ -162,6 +162,8 @@ class FutureTask(Task):
         )
         assert examples.time is not None
         latest = min(database.present, examples.time.max(initial=present))
+        if late := int((examples.time > database.present).sum()):
+            notes.warn(f"--for has {count(late, 'time')} after the present, predicted as of then.")
         outcomes: PastOutcomes = GivenOutcomes.none()
         if goal.outcome:
             events = database.stream(goal.events)
@@ -175,7 +177,8 @@ class FutureTask(Task):
             horizon=horizon_of(database, latest, notes),
             has_whole_times=goal.time_format.are_whole(examples.time),
         )
-        kept = keeping.columns_at(database.tables[goal.entity], query.keep, seeds)
+        entities = database.tables[goal.entity]
+        kept = keeping.columns_at(entities, [without_table(n, entities) for n in query.keep], seeds)
         if len(seeds) == 0:
             raise InputError("There is no entity to predict.")
         yield Question(data, examples, query.run, kept)
