@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", default=list(TASKS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--model", default="auto")
+    parser.add_argument("--time-budget", type=float)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     tables = relbench_tables(options.more_data / "f1")
@@ -95,6 +96,7 @@ def main() -> None:
                 metric="mae" if task == "position" else None,
                 model=options.model,
                 seed=seed,
+                time_budget=options.time_budget,
             ).predictor
             seconds = time.perf_counter() - started
             asked = {"database": tables, "ids": test.select("id", "time")}

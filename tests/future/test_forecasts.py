@@ -44,10 +44,11 @@ def test_the_saved_model_gives_the_forecast(auto, tmp_path):
     assert all(each["time"] in page for each in auto.metrics["windows"])
 
 
-def test_explain_names_tables_columns_and_rows(auto, tmp_path):
+def test_explain_names_tables_columns_and_rows(tmp_path):
+    predictor = fit(LARGER, active="60d", model="graph-trees").predictor
     orders = LARGER["reviews"].join(LARGER["orders"], left_on="order_id", right_on="id")
     angry = orders.filter(stars=1).sort("written_at").row(-1, named=True)
-    explanation = auto.predictor.explain(database=LARGER, node=angry["customer_id"])
+    explanation = predictor.explain(database=LARGER, node=angry["customer_id"])
     facts = json.loads(json.dumps(explanation.to_dict()))
     assert facts["prediction"] is True
     assert {each["name"] for each in facts["tables"]} == {"orders", "products", "reviews"}
@@ -56,7 +57,7 @@ def test_explain_names_tables_columns_and_rows(auto, tmp_path):
     assert f"reviews {angry['order_id']}, at {angry['written_at']}, stars 1" in str(explanation)
     explanation.draw(tmp_path / "why.png")
     with pytest.raises(vicinal.InputError, match="no row with the id"):
-        auto.predictor.explain(database=LARGER, node="nobody")
+        predictor.explain(database=LARGER, node="nobody")
 
 
 def test_a_later_database_with_new_entities_and_columns(caplog):

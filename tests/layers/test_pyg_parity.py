@@ -11,6 +11,9 @@ from tests.graphs import messy_edges, output_and_gradients
 
 NODES, EDGES = 23, 125
 
+# PyG generates a class's code for its first instance, and with several aggregators it takes no CSR.
+pyg.SAGEConv(1, 1)
+
 
 def pair_of(name, *arguments, **options):
     def build(library):

@@ -90,7 +90,7 @@ def test_a_value_of_the_wrong_type_anywhere_is_refused_on_opening(stored):
     [
         (lambda record: record.update(novelty=1), "the key 'novelty'"),
         (lambda record: record["task_state"].update(novelty=1), "the key 'novelty'"),
-        (lambda record: record.update(task="future"), "the task 'future'"),
+        (lambda record: record.update(task="prophecy"), "the task 'prophecy'"),
         (lambda record: lead(record)["options"].update(model="os.system"), "the model 'os.system'"),
         (lambda record: lead(record)["options"].update(depth=3), "the option 'depth'"),
         (lambda record: record["task_state"]["example_columns"][0].update(kind="image"), "'image'"),

@@ -9,6 +9,7 @@ import polars as pl
 import torch
 
 import vicinal
+from tests.future.shop import CHURN, shop
 from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
@@ -29,10 +30,13 @@ def jobs():
     dated_nodes, dated_edges = market(is_typed=True)
     dated = {"nodes": dated_nodes, "edges": dated_edges, "time_column": "day"}
     return {
-        "link with times": sampled | dated | {"model": "gcn"},
+        "link with times": sampled | dated | {"model": "gcn", "baselines": False},
         "node": people | sampled | {"model": "gcn", "label": ["town", "rent"]},
         "edge": sampled | {"edges": ratings(), "bipartite": True, "model": "gat", "label": "stars"},
-        "link": sampled | {"nodes": nodes, "edges": edges, "model": "sage"},
+        "link": sampled | {"nodes": nodes, "edges": edges, "model": "sage", "baselines": False},
+        "future": sampled
+        | CHURN
+        | {"database": shop(), "model": "typed-gnn", "refit": False, "baselines": False},
         "graph": {"graphs": molecules(), "label": "score", "model": "gin", "norm": "none"}
         | {"batch_size": 3},  # some batches are too small to split
     }
@@ -51,7 +55,7 @@ def train_everything():
     try:
         for name, options in jobs().items():
             steps = []
-            quick = {"epochs": 1, "hidden": 8, "dropout": 0.0, "input_dropout": 0.0, "lr": 1e-4}
+            quick = {"epochs": 1, "hidden": 8, "dropout": 0.0, "lr": 1e-4}
             result = vicinal.fit(name.split()[0], **options, **quick)
             found[name] = np.stack(steps[:3]), result.predictions
     finally:

@@ -72,9 +72,13 @@ def test_memory_decides(monkeypatch):
 
 @pytest.mark.parametrize("task", JOBS)
 def test_auto_and_repeat(task, tmp_path):
-    first = fit(task, model="auto", fanout="3", epochs=1, hidden=8, baselines=True, out=tmp_path)
+    options = {"model": "auto", "baselines": True}
+    if task == "link":  # Each of its many candidates ranks every node, so it gets fewer.
+        nodes, edges = towns(45)
+        options |= {"nodes": nodes.select("id", "age"), "edges": edges}
+    first = fit(task, **options, fanout="3", epochs=1, hidden=8, out=tmp_path)
     assert first.metrics["verdict"]
-    again = fit(task, model="auto", baselines=True, repeat=tmp_path / "metrics.json")
+    again = fit(task, **options, repeat=tmp_path / "metrics.json")
     assert_frame_equal(first.predictions, again.predictions, abs_tol=1e-5)
 
 

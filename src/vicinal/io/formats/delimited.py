@@ -175,7 +175,8 @@ def _with_column_names(
     """Turn the first row into the column names, unless it is data."""
     first_row = [(cell or "").strip() for cell in cells.row(0)]
     if is_data_row(first_row, cells) or (is_datum and any(map(is_datum, first_row))):
-        notes.say(f"{path} has no header, so its columns are column_1, column_2 and so on.")
+        if is_datum is not bool:  # A caller that takes every cell for data finds the header itself.
+            notes.say(f"{path} has no header, so its columns are column_1, column_2 and so on.")
         cells.columns = default_names(cells.width)
         return cells
     body = cells[1:]
