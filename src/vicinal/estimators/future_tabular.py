@@ -20,10 +20,12 @@ class SmallTrees(BoostedTrees):
 
     @staticmethod
     def tree_shape(rows: int, columns: int, target: Target) -> dict[str, Any]:
+        # A number's largest values are in few rows, which need leaves of their own.
+        leaf_rows = min(rows // 300, 200) if target.classes else min(rows // 1000, 50)
         return {
             "max_leaf_nodes": int(np.clip(np.sqrt(rows) / 20, 8, 31)),
-            "max_bins": 63 if target.classes else 127,
-            "min_samples_leaf": int(max(min(rows // 50, 20), min(rows // 300, 200), 1)),
+            "max_bins": 63 if target.classes else 255,
+            "min_samples_leaf": int(max(min(rows // 50, 20), leaf_rows, 1)),
             "l2_regularization": 10.0,
             "max_features": min(_COLUMNS_FOR_A_SPLIT / columns, 0.5),
         }

@@ -95,7 +95,7 @@ class SuccessiveHalving:
         self._fit_without_graph(finalists, _FOR_NO_GRAPH)
         self._final_rung(finalists)
         self._fit_without_graph(finalists, 1)
-        if self._scope.tries_more_seeds:
+        if self._scope.tries_more_seeds and problem.task.tries_more_seeds:
             self._more_seeds(finalists)
 
     def _fit_quick_models(self, entrants: list[Candidate]) -> None:

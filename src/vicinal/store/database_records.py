@@ -20,7 +20,9 @@ TimeKind: TypeAlias = Literal[
     "steps",
 ]
 SpanRecord: TypeAlias = tuple[int, float]  # It is some months, or else some microseconds.
-ChannelKind: TypeAlias = Literal["column", "rows", "gap", "new day", "new parent", "delay"]
+ChannelKind: TypeAlias = Literal[
+    "column", "negative", "rows", "gap", "new day", "new parent", "delay"
+]
 
 
 class TimeFormatRecord(TypedDict):
@@ -67,6 +69,7 @@ class TableEncoderRecord(TypedDict):
     table: str
     numbers: list[str]
     decimal_commas: list[str]
+    signed: list[str]
     scaling: ScalingRecord
     dates: list[tuple[str, TimeFormatRecord]]
     coded: list[CodedColumnRecord]

@@ -69,6 +69,8 @@ class Task(ABC):
     first_rung_epochs: ClassVar[int]
     # This model is any of the task's networks with the graph taken away.
     network_without_graph: ClassVar[str | None] = "mlp"
+    # Whether auto spends spare time on the best networks again, with other seeds.
+    tries_more_seeds: ClassVar[bool] = True
 
     # Fitting
 

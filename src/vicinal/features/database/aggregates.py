@@ -102,6 +102,9 @@ def _values(
     match channel.kind:
         case "column":
             return data.values[table].channel(channel.column, channel.part, rows)
+        case "negative":
+            values = data.values[table].channel(channel.column, channel.part, rows)
+            return np.where(np.isnan(values), np.nan, values < 0)
         case "gap":
             return histories.gaps()
         case "new day":

@@ -26,8 +26,8 @@ class Channel(NamedTuple):
     """One value for each row of a stream.
 
     A column is the row's own, or that of the parent at the end of the `path`. The other kinds are
-    the row itself, the gap since the last row, whether it is the owner's first of its day or with
-    its parent, and the delay from the row's time to its date.
+    whether that is negative, the row itself, the gap since the last row, whether it is the owner's
+    first of its day or with its parent, and the delay from the row's time to its date.
     """
 
     kind: ChannelKind
@@ -193,6 +193,7 @@ def _columns(
 ) -> list[Channel]:
     values = data.values[table]
     channels = [Channel("column", of_numbers, path, column) for column in values.numbers]
+    channels += [Channel("negative", of_shares, path, column) for column in values.signed]
     for part in range(most_parts):  # Each column's commonest values come before any rare ones.
         channels += [
             Channel("column", of_shares, path, column, part)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +101,7 @@ class CodedColumn:
 class TableEncoder:
     numbers: list[str]
     decimal_commas: list[str]
+    signed: list[str]  # These numbers may be above or below 0, as refunds are.
     scaling: Scaling
     dates: dict[str, TimeFormat]
     coded: list[CodedColumn]
@@ -137,12 +139,14 @@ class TableEncoder:
                 f"{table.name}: {quoted(unused)} hardly vary, or hardly repeat, so are unused."
             )
         x = _matrix([_numbers(sample, name, commas, Notes(quiet=True)) for name in numbers], 0)
-        return cls(numbers, commas, Scaling.fit(x), dates, coded)
+        signed = list(compress(numbers, (x < 0).any(0) & (x > 0).any(0)))
+        return cls(numbers, commas, signed, Scaling.fit(x), dates, coded)
 
     def read(self, table: Table, notes: Notes) -> "TableValues":
         return TableValues(
             rows=len(table),
             numbers={n: _numbers(table, n, self.decimal_commas, notes) for n in self.numbers},
+            signed=self.signed,
             scaling=self.scaling,
             dates={n: each.read(table, trained_column(table, n)) for n, each in self.dates.items()},
             coded={each.column: each.read(table) for each in self.coded},
@@ -153,6 +157,7 @@ class TableEncoder:
             "table": table,
             "numbers": self.numbers,
             "decimal_commas": self.decimal_commas,
+            "signed": self.signed,
             "scaling": self.scaling.state(),
             "dates": [(name, written.state()) for name, written in self.dates.items()],
             "coded": [each.state() for each in self.coded],
@@ -163,6 +168,7 @@ class TableEncoder:
         return cls(
             numbers=record["numbers"],
             decimal_commas=record["decimal_commas"],
+            signed=record["signed"],
             scaling=Scaling.load(record["scaling"]),
             dates={name: TimeFormat.load(written) for name, written in record["dates"]},
             coded=list(map(CodedColumn.load, record["coded"])),
@@ -173,6 +179,7 @@ class TableEncoder:
 class TableValues:
     rows: int
     numbers: dict[str, Array]  # They are in their own units, with NaN for blanks.
+    signed: list[str]
     scaling: Scaling
     dates: dict[str, Array]
     coded: dict[str, Codes]

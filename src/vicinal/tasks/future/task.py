@@ -52,6 +52,8 @@ class FutureTask(Task):
     example_option = "node"
     first_rung_epochs = 4
     network_without_graph = None
+    # Data drift, so a blend of unlike models is safer, and the refit has more use for the time.
+    tries_more_seeds = False
 
     schema: Schema
     goal: Goal

@@ -25,6 +25,8 @@ _MOST_WINDOWS = 2000
 _FEWEST_WINDOWS_KEPT = 12
 _MOST_CANDIDATES = 30_000_000  # This bounds the entities times the windows.
 _MOST_EXAMPLES = 400_000, 60_000, 150_000  # These are for training, validation and the test.
+_ENOUGH_TO_SCORE = 5000
+_FEWEST_HELD_OUT = 3
 _ENOUGH_TO_TRAIN = 60_000
 _MOST_STARTS = 4  # With few examples, training windows also start between the usual times.
 _SPARSE_END = 0.25
@@ -133,8 +135,19 @@ class Windows:
     def _parts(self, windows: list[_Window]) -> list[list[_Window]]:
         """Divide the windows among training, validation and the test, in order of time."""
         options = self._request.split
-        shares = options.val_fraction, options.test_fraction
-        validation, test = (max(round(share * len(windows)), 1) if share else 0 for share in shares)
+        sizes = [len(each.entities) for each in reversed(windows)]
+
+        def held_out(name: str, later: int) -> int:
+            """By default, a part takes only the windows it needs, so that training is recent."""
+            share = getattr(options, name)
+            number = max(round(share * len(windows)), 1) if share else 0
+            enough = 1 + int(np.searchsorted(np.cumsum(sizes[later:]), _ENOUGH_TO_SCORE))
+            return (
+                number if name in options.from_user else min(number, max(enough, _FEWEST_HELD_OUT))
+            )
+
+        test = held_out("test_fraction", 0)
+        validation = held_out("val_fraction", test)
         train = len(windows) - validation - test
         if train < 1:
             clock = self.goal.time_format
