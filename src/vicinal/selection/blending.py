@@ -31,6 +31,7 @@ class _LabelLoss(NamedTuple):
 
     targets: Targets
     truth: Array
+    units: Array | None = None  # Rows with equal numbers here are alike, and count as one part.
 
     def __call__(self, outputs: Tensor) -> float:
         if len(self.truth) == 0:
@@ -40,7 +41,11 @@ class _LabelLoss(NamedTuple):
     def by_row(self, outputs: Tensor) -> Tensor:
         """Scale each row's loss so that their mean is the mean over the known labels."""
         y = self.targets.standardised(self.truth)
-        return self.targets.losses(outputs, y).sum(1) * len(y) / (~y.isnan()).sum()
+        losses = self.targets.losses(outputs, y).sum(1) / (~y.isnan()).sum()
+        if self.units is None:
+            return len(y) * losses
+        units, unit_of_row = torch.tensor(self.units).unique(return_inverse=True)
+        return len(units) * losses.new_zeros(len(units)).index_add(0, unit_of_row, losses)
 
 
 class _RankingLoss(NamedTuple):
@@ -62,10 +67,14 @@ class Blender:
         self._losses = {name: loss(each) for name, each in outputs.items()}
 
     @classmethod
-    def of_labels(cls, targets: Targets, truth: Array, outputs: dict[str, Tensor]) -> "Blender":
+    def of_labels(
+        cls, targets: Targets, truth: Array, outputs: dict[str, Tensor], units: Array | None = None
+    ) -> "Blender":
         rows = slice(None, None, len(truth) * targets.width // _MOST_CELLS + 1)
         sampled = {name: each[rows].contiguous() for name, each in outputs.items()}
-        return cls(_LabelLoss(targets, truth[rows]), sampled)
+        return cls(
+            _LabelLoss(targets, truth[rows], None if units is None else units[rows]), sampled
+        )
 
     @classmethod
     def of_rankings(cls, validation: LinkValidation, outputs: dict[str, Tensor]) -> "Blender":

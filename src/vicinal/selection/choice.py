@@ -61,7 +61,8 @@ class Choice:
             None if lists is None else LinkValidation(problem.validation, lists, targets.metric)
         )
         if held_out is None or held_out.measure is None:
-            return Blender.of_labels(targets, problem.validation.truth, calibrate(outputs))
+            units = problem.task.units(problem.validation)
+            return Blender.of_labels(targets, problem.validation.truth, calibrate(outputs), units)
         pool = Shortlists.of([each.validation_ranking.best for each in self.candidates.values()])
         pairs = with_targets(held_out.lists.queries, *pool)
         for name, each in self.candidates.items():

@@ -127,7 +127,7 @@ class Task(ABC):
     def units(self, examples: Examples) -> Array | None:
         """Number the examples so that those of one thing are equal, if a thing has several.
 
-        The verdict then resamples whole things, since their examples are alike.
+        The blend and the verdict then count whole things, since their examples are alike.
         """
         return None
 
