@@ -110,7 +110,8 @@ def _has_one_row_at_a_time(stream: Stream) -> bool:
     """Say whether owners have many rows each, and never two at one time."""
     is_same_time = np.diff(stream.times, prepend=np.nan) == 0
     is_same_time[stream.offsets[stream.offsets < len(stream)]] = False
-    return len(stream) > 2 * np.count_nonzero(np.diff(stream.offsets)) and not is_same_time.any()
+    owners = int(np.count_nonzero(np.diff(stream.offsets)))
+    return len(stream) > 2 * owners and not is_same_time.any()
 
 
 def _written_with_a_date(

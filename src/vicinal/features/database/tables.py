@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +138,7 @@ class TableEncoder:
                 f"{table.name}: {quoted(unused)} hardly vary, or hardly repeat, so are unused."
             )
         x = _matrix([_numbers(sample, name, commas, Notes(quiet=True)) for name in numbers], 0)
-        signed = list(compress(numbers, (x < 0).any(0) & (x > 0).any(0)))
+        signed = [numbers[k] for k in np.flatnonzero((x < 0).any(0) & (x > 0).any(0))]
         return cls(numbers, commas, signed, Scaling.fit(x), dates, coded)
 
     def read(self, table: Table, notes: Notes) -> "TableValues":
