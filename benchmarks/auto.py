@@ -46,7 +46,6 @@ def jobs(data: Path) -> dict[str, tuple[str, dict[str, Any]]]:
             for k in ("usa", "europe", "brazil")
         },
         "polblogs": node("gml", "polblogs.gml", label="value", ignore="source"),
-        "ca-grqc": usual("link", "ca-grqc"),
         "movielens-small": usual("edge", "movielens-small"),
         "bitcoin-alpha": ("edge", bitcoin | {"label": "column_3", "label_type": "number"}),
         **{
