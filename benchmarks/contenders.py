@@ -1,5 +1,6 @@
 """One network with one set of weights, in Vicinal and in each peer's fastest usual set-up."""
 
+import copy
 import os
 from collections.abc import Callable
 from functools import partial
@@ -11,20 +12,57 @@ from torch import Tensor, nn
 import vicinal
 from benchmarks.workloads import DROPOUT, HEADS, Workload
 
-MODELS = ("gcn", "sage", "gat", "gin", "cheb", "gatv2", "transformer")
+# These are the residual networks that auto trains.
+_RESIDUAL = {"residual": "linear", "input_linear": True, "output_linear": True, "dropout": 0.2}
+_RESIDUAL_NORMS = {"residual-gcn": "batch", "residual-sage": "layer", "residual-gat": "batch"}
+MODELS = "gcn", "sage", "gat", *_RESIDUAL_NORMS
+OTHER_MODELS = "gin", "cheb", "gatv2", "transformer"
+
+Call = Callable[[nn.Module, Tensor, Any], Tensor]
 
 
 class Stack(nn.Module):
     """Layer, ReLU, dropout, as a peer's examples write it."""
 
-    def __init__(self, convs: list[nn.Module], call: Callable[[nn.Module, Tensor, Any], Tensor]):  # noqa: ANN204
+    def __init__(self, convs: list[nn.Module], call: Call) -> None:
         super().__init__()
-        self.convs, self.call = nn.ModuleList(convs), call
+        self.convs = nn.ModuleList(convs)
+        self.call = call
 
     def forward(self, x: Tensor, graph: Any) -> Tensor:
         for conv in self.convs[:-1]:
             x = nn.functional.dropout(self.call(conv, x, graph).relu(), DROPOUT, self.training)
         return self.call(self.convs[-1], x, graph)
+
+
+class ResidualStack(Stack):
+    """Layer plus a linear skip, norm, ReLU, dropout, with the other weights of our network."""
+
+    def __init__(self, convs: list[nn.Module], call: Call, network: Any) -> None:
+        super().__init__(convs, call)
+        self.input = plain(network.input)
+        self.skips = nn.ModuleList(map(plain, network.skips))
+        self.norms = copy.deepcopy(network.norms)
+        self.output = plain(network.output)
+        self.drop = nn.Dropout(_RESIDUAL["dropout"])
+
+    def forward(self, x: Tensor, graph: Any) -> Tensor:
+        x = self.drop(self.input(x).relu())
+        for conv, skip, norm in zip(self.convs, self.skips, self.norms, strict=True):
+            x = self.drop(norm(self.call(conv, x, graph) + skip(x)).relu())
+        return self.output(x)
+
+
+def plain(linear: Any) -> nn.Linear:
+    """Copy one of Vicinal's linear maps into PyTorch's."""
+    twin = nn.Linear(*reversed(linear.weight.shape))
+    twin.load_state_dict(linear.state_dict())
+    return twin
+
+
+def _stack(network: Any, convert: Callable[[Any], nn.Module], call: Call) -> Stack:
+    convs = list(map(convert, network.convs))
+    return ResidualStack(convs, call, network) if network.skips else Stack(convs, call)
 
 
 def ours(model: str, work: Workload) -> tuple[nn.Module, Any]:
@@ -34,6 +72,9 @@ def ours(model: str, work: Workload) -> tuple[nn.Module, Any]:
 def pyg(model: str, work: Workload, csr: bool) -> tuple[nn.Module, Any]:
     import torch_geometric.nn as layers
     from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
+
+    network = _network(model, work)
+    model = model.removeprefix("residual-")
 
     def convert(conv: Any) -> nn.Module:
         if model == "gin":
@@ -47,10 +88,8 @@ def pyg(model: str, work: Workload, csr: bool) -> tuple[nn.Module, Any]:
             return layers.ChebConv(*widths, len(conv.lins))
         return layers.GCNConv(*widths, cached=True) if model == "gcn" else layers.SAGEConv(*widths)
 
-    stack = Stack(
-        [convert(conv) for conv in _network(model, work).convs], lambda f, x, graph: f(x, graph)
-    )
-    stack.load_state_dict(_network(model, work).state_dict())
+    stack = _stack(network, convert, lambda f, x, graph: f(x, graph))
+    stack.load_state_dict(network.state_dict())
     nodes, edges = len(work.x), work.edge_index
     if model in ("gat", "gatv2"):  # once, and not in every call
         edges, _ = add_self_loops(edges, num_nodes=nodes)
@@ -61,6 +100,9 @@ def dgl(model: str, work: Workload) -> tuple[nn.Module, Any]:
     os.environ["DGLBACKEND"] = "pytorch"
     import dgl
     import dgl.nn as layers
+
+    network = _network(model, work)
+    model = model.removeprefix("residual-")
 
     def convert(conv: Any) -> nn.Module:
         if model == "gin":
@@ -92,9 +134,8 @@ def dgl(model: str, work: Workload) -> tuple[nn.Module, Any]:
     graph = dgl.graph(tuple(work.edge_index), num_nodes=len(work.x), idtype=torch.int32)
     graph = graph.add_self_loop() if model in ("gcn", "gat", "gatv2") else graph
     graph.create_formats_()
-    convs = [convert(conv) for conv in _network(model, work).convs]
     extra = {"lambda_max": [2]} if model == "cheb" else {}
-    return Stack(convs, lambda f, x, graph: f(graph, x, **extra).flatten(1)), graph
+    return _stack(network, convert, lambda f, x, graph: f(graph, x, **extra).flatten(1)), graph
 
 
 class DGLTransformer(nn.Module):
@@ -118,9 +159,10 @@ class DGLTransformer(nn.Module):
 def _network(model: str, work: Workload) -> Any:
     torch.manual_seed(0)
     widths = work.x.shape[1], work.hidden, work.classes
-    return vicinal.models.GNN(
-        model, *widths, num_layers=work.num_layers, dropout=DROPOUT, heads=HEADS
-    )
+    norm = _RESIDUAL_NORMS.get(model)
+    options = _RESIDUAL | {"norm": norm} if norm else {"dropout": DROPOUT}
+    conv = model.removeprefix("residual-")
+    return vicinal.models.GNN(conv, *widths, num_layers=work.num_layers, heads=HEADS, **options)
 
 
 CONTENDERS = {

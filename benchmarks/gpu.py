@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import contenders
-from benchmarks.training_step import median_ms
+from benchmarks.timing import median_ms
 from benchmarks.workloads import Workload, skewed
 
 MODELS = "gcn", "sage", "gat", "gatv2", "transformer", "gin"

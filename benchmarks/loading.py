@@ -15,7 +15,7 @@ import polars as pl
 from scipy import sparse
 
 import vicinal
-from benchmarks.training_step import memory_mb
+from benchmarks.timing import memory_mb
 
 EDGES_PER_ID = 10
 REPEATS = 3

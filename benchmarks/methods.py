@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from benchmarks.training_step import median_ms, memory_mb
+from benchmarks.timing import median_ms, memory_mb
 from benchmarks.workloads import facebook_pages
 from vicinal import Graph, spectral, wl
 from vicinal.models import FixedPointGNN

@@ -1,51 +1,34 @@
-"""Times a training step and an inference pass, and measures peak memory, beside PyG and DGL.
+"""Times a training step and an inference pass beside PyG and DGL, with the tuned allocator.
 
-python -m benchmarks.training_step DATA [--graphs cora ...] [--models gcn ...]
+python -m benchmarks.training_step DATA [--avx2] [--graphs cora ...] [--models gcn ...]
 """
 
 import argparse
-import ctypes
-import multiprocessing
-import re
 import statistics
-import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
-import numpy as np
 import torch
 
-import vicinal
-from benchmarks.contenders import CONTENDERS, MODELS, UNSUPPORTED
+from benchmarks import timing
+from benchmarks.contenders import CONTENDERS, MODELS, OTHER_MODELS, UNSUPPORTED
 from benchmarks.workloads import WORKLOADS, Workload
+from vicinal.kernels.cpu import dense
+from vicinal.ops.features import as_features
 
-SECONDS_PER_TIMING = 1.5
-MIN_REPEATS = 3
-
-
-class Measurement(NamedTuple):
-    step_ms: float
-    inference_ms: float
-    peak_mb: float
-    logits: np.ndarray
+OURS, ON_BLAS = "Vicinal", "Vicinal on PyTorch's BLAS"
 
 
-def median_ms(action: Callable[[], object]) -> float:
-    action()
-    times: list[float] = []
-    while len(times) < MIN_REPEATS or sum(times) < SECONDS_PER_TIMING:
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+class Lead(NamedTuple):
+    """How many times faster Vicinal is than the fastest peer."""
 
-
-def memory_mb(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    step: float
+    step_on_blas: float
+    inference: float
 
 
 def actions(
@@ -68,60 +51,81 @@ def actions(
     return infer, step
 
 
-def measure(contender: str, model: str, graph: str, data: Path) -> Measurement:
-    warnings.simplefilter("ignore")
-    work = WORKLOADS[graph](data)
-    # A small run loads the libraries, which are no part of the memory that a graph costs.
-    few = work.edge_index[:, (work.edge_index < 500).all(0)]
-    for action in actions(contender, model, Workload(work.x[:500], few, work.y[:500], *work[3:])):
-        action()
-    vicinal.ops.empty_cache()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    loaded = memory_mb("VmRSS")
+def on_blas(step: Callable) -> Callable:
+    """Leave the dense products to PyTorch, as the peers do."""
 
-    infer, step = actions(contender, model, work)
-    logits = infer()[:1000].numpy().copy()
-    inference_ms = median_ms(infer)  # first, so that it reuses nothing that training has cached
-    return Measurement(median_ms(step), inference_ms, memory_mb("VmHWM") - loaded, logits)
+    def without_dense_kernels() -> None:
+        with patch.object(dense, "suits", lambda *_: False):
+            step()
+
+    return without_dense_kernels
 
 
-def in_new_process(*arguments: object) -> Measurement:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, *arguments).result()
+def compare(graph: str, model: str, work: Workload) -> Lead:
+    """Print a row of the table."""
+    infer, step = actions(OURS, model, work)
+    peers = [name for name in CONTENDERS if name != OURS and (name, model) not in UNSUPPORTED]
+    theirs = {name: actions(name, model, work) for name in peers}
+    logits = infer()
+
+    def checked(their_infer: Callable) -> Callable:
+        """The same work gives the same answer."""
+        torch.testing.assert_close(their_infer(), logits, rtol=0, atol=1e-3 * logits.abs().max())
+        return their_infer
+
+    # Inference comes first, so that it reuses nothing that training has cached.
+    passes = timing.in_turns({OURS: infer}, {k: checked(each[0]) for k, each in theirs.items()}, 2)
+    steps = timing.in_turns(
+        {OURS: step, ON_BLAS: on_blas(step)}, {k: each[1] for k, each in theirs.items()}
+    )
+    best_step, best_pass = (min(times[name] for name in peers) for times in (steps, passes))
+    lead = Lead(best_step / steps[OURS], best_step / steps[ON_BLAS], best_pass / passes[OURS])
+    times = " / ".join(rounded(steps[name]) for name in (OURS, *peers))
+    print("|", " | ".join([graph, model, times, *(f"{x:.1f}×" for x in lead)]), "|", flush=True)
+    return lead
+
+
+def rounded(value: float) -> str:
+    return f"{value:.{1 if value < 10 else 0}f}"
+
+
+def summarise(title: str, leads: list[Lead]) -> None:
+    cells = [
+        f"{statistics.geometric_mean(column):.1f}× (least {min(column):.1f}×)"
+        for column in zip(*leads, strict=True)
+    ]
+    print(f"| **{title}** | | |", " | ".join(cells), "|")
+
+
+def workload_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--models", nargs="+", choices=MODELS + OTHER_MODELS, default=MODELS)
+    return parser
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS[:4])
+    parser = workload_parser(__doc__)
+    parser.add_argument("--avx2", action="store_true", help="Hold every contender to AVX2.")
     options = parser.parse_args()
+    timing.restart_with(timing.TUNED_ALLOCATOR | (timing.AVX2 if options.avx2 else {}))
+    warnings.simplefilter("ignore")
 
-    order = " / ".join(CONTENDERS)
-    print(f"Each cell: {order}.")
-    print("PyG has no CSR form of cheb. Ratios are against the fastest peer.\n")
-    print("| Graph | Model | Step, ms | Ratio | Inference, ms | Ratio | Peak memory, MB |")
-    print("|---|---|---|---|---|---|---|")
-    ratios = []
+    print(f"PyTorch uses {torch.backends.cpu.get_cpu_capability()}.")
+    print(f"Times are for {' / '.join(CONTENDERS)}. PyG has no CSR form of cheb.\n")
+    print("| Graph | Model | Step, ms | Ratio | On PyTorch's BLAS | Inference ratio |")
+    print("|---" * 6 + "|")
+    leads: list[Lead] = []
+    with_dense_features: list[Lead] = []
     for graph in options.graphs:
-        for model in options.models:
-            able = [name for name in CONTENDERS if (name, model) not in UNSUPPORTED]
-            runs = [in_new_process(name, model, graph, options.data) for name in able]
-            steps, passes, peaks, logits = zip(*runs, strict=True)
-            for theirs in logits[1:]:  # the same work gives the same answer
-                np.testing.assert_allclose(theirs, logits[0], atol=1e-3 * abs(theirs).max())
-            step, inference = (min(times[1:]) / times[0] for times in (steps, passes))
-            ratios.append((step, inference))
-            cells = [graph, model, _cell(steps), f"{step:.1f}×", _cell(passes)]
-            print("|", " | ".join([*cells, f"{inference:.1f}×", _cell(peaks)]), "|", flush=True)
-    for name, column in zip(["Step", "Inference"], zip(*ratios, strict=True), strict=True):
-        mean = statistics.geometric_mean(column)
-        print(f"\n{name}: geometric mean {mean:.1f}×, least {min(column):.1f}×.")
-
-
-def _cell(values: tuple[float, ...]) -> str:
-    return " / ".join(f"{value:.{1 if value < 10 else 0}f}" for value in values)
+        work = WORKLOADS[graph](options.data)
+        own = [compare(graph, model, work) for model in options.models]
+        leads += own
+        if torch.is_tensor(as_features(work.x)):
+            with_dense_features += own
+    summarise("Geometric mean", leads)
+    summarise("With dense features", with_dense_features)
 
 
 if __name__ == "__main__":

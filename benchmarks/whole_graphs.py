@@ -20,7 +20,7 @@ import torch
 from torch import Tensor, nn
 
 import vicinal
-from benchmarks.training_step import median_ms
+from benchmarks.timing import median_ms
 from vicinal.estimators.graph_network import GraphNetwork
 from vicinal.features.packed_graphs import PackedGraphs
 from vicinal.notes import Notes

@@ -44,8 +44,26 @@ def cora(data: Path) -> Workload:
 
 
 def tolokers(data: Path) -> Workload:
-    file = np.load(data / "tolokers/tolokers.npz")
-    return _workload(file["node_features"], file["edges"], file["node_labels"], 3, 128)
+    return _from_arrays(data / "tolokers/tolokers.npz", num_layers=3, hidden=128)
+
+
+def minesweeper(data: Path) -> Workload:
+    return _from_arrays(data / "minesweeper/minesweeper.npz", num_layers=4, hidden=48)
+
+
+def _from_arrays(path: Path, num_layers: int, hidden: int) -> Workload:
+    file = np.load(path)
+    return _workload(file["node_features"], file["edges"], file["node_labels"], num_layers, hidden)
+
+
+def pubmed_dense(data: Path) -> Workload:
+    """PubMed's citations, with random features as wide as a small sentence encoder's."""
+    import polars as pl
+
+    y = pl.read_parquet(data / "pubmed-nofeatures/nodes.parquet")["label"].to_numpy()
+    pairs = pl.read_csv(data / "pubmed-nofeatures/edges.csv").to_numpy()
+    x = np.random.default_rng(0).standard_normal((len(y), 384), np.float32)
+    return _workload(x, pairs, y, num_layers=2, hidden=200)
 
 
 def facebook_pages(data: Path) -> Workload:
@@ -70,9 +88,19 @@ def skewed(nodes: int, edges: int) -> Workload:
     return _workload(x, pairs, y, num_layers=3, hidden=128)
 
 
+def uniform(nodes: int, edges: int) -> Workload:
+    """Every pair is as likely as any other, so no row stays in the cache for being popular."""
+    random = np.random.default_rng(0)
+    x, y = random.standard_normal((nodes, 100), np.float32), random.integers(10, size=nodes)
+    return _workload(x, random.integers(nodes, size=(edges, 2)), y, num_layers=3, hidden=96)
+
+
 WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "cora": cora,
-    "tolokers": tolokers,
     "facebook-pages": facebook_pages,
+    "minesweeper": minesweeper,
+    "tolokers": tolokers,
+    "pubmed-dense": pubmed_dense,
+    "uniform": lambda _: uniform(20_000, 500_000),
     "synthetic": lambda _: skewed(170_000, 1_152_000),
 }

@@ -35,7 +35,7 @@ _MOST_PARTIAL_SUMS = 32
 # fmt: off
 
 
-def _suits(x: Tensor, *widths: int) -> bool:
+def suits(x: Tensor, *widths: int) -> bool:
     is_plain = x.dtype == torch.float32 and _TILE_BYTES is not None
     return is_plain and len(x) > 0 and 0 < min(widths) <= max(widths) <= _WIDEST
 
@@ -82,7 +82,7 @@ def _put_row(out: Array, row: int, exists: bool, tile: Tile, adds: bool, total: 
 
 
 def product(x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
-    if not _suits(x, *w.shape) or not (plus is None or plus.is_contiguous()):
+    if not suits(x, *w.shape) or not (plus is None or plus.is_contiguous()):
         return reference.product(x, w, plus)
     out = empty(len(x), w.shape[1], x) if plus is None else plus
     chunks = even_chunks(len(x), max(_PRODUCTS_PER_CHUNK // w.numel(), 8 * _ROWS))
@@ -101,7 +101,7 @@ def _product(start: int, stop: int, tile: Tile, x: Array, w: Array, adds: bool, 
 
 
 def transposed_product(a: Tensor, b: Tensor) -> Tensor:
-    if not _suits(a, a.shape[1], b.shape[1]):
+    if not suits(a, a.shape[1], b.shape[1]):
         return reference.transposed_product(a, b)
     if 2 * b.shape[1] <= a.shape[1]:  # the wider one fills the vectors
         return transposed_product(b, a).T
