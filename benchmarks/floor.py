@@ -13,11 +13,13 @@ from typing import NamedTuple
 
 import torch
 
+from benchmarks.timing import seconds
 from benchmarks.training_step import actions
 from benchmarks.workloads import HEADS, WORKLOADS, Workload
 from vicinal.kernels import cpu
 from vicinal.ops.features import as_features
 
+GRAPHS = "tolokers", "facebook-pages", "synthetic"
 MODELS = "gcn", "sage", "gat", "gin"
 SECONDS, LEAST_ROUNDS = 6, 5
 
@@ -26,12 +28,6 @@ class Machine(NamedTuple):
     flops: float
     bytes_per_second: float
     cache_bytes: int
-
-
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 @torch.no_grad()
@@ -99,7 +95,7 @@ def in_turns(model: str, work: Workload) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=GRAPHS)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     options, machine = parser.parse_args(), measure_machine()
     print(f"{machine.flops / 1e9:.0f} GFLOP/s, {machine.bytes_per_second / 1e9:.0f} GB/s\n")

@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 import vicinal
-from benchmarks import contenders
+from benchmarks import contenders, timing
 from benchmarks.large import write_tables
 from benchmarks.workloads import DROPOUT, WORKLOADS, Workload
 from vicinal.io import launch
@@ -165,6 +165,8 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--as-rank", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if not options.as_rank:
+        timing.restart_with(timing.TUNED_ALLOCATOR)
     for part in [time_epochs] if options.as_rank else map(parts.get, options.parts):
         part(options.data)
 

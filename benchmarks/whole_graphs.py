@@ -5,6 +5,7 @@ python -m benchmarks.whole_graphs DATA [--only epoch]
 
 import argparse
 import copy
+import os
 import re
 import subprocess
 import sys
@@ -20,7 +21,8 @@ import torch
 from torch import Tensor, nn
 
 import vicinal
-from benchmarks.timing import median_ms
+from benchmarks import timing
+from benchmarks.contenders import plain
 from vicinal.estimators.graph_network import GraphNetwork
 from vicinal.features.packed_graphs import PackedGraphs
 from vicinal.notes import Notes
@@ -28,12 +30,6 @@ from vicinal.settings import Request, Sources
 from vicinal.tasks.graph import GraphTask
 from vicinal.training import Run
 from vicinal.training.adam import Adam
-
-
-def plain(linear: Any) -> nn.Linear:
-    twin = nn.Linear(*reversed(linear.weight.shape))
-    twin.load_state_dict(linear.state_dict())
-    return twin
 
 
 class PygTwin(nn.Module):
@@ -111,7 +107,7 @@ def epoch(data: Path) -> None:
                 loss.backward()
                 optimiser.step()
 
-        a, b = median_ms(ours), median_ms(theirs)
+        a, b = timing.in_turns({"Vicinal": ours}, {"PyG": theirs}, rounds=5).values()
         print(f"| {hidden} | {batch_size} | {a:,.0f} | {b:,.0f} | {b / a:.1f}× |", flush=True)
 
 
@@ -120,6 +116,7 @@ def memory(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         quick = {"model": "gine", "epochs": 1, "baselines": False}
         vicinal.fit("graph", graphs=table, label="SR-MMP", out=folder, **quick)
+        usual = {k: value for k, value in os.environ.items() if k not in timing.TUNED_ALLOCATOR}
         for rows in 20_000, 200_000:
             table.select("smiles").sample(rows, with_replacement=True, seed=0).write_csv(
                 f"{folder}/in.csv"
@@ -136,7 +133,7 @@ def memory(data: Path) -> None:
             )
             start, process = (
                 time.perf_counter(),
-                subprocess.Popen([sys.executable, *line], cwd=folder),
+                subprocess.Popen([sys.executable, *line], cwd=folder, env=usual),
             )
             # Not the child's own peak in ru_maxrss, which starts at its parent's size.
             status, peak = Path(f"/proc/{process.pid}/status"), 0
@@ -151,9 +148,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=["epoch", "memory"])
     options = parser.parse_args()
-    for part in epoch, memory:
-        if options.only in (None, part.__name__):
-            part(options.data)
+    if options.only != "memory":
+        timing.restart_with(timing.TUNED_ALLOCATOR)
+        epoch(options.data)
+    if options.only != "epoch":
+        memory(options.data)
 
 
 if __name__ == "__main__":

@@ -67,6 +67,13 @@ def command(monkeypatch, capsys):
 
 
 @pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def tiny_memory(monkeypatch):
     """Small graphs take the paths of large ones: many parts, and temporary files."""
     monkeypatch.setattr(scratch, "LARGE_BYTES", 500)

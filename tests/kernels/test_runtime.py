@@ -19,13 +19,6 @@ print(vicinal.ops.aggregate(torch.ones(2, 3), torch.tensor([[0, 1], [1, 1]])).su
 """
 
 
-@pytest.fixture
-def set_threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
-
-
 def star(leaves=10_000):
     spokes = torch.stack([torch.arange(1, leaves + 1), torch.zeros(leaves, dtype=torch.long)])
     return torch.cat([spokes, spokes.flip(0)], dim=1)

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from tests.graphs import messy_edges, output_and_gradients, path
 from vicinal import Graph, InputError, nn, ops
 from vicinal.models import GAE, GNN, FixedPointGNN
-from vicinal.ops import products
+from vicinal.ops import autograd
 
 CONVS = ["gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn", "cheb"]
 
@@ -26,7 +26,7 @@ def case(conv, dtype=torch.float32, **options):
 
 @pytest.fixture
 def every_product_is_large(monkeypatch):
-    monkeypatch.setattr(products, "_LARGE", 0)
+    monkeypatch.setattr(autograd, "_LEAST_FUSED_ROWS", 2)
 
 
 @pytest.mark.usefixtures("every_product_is_large")

@@ -43,6 +43,16 @@ class Csr:
         return Csr(self.offsets, self.neighbours, None), per_arc.index_select(0, self.arcs)
 
     @cached_property
+    def entries_of_arcs(self) -> Tensor:
+        """The inverse of `arcs`."""
+        entries = torch.arange(
+            self.num_arcs, dtype=index_dtype(self.num_arcs), device=self.offsets.device
+        )
+        if self.arcs is None:
+            return entries
+        return torch.empty_like(entries).index_put_([self.arcs], entries)
+
+    @cached_property
     def chunks(self) -> NDArray[np.int64]:
         """Row boundaries that share out the work evenly, however skewed the degrees."""
         work = self.offsets.numpy() + _ENTRIES_PER_ROW * np.arange(self.num_rows + 1)

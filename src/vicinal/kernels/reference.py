@@ -48,6 +48,28 @@ def product(x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
     return x @ w if torch.is_grad_enabled() else torch.mm(x, w, out=empty(len(x), w.shape[1], x))
 
 
+def activated_product(
+    x: Tensor,
+    w: Tensor,
+    plus: Tensor | None,
+    bias: Tensor | None,
+    relu: bool,
+    rate: float,
+    seed: int,
+) -> Tensor:
+    """`product`, and then `activate` in place."""
+    out = product(x, w, plus)
+    return activate(out, bias, relu, rate, seed, out)
+
+
+def transposed(x: Tensor) -> Tensor:
+    return x.T.contiguous()
+
+
+def column_sums(x: Tensor) -> Tensor:
+    return wide(x).sum(0)
+
+
 def transposed_product(a: Tensor, b: Tensor) -> Tensor:
     return a.T @ b
 
@@ -127,6 +149,56 @@ def additive_softmax_backward(
     grad = softmax_backward(csr, alpha, grad)
     grad = torch.where(_additive_scores(csr, source, destination, edge) > 0, grad, slope * grad)
     return grad, _sum_rows(csr, _ends(csr)[0], grad)
+
+
+def attend(
+    csr: Csr, x: Tensor, attention: Tensor, slope: float, rate: float, seed: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """out[i] = Σ dropout(α_ij) x[j], where α is the `additive_softmax` of x's own scores.
+
+    `attention` is [2, heads, channels], for sources and then destinations, which are the first rows
+    of `x`. The arcs come in the order of their entries. The other results serve the backward pass:
+    the sources' scores; each destination's score, peak, 1 / Σ exp(score - peak) and Σ α · slope.
+    """
+    source, destination = _node_scores(x, attention, csr.num_rows)
+    rows, _ = _ends(csr)
+    scores = _additive_scores(csr, source, destination, None)
+    slopes = torch.full_like(scores, slope).masked_fill(scores > 0, 1)
+    peak = _max_rows(csr, rows, slopes * scores)
+    scale = 1 / _sum_rows(csr, rows, (slopes * scores - peak[rows]).exp()).clamp(min=1)
+    alpha = softmax(csr, slopes * scores)
+    out = weighted_sum(csr, _drop(alpha, rate, seed), x, None)
+    mean_slope = _sum_rows(csr, rows, alpha * slopes)
+    return out, source, torch.cat([destination, peak, scale, mean_slope], 1)
+
+
+def attend_backward(
+    csr: Csr,
+    transpose: Csr,
+    x: Tensor,
+    attention: Tensor,
+    slope: float,
+    rate: float,
+    seed: int,
+    _source_scores: Tensor,
+    _statistics: Tensor,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Gradients for `x` and `attention`."""
+    scores = *_node_scores(x, attention, csr.num_rows), None, slope
+    alpha = additive_softmax(csr, *scores)
+    grad_x, grad_kept = weighted_sum_backward(
+        transpose, _drop(alpha, rate, seed), wide(x), wide(grad)
+    )
+    grad_arcs, grad_destination = additive_softmax_backward(
+        csr, *scores, alpha, _drop(grad_kept, rate, seed)
+    )
+    grad_source = _sum_rows(transpose, _ends(csr)[1], grad_arcs)
+    others = grad_source.new_zeros(len(x) - csr.num_rows, grad_source.shape[1])
+    grad_scores = torch.stack([grad_source, torch.cat([grad_destination, others])])[..., None]
+    grad_x = grad_x + (grad_scores * attention[:, None]).sum(0).flatten(1)
+    grad_attention = (grad_scores * wide(x).unflatten(1, attention.shape[1:])).sum(1)
+    return grad_x.to(x.dtype), grad_attention
 
 
 def rectified_sum(
@@ -211,6 +283,105 @@ def activate_backward(
     """Gradients for `x` and `bias`. `out` is read only under `relu`."""
     kept = _drop(wide(torch.where(out > 0, grad, 0) if relu else grad), rate, seed)
     return kept.to(grad.dtype), kept.sum(0)
+
+
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and variance."""
+    return wide(x).mean(0), wide(x).var(0, correction=0)
+
+
+def batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    relu: bool,
+    rate: float,
+    seed: int,
+) -> Tensor:
+    """dropout(relu(weight · (x - mean) / √(variance + eps) + bias))."""
+    standard = (x - mean) * (variance + eps).rsqrt()
+    return activate(weight * standard, bias, relu, rate, seed, torch.empty_like(x))
+
+
+def batch_norm_backward(
+    x: Tensor,
+    _mean: Tensor,
+    _variance: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    relu: bool,
+    rate: float,
+    seed: int,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Gradients for `x`, `weight` and `bias`, where the mean and the variance are x's own."""
+    grad_x, *others = _norm_backward(wide(x), 0, weight, bias, eps, relu, rate, seed, grad)
+    return grad_x.to(x.dtype), *others
+
+
+def layer_norm(
+    x: Tensor,
+    shift: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    relu: bool,
+    rate: float,
+    seed: int,
+) -> Tensor:
+    """As `batch_norm` of x + shift, but with each row's own mean and variance."""
+    standard, _ = _standardised(wide(x) if shift is None else x + shift, 1, eps)
+    return activate(weight * standard, bias, relu, rate, seed, torch.empty_like(x))
+
+
+def layer_norm_backward(
+    x: Tensor,
+    shift: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    relu: bool,
+    rate: float,
+    seed: int,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Gradients for `x`, `shift`, `weight` and `bias`."""
+    z = wide(x) if shift is None else x + shift
+    grad_z, *others = _norm_backward(z, 1, weight, bias, eps, relu, rate, seed, grad)
+    return grad_z.to(x.dtype), grad_z.sum(0), *others
+
+
+def _standardised(x: Tensor, dim: int, eps: float) -> tuple[Tensor, Tensor]:
+    """(x - mean) / deviation along a dimension, and 1 / deviation."""
+    inverse = (x.var(dim, correction=0, keepdim=True) + eps).rsqrt()
+    return (x - x.mean(dim, keepdim=True)) * inverse, inverse
+
+
+def _norm_backward(
+    x: Tensor,
+    dim: int,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    relu: bool,
+    rate: float,
+    seed: int,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    standard, inverse = _standardised(x, dim, eps)
+    grad, grad_bias = activate_backward(weight * standard + bias, relu, rate, seed, wide(grad))
+    g = weight * grad
+    grad_x = g - g.mean(dim, keepdim=True) - standard * (g * standard).mean(dim, keepdim=True)
+    return inverse * grad_x, (grad * standard).sum(0), grad_bias
+
+
+def _node_scores(x: Tensor, attention: Tensor, num_destinations: int) -> tuple[Tensor, Tensor]:
+    scores = (wide(x).unflatten(1, attention.shape[1:]) * attention[:, None]).sum(3)
+    return scores[0], scores[1, :num_destinations]
 
 
 def _plus_edge(z: Tensor, edge: Tensor | None, lift: Tensor | None) -> Tensor:

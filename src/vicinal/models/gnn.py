@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph, GraphLike, resolve
-from vicinal.graph.block import Block, on_arcs
+from vicinal.graph.block import Block, block_sizes, on_arcs
 from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
-from vicinal.nn.hooks import is_hooked
+from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
+from vicinal.nn.residual import Residual
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, device_of, drop, to_dense
@@ -237,7 +238,11 @@ class GNN(nn.Module):
 
     def _input_layer(self, x: Features) -> Features:
         x = drop(x, self._input_dropout if self.training else 0)
-        return x if self.input is None else self._activate(self.input(x))
+        if self.input is None:
+            return x
+        if self._activation == "relu" and is_plain(self.input, Linear):
+            return self.input(x, self._fused_activation())
+        return self._activate(self.input(x))
 
     def _joined(self, outputs: Sequence[Any]) -> Features:
         """Combine the layers' outputs by jumping knowledge. Without it, there is only one."""
@@ -250,15 +255,29 @@ class GNN(nn.Module):
     def _hidden_layer(self, layer: int, x: Features, hop: _Hop) -> Tensor:
         graph, edges = hop
         conv = self.convs[layer]
-        is_relu_next = self._activation == "relu" and not self.norms and not self._residual
-        if is_relu_next and not is_hooked(conv):  # A hook sees the output before the activation.
-            return conv(x, graph, **edges, activation=self._fused_activation())
+        skip = self.skips[layer] if self.skips else None
+        norm = self.norms[layer] if self.norms else None
+        if self._activation == "relu" and _can_fuse(conv, skip):
+            return conv(x, graph, **edges, activation=self._after_conv(x, graph, skip, norm))
         h = conv(x, graph, **edges)
-        if self.skips:
-            h = h + self.skips[layer](at_destinations(x, graph))
+        if skip is not None:
+            h = h + skip(at_destinations(x, graph))
         elif self._residual and x.shape[1] == h.shape[1]:
             h = h + to_dense(at_destinations(x, graph))
-        return self._activate(self.norms[layer](h) if self.norms else h)
+        return self._activate(h if norm is None else norm(h))
+
+    def _after_conv(self, x: Features, graph: Any, skip: Any, norm: Any) -> Activation:
+        """Return the rest of a hidden layer, which `conv` fuses with its own work."""
+        activation = self._fused_activation()
+        if norm is None and not self._residual:
+            return activation
+        residual = partial(Residual, relu=True, dropout=activation.dropout, norm=norm)
+        if skip is not None:
+            # A term takes the first rows by itself, and those are the destinations of one type.
+            is_typed_block = isinstance(graph, Block) and len(block_sizes(graph)) > 1
+            rows = at_destinations(x, graph) if is_typed_block else x
+            return residual(skip=skip.term(rows), skip_bias=skip.bias)
+        return residual(skip=at_destinations(x, graph) if self._residual else None)
 
     def _activate(self, h: Tensor) -> Tensor:
         if self._activation == "elu":
@@ -280,6 +299,12 @@ class GNN(nn.Module):
             if name != accepted:
                 raise InputError(f"{self._conv!r} layers take {accepted}, not {name}.")
         return given
+
+
+def _can_fuse(conv: nn.Module, skip: nn.Module | None) -> bool:
+    """A hook must see a layer's own output, and another library's layer takes no `activation`."""
+    is_ours = type(conv).__module__.startswith("vicinal.")
+    return is_ours and not is_hooked(conv) and (skip is None or is_plain(skip, Linear))
 
 
 def _hop_on_block(block: Block, edges: dict[str, Any], device: torch.device) -> _Hop:

@@ -35,7 +35,7 @@ class AttendedArcs:
     def edge_term(
         self, edge_attr: Tensor | None, lin: Linear | None, fill: float | Tensor | str
     ) -> tuple[Tensor, Tensor] | tuple[None, None]:
-        """e and W_e as `Linear.factors` gives them, if the layer has both."""
+        """e and W_e as `Linear.term` gives them, if the layer has both."""
         if edge_attr is None:
             return None, None
         if lin is None:
@@ -49,7 +49,7 @@ class AttendedArcs:
         if lin.is_plain:
             return e, lin.weight_for(e.shape[1])
         given_order = self.origin.argsort()  # a hook sees the edges as its user listed them
-        mapped, identity = lin.factors(e[given_order])
+        mapped, identity, _ = lin.term(e[given_order])
         return to_dense(mapped)[given_order.argsort()], identity
 
     def _loop_features(self, edge_attr: Tensor, fill: float | Tensor | str) -> Tensor:

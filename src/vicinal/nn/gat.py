@@ -4,14 +4,15 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.graph import GraphLike
-from vicinal.nn.attention import attended_arcs, fold, listed, merge_heads
+from vicinal.nn.attention import AttendedArcs, attended_arcs, fold, listed, merge_heads
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
-from vicinal.nn.linear import Factors, Linear, glorot_, optional_bias, reset_all
+from vicinal.nn.linear import Linear, glorot_, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation, check_rate
+from vicinal.ops.attention import attend, can_attend
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import additive_softmax
 from vicinal.ops.features import Features, take_rows
-from vicinal.ops.products import linear
+from vicinal.ops.products import Term, linear
 from vicinal.ops.sparse import SparseMatrix
 
 
@@ -95,58 +96,71 @@ class GATConv(nn.Module):
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index, size=size)
         arcs = attended_arcs(adjacency, self.add_self_loops)
 
-        at_source, at_destination = self._factors(x_j, x_i, isinstance(x, tuple | list))
-        wx_j = linear(*at_source)
-        source, destination = self._node_scores(
-            at_source, at_destination, wx_j, adjacency.num_destinations
-        )
-        e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
-        edge = None
-        if e is not None and w_e is not None and self.att_edge is not None:
-            edge = linear(e.to(wx_j.dtype), fold(self.att_edge, w_e))
-
-        alpha = additive_softmax(arcs.adjacency, source, destination, edge, self.negative_slope)
-        if self.training:
-            alpha = Activation(dropout=self.dropout)(alpha)
-            wx_j = Activation(dropout=self.value_dropout)(wx_j)
-        h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ wx_j, self.heads, self.concat)
+        is_pair = isinstance(x, tuple | list)
+        at_source, at_destination = self._terms(x_j, x_i, is_pair)
+        wx_j = linear(at_source.x, at_source.weight)
+        dropout = self.dropout if self.training else 0.0
+        value_dropout = self.value_dropout if self.training else 0.0
+        a = torch.cat([self.att_src, self.att_dst])
+        needs_alpha = return_attention_weights or edge_attr is not None or value_dropout
+        if not (needs_alpha or is_pair) and self.lin and can_attend(arcs.adjacency, wx_j, a):
+            h = attend(arcs.adjacency, wx_j, a, self.negative_slope, dropout)
+        else:
+            scores = self._node_scores(at_source, at_destination, wx_j, adjacency.num_destinations)
+            edge = self._edge_scores(arcs, edge_attr, wx_j.dtype)
+            alpha = additive_softmax(arcs.adjacency, *scores, edge, self.negative_slope)
+            alpha = Activation(dropout=dropout)(alpha)
+            h = SparseMatrix(arcs.adjacency, alpha) @ Activation(dropout=value_dropout)(wx_j)
+        h = merge_heads(h, self.heads, self.concat)
 
         if self.res is not None and x_i is not None:
             h = self.res(x_i, plus=h)
         h = activation(h, self.bias, inplace=True)
         return (h, listed(arcs, alpha)) if return_attention_weights else h
 
-    def _factors(
+    def _edge_scores(
+        self, arcs: AttendedArcs, edge_attr: Tensor | None, dtype: torch.dtype
+    ) -> Tensor | None:
+        """a_edge · W_e e_ij, as [arcs, heads]."""
+        e, w_e = arcs.edge_term(edge_attr, self.lin_edge, self.fill_value)
+        if e is None or w_e is None or self.att_edge is None:
+            return None
+        return linear(e.to(dtype), fold(self.att_edge, w_e))
+
+    def _terms(
         self, x_j: Features, x_i: Features | None, is_pair: bool
-    ) -> tuple[Factors, Factors | None]:
+    ) -> tuple[Term, Term | None]:
         """x and W at the sources, and at the destinations. One matrix is mapped only once."""
-        at_source = (self.lin or self.lin_src).factors(x_j)
+        at_source = (self.lin or self.lin_src).term(x_j)
         if x_i is None:
             return at_source, None
         if self.lin is not None and x_i is x_j:
             return at_source, at_source
         if self.lin is None or is_pair or at_source.x is x_j:
-            return at_source, (self.lin or self.lin_dst).factors(x_i)
+            return at_source, (self.lin or self.lin_dst).term(x_i)
         first_rows = take_rows(at_source.x, slice(x_i.shape[0]))  # these are a block's destinations
-        return at_source, Factors(first_rows, at_source.weight)
+        return at_source, Term(first_rows, at_source.weight)
 
     def _node_scores(
         self,
-        at_source: Factors,
-        at_destination: Factors | None,
+        at_source: Term,
+        at_destination: Term | None,
         wx_j: Tensor,
         num_destinations: int,
-    ) -> tuple[Tensor, ...]:
+    ) -> tuple[Tensor, Tensor]:
         """a_src · W x_j and a_dst · W x_i, each [nodes, heads]."""
-        x_j, w = at_source
+        x_j, w, _ = at_source
         if at_destination is at_source:
             both = torch.cat([self.att_src, self.att_dst])
             if isinstance(x_j, SparseMatrix) or x_j.shape[1] <= wx_j.shape[1]:
-                return linear(x_j, fold(both, w)).chunk(2, dim=1)
-            identity = torch.eye(wx_j.shape[1], dtype=both.dtype, device=both.device)
-            return linear(wx_j, fold(both, identity)).chunk(2, dim=1)
+                scores = linear(x_j, fold(both, w))
+            else:
+                identity = torch.eye(wx_j.shape[1], dtype=both.dtype, device=both.device)
+                scores = linear(wx_j, fold(both, identity))
+            source, destination = scores.chunk(2, dim=1)
+            return source, destination
         source = linear(x_j, fold(self.att_src, w))
         if at_destination is None:
             return source, source.new_zeros(num_destinations, self.heads)
-        x_i, w = at_destination
+        x_i, w, _ = at_destination
         return source, linear(x_i, fold(self.att_dst, w))

@@ -5,11 +5,11 @@ from torch import Tensor, nn
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike, resolve
 from vicinal.nn.linear import Linear, optional_bias
+from vicinal.nn.residual import activated_sum
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, dtype_of
 from vicinal.ops.operators import gcn_matrix, sum_matrix
-from vicinal.ops.products import propagate
 
 # The powers of 1 / D̃ on the left and the right.
 _FORMS = {"symmetric": (0.5, 0.5), "mean": (1.0, 0.0), "sum": (0.0, 0.0)}
@@ -67,4 +67,4 @@ class GCNConv(nn.Module):
             a = gcn_matrix(adjacency, weight, dtype_of(x), self._loop_weight, _FORMS[self.form])
         else:
             a = sum_matrix(adjacency, weight, dtype_of(x))
-        return activation(propagate(a, *self.lin.factors(x)), self.bias, inplace=True)
+        return activated_sum([self.lin.term(x, a)], self.bias, activation)

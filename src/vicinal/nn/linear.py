@@ -1,23 +1,18 @@
 """The linear map inside layers."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.nn.hooks import is_hooked, is_plain
+from vicinal.nn.residual import activated_sum
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.features import Features, to_dense
-from vicinal.ops.products import linear
-
-
-class Factors(NamedTuple):
-    """x @ weight.T, not yet multiplied out."""
-
-    x: Features
-    weight: Tensor
+from vicinal.ops.products import Term
+from vicinal.ops.sparse import SparseMatrix
 
 
 class Linear(nn.Module):
@@ -71,13 +66,13 @@ class Linear(nn.Module):
             self._materialise(in_channels)
         return self.weight
 
-    def factors(self, x: Features) -> Factors:
-        """X and W, for a layer that places the product itself. If not plain, the output and I."""
+    def term(self, x: Features, matrix: SparseMatrix | None = None) -> Term:
+        """A X Wᵀ, for a layer that places the product itself. If not plain, the output and I."""
         if self.is_plain:
-            return Factors(x, self.weight_for(x.shape[1]))
+            return Term(x, self.weight_for(x.shape[1]), matrix)
         dtype = next(self.parameters()).dtype
         h = self(to_dense(x).to(dtype))
-        return Factors(h, torch.eye(h.shape[1], dtype=dtype, device=h.device))
+        return Term(h, torch.eye(h.shape[1], dtype=dtype, device=h.device), matrix)
 
     def __call__(
         self, x: Features, activation: Activation = IDENTITY, *, plus: Tensor | None = None
@@ -91,7 +86,7 @@ class Linear(nn.Module):
     def forward(
         self, x: Features, activation: Activation = IDENTITY, plus: Tensor | None = None
     ) -> Tensor:
-        return activation(linear(x, self.weight_for(x.shape[1]), plus), self.bias, inplace=True)
+        return activated_sum([Term(x, self.weight_for(x.shape[1]))], self.bias, activation, plus)
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, bias={self.bias is not None}"

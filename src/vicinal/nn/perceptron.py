@@ -5,9 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from vicinal.nn.hooks import is_plain
+from vicinal.nn.residual import activated_sum
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.features import Features, to_dense
-from vicinal.ops.products import linear, propagate
+from vicinal.ops.products import Term, affine
 from vicinal.ops.sparse import SparseMatrix
 
 
@@ -24,11 +25,11 @@ def apply_to_product(
         if not is_plain(step, nn.Linear) or (h is not None and h.ndim != 2):
             h = step(h)
             continue
-        h = propagate(matrix, x, step.weight) if h is None else linear(h, step.weight)  # type: ignore[arg-type]
+        term = Term(x, step.weight, matrix) if h is None else Term(h, step.weight)
         if not steps:
-            return activation(h, step.bias, inplace=True)
+            return activated_sum([term], step.bias, activation)
         relu = is_plain(steps[0], nn.ReLU)
-        h = (RELU if relu else IDENTITY)(h, step.bias, inplace=True)
+        h = affine([term], step.bias, RELU if relu else IDENTITY)
         steps = steps[relu:]
     assert h is not None
     return activation(h)

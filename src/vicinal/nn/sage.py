@@ -9,12 +9,13 @@ from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, reset_all
+from vicinal.nn.residual import activated_sum
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.aggregation import aggregate, reduction_name
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, dtype_of, to_dense
 from vicinal.ops.operators import LINEAR_REDUCTIONS, require_one_kind, with_loops
-from vicinal.ops.products import propagate
+from vicinal.ops.products import Term
 
 
 class SAGEConv(nn.Module):
@@ -75,9 +76,13 @@ class SAGEConv(nn.Module):
                 weight = with_loops(
                     weight, origin, weight.new_ones(adjacency.shape[0], *weight.shape[1:])
                 )
+        own = []
+        if self.lin_r is not None and x_i is not None:
+            # In one matrix the destinations come first, and the two terms can share their work.
+            is_shared = self.lin_r.is_plain and not isinstance(x, tuple | list)
+            own.append(self.lin_r.term(x_j if is_shared else x_i))
         if self.lin is not None:
             x_j = self.lin(x_j, RELU)
-        own = None if self.lin_r is None or x_i is None else self.lin_r(x_i)
         if self.normalize:
             h = self._combined(x_j, adjacency, weight, own, IDENTITY)
             return activation(nn.functional.normalize(h))
@@ -88,15 +93,16 @@ class SAGEConv(nn.Module):
         x: Features,
         adjacency: Adjacency,
         weight: Tensor | None,
-        own: Tensor | None,
+        own: list[Term],
         activation: Activation,
     ) -> Tensor:
         """activation(W_l · aggr_j(x_j) + own + b)."""
         matrix = LINEAR_REDUCTIONS.get(self._reductions[0])
         if matrix and len(self._reductions) == 1 and self.lin_l.is_plain:  # W_l may go first
-            h = propagate(matrix(adjacency, weight, dtype_of(x)), *self.lin_l.factors(x), plus=own)
-            return activation(h, self.lin_l.bias, inplace=True)
+            neighbours = self.lin_l.term(x, matrix(adjacency, weight, dtype_of(x)))
+            return activated_sum([neighbours, *own], self.lin_l.bias, activation)
         x = to_dense(x)
         parts = [aggregate(x, adjacency, name, edge_weight=weight) for name in self._reductions]
         aggregated = parts[0] if len(parts) == 1 else torch.cat(parts, 1)
-        return self.lin_l(aggregated, activation, plus=own)
+        bias = self.lin_l.bias if self.lin_l.is_plain else None  # If not, the term includes it.
+        return activated_sum([self.lin_l.term(aggregated), *own], bias, activation)

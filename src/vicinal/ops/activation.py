@@ -45,8 +45,13 @@ class Activation:
                 x = (x if inplace else x.clone()).add_(bias)
                 inplace = True
             return (x.relu_() if inplace else x.relu()) if self.relu else x
-        seed = int(torch.randint(2**31, (), device="cpu")) if self.dropout else 0
-        return _Activate.apply(x, bias, self.relu, float(self.dropout), seed, inplace)
+        return _Activate.apply(x, bias, *drawn(self), inplace)
+
+
+def drawn(activation: Activation) -> tuple[bool, float, int]:
+    """The kernels' arguments: whether to rectify, the rate, and a new seed for the mask."""
+    seed = int(torch.randint(2**31, (), device="cpu")) if activation.dropout else 0
+    return activation.relu, float(activation.dropout), seed
 
 
 def check_rate(name: str, rate: float) -> None:
@@ -73,10 +78,18 @@ class _Activate(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (out,) = ctx.saved_tensors
-        relu, rate, _ = ctx.options
-        if relu or rate:
-            out = out if relu else grad  # unread, but one compiled kernel then serves both
-            grad, grad_bias = backward_backend(grad).activate_backward(out, *ctx.options, grad)
-        else:
-            grad_bias = grad.sum(0, dtype=wide_dtype(grad.dtype))
-        return grad, grad_bias if ctx.needs_input_grad[1] else None, None, None, None, None
+        grad, grad_bias = activation_backward(out, ctx.options, grad, ctx.needs_input_grad[1])
+        return grad, grad_bias, None, None, None, None
+
+
+def activation_backward(
+    out: Tensor | None, options: tuple[bool, float, int], grad: Tensor, needs_bias: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Gradients for the input and the bias. `out` is needed only after a ReLU."""
+    relu, rate, _ = options
+    kernels = backward_backend(grad)
+    if not (relu or rate):
+        return grad, kernels.column_sums(grad) if needs_bias else None
+    out = grad if out is None else out  # unread, but one compiled kernel then serves both
+    grad, grad_bias = kernels.activate_backward(out, *options, grad)
+    return grad, grad_bias if needs_bias else None

@@ -14,6 +14,14 @@ from vicinal.kernels import backend_for, reference
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# With fewer rows, a fused kernel saves too little to pay for compiling it.
+_LEAST_FUSED_ROWS = 256
+
+
+def is_worth_fusing(rows: int, like: Tensor) -> bool:
+    """Whether to use the kernels that do several steps at once, which only the CPU has."""
+    return rows >= _LEAST_FUSED_ROWS and like.is_cpu and backend_for(like) is not reference
+
 
 def backward_backend(like: Tensor) -> ModuleType:
     """Under `create_graph`, the reference, which autograd can differentiate again."""

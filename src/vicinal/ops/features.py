@@ -100,6 +100,10 @@ def take_rows(x: Features, rows: Tensor | slice) -> Features:
     return SparseMatrix(Compressed(taken, x.shape[1]), values[:, 0].index_select(0, entries))
 
 
+def first_rows(x: Features, count: int) -> Features:
+    return x if x.shape[0] == count else take_rows(x, slice(count))
+
+
 def moved(x: Features, device: torch.device | str) -> Features:
     if isinstance(x, Tensor):
         return x.to(device)

@@ -1,73 +1,122 @@
-"""X Wᵀ and A X Wᵀ, by the cheapest route. Results are fresh, so callers may overwrite them."""
+"""activation(Σ A X Wᵀ + b), by the cheapest route. Results are fresh, so may be overwritten."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
-from vicinal.kernels import backend_for
-from vicinal.ops.autograd import backward_backend
-from vicinal.ops.features import Features, to_dense
+from vicinal.ops import fused
+from vicinal.ops.activation import IDENTITY, Activation
+from vicinal.ops.features import Features, first_rows
 from vicinal.ops.sparse import SparseMatrix
 
-# Below this many multiplications, calling our kernel costs more than it saves.
-_LARGE = 1 << 22
-_NARROWEST = 16  # a narrower product takes as long
 _FEW_ROWS = 2
+
+
+class Term(NamedTuple):
+    """matrix @ x @ weight.T, not yet multiplied out.
+
+    Without a matrix it is x @ weight.T, for as many of the first rows as the sum has.
+    """
+
+    x: Features
+    weight: Tensor
+    matrix: SparseMatrix | None = None
 
 
 def linear(x: Features, weight: Tensor, plus: Tensor | None = None) -> Tensor:
     """x @ weight.T + plus. `plus` is overwritten."""
-    if x.shape[1] != weight.shape[1]:
-        raise InputError(f"The layer takes {weight.shape[1]} channels, but got {x.shape[1]}.")
+    return affine([Term(x, weight)], plus=plus)
+
+
+def affine(
+    terms: Sequence[Term],
+    bias: Tensor | None = None,
+    activation: Activation = IDENTITY,
+    plus: Tensor | None = None,
+) -> Tensor:
+    """activation(Σ terms + bias + plus). `plus` is overwritten.
+
+    A term with a matrix comes first. The terms of one x share an autograd node, and those that
+    have no matrix share a product.
+    """
+    first = terms[0]
+    rows = next(each for each in (first.matrix, plus, first.x) if each is not None).shape[0]
+    *earlier, last = _by_input(terms, rows)
+    for maps in earlier:
+        plus = _applied(maps, None, IDENTITY, plus)
+    return _applied(last, bias, activation, plus)
+
+
+def _by_input(terms: Sequence[Term], rows: int) -> list[fused.Maps]:
+    groups: list[fused.Maps] = []
+    for x, weight, matrix in map(_with_constant_aggregated, terms):
+        if x.shape[1] != weight.shape[1]:
+            raise InputError(f"The layer takes {weight.shape[1]} channels, but got {x.shape[1]}.")
+        if matrix is not None:
+            groups.append(fused.Maps(x, rows, None, matrix, weight, _maps_first(x, weight, matrix)))
+        elif groups and groups[-1].x is x:
+            own = groups[-1].own
+            groups[-1] = groups[-1]._replace(own=weight if own is None else own + weight)
+        else:
+            groups.append(fused.Maps(x, rows, weight))
+    return groups
+
+
+def _is_training_on_constant(x: Features, weight: Tensor, matrix: SparseMatrix) -> bool:
+    is_constant = not (x.requires_grad or matrix.requires_grad)
+    return is_constant and torch.is_grad_enabled() and weight.requires_grad
+
+
+def _maps_first(x: Features, weight: Tensor, matrix: SparseMatrix) -> bool:
+    """Whether A (X Wᵀ) costs less than (A X) Wᵀ."""
+    width_out, width_in = weight.shape
+    # An input that needs no gradient saves the backward aggregation, and may not have changed.
+    is_narrowing = width_in > width_out * (2 if _is_training_on_constant(x, weight, matrix) else 1)
+    has_few_rows = _FEW_ROWS * matrix.shape[0] < matrix.shape[1]  # so W has far fewer to map
+    return isinstance(x, SparseMatrix) or (is_narrowing and not has_few_rows)
+
+
+def _with_constant_aggregated(term: Term) -> Term:
+    """Aggregate an input that stays the same from step to step only once."""
+    x, weight, matrix = term
+    if matrix is None or not matrix.reused or x.requires_grad or _maps_first(x, weight, matrix):
+        return term
+    assert isinstance(x, Tensor)
+    if _is_training_on_constant(x, weight, matrix) or x in matrix.products:
+        return Term(matrix.products.get(x, None, lambda: matrix @ x), weight)
+    return term
+
+
+def _applied(
+    maps: fused.Maps, bias: Tensor | None, activation: Activation, plus: Tensor | None
+) -> Tensor:
+    x, rows, own, matrix, weight, maps_first = maps
+    if not torch.is_autocast_enabled("cpu") and fused.suits(maps, bias, plus):
+        return fused.affine(maps, bias, activation, plus)
+    h = plus if own is None else _product(first_rows(x, rows), own, plus)
+    if matrix is not None:
+        assert weight is not None
+        if maps_first:
+            h = matrix.times(_product(x, weight, None), h)
+        else:
+            assert isinstance(x, Tensor)
+            h = _product(matrix @ x, weight, h)
+    assert h is not None
+    return activation(h, bias, inplace=True)
+
+
+def _product(x: Features, weight: Tensor, plus: Tensor | None) -> Tensor:
     if torch.is_autocast_enabled(device := weight.device.type) and weight.dtype != torch.float64:
         dtype = torch.get_autocast_dtype(device)
         weight = weight.to(dtype)
         plus = None if plus is None else plus.to(dtype)
         x = x.to(dtype) if isinstance(x, Tensor) else x
+    maps = fused.Maps(x, x.shape[0], weight)
+    if fused.suits(maps, None, plus):
+        return fused.affine(maps, None, IDENTITY, plus)
     if isinstance(x, SparseMatrix):
         return x.times(weight.T, plus)
-    is_fit = x.is_cpu and weight.is_cpu and x.dtype == weight.dtype
-    is_fit &= plus is None or (plus.dtype, plus.shape) == (x.dtype, (len(x), len(weight)))
-    if is_fit and len(x) * weight.shape[1] * max(len(weight), _NARROWEST) >= _LARGE:
-        return _LargeLinear.apply(x, weight, plus)
     return torch.nn.functional.linear(x, weight) if plus is None else plus.addmm_(x, weight.T)
-
-
-def propagate(
-    matrix: SparseMatrix, x: Features, weight: Tensor, plus: Tensor | None = None
-) -> Tensor:
-    """matrix @ x @ weight.T + plus, aggregating on the narrower side. `plus` is overwritten."""
-    width_out, width_in = weight.shape
-    # An input that needs no gradient saves the backward aggregation, and may not have changed.
-    is_constant = not (x.requires_grad or matrix.requires_grad)
-    training_on_constant = is_constant and torch.is_grad_enabled() and weight.requires_grad
-    is_narrowing = width_in > width_out * (2 if training_on_constant else 1)
-    has_few_rows = _FEW_ROWS * matrix.shape[0] < matrix.shape[1]  # so W has far fewer to map
-    if isinstance(x, SparseMatrix) or (is_narrowing and not has_few_rows):
-        return matrix.times(linear(x, weight), plus)
-    dense = to_dense(x)
-    if is_constant and matrix.reused and (training_on_constant or dense in matrix.products):
-        return linear(matrix.products.get(dense, None, lambda: matrix @ dense), weight, plus)
-    return linear(matrix @ dense, weight, plus)
-
-
-class _LargeLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, plus: Tensor | None) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        if plus is not None:
-            ctx.mark_dirty(plus)
-        return backend_for(x).product(x, weight.T, plus)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = ctx.saved_tensors
-        kernels = backward_backend(grad)
-        needs_x, needs_weight, needs_plus = ctx.needs_input_grad
-        return (
-            kernels.product(grad, weight, None) if needs_x else None,
-            kernels.transposed_product(grad, x) if needs_weight else None,
-            grad if needs_plus else None,
-        )

@@ -6,11 +6,13 @@ from torch import Tensor
 
 from vicinal.kernels.cpu.jit import helper
 from vicinal.kernels.cpu.launch import (
+    SUM_TILE_BYTES,
     ahead,
     arc_of,
     entries,
     launch_on,
     per_arc,
+    prefetch_ahead,
     prefetch_arc,
     weighted,
 )
@@ -38,7 +40,7 @@ def _heads(weight: Tensor | None) -> int:
 
 def weighted_sum(csr: Csr, weight: Tensor | None, x: Tensor, plus: Tensor | None) -> Tensor:
     out = empty(csr.num_rows, x.shape[1], x)
-    launch_on(csr, _sum, x, _heads(weight), weight, x, plus, out)
+    launch_on(csr, _sum, x, _heads(weight), weight, x, plus, out, tile_bytes=SUM_TILE_BYTES)
     return out
 
 
@@ -50,7 +52,7 @@ def _sum(
     for row in range(start, stop):
         total = fill(tile, 0) if plus is None else load(plus, row, tile)
         for entry in entries(offsets, row):
-            prefetch(x, ahead(neighbours, entry), tile)
+            prefetch_ahead(x, neighbours, entry, tile)
             prefetch_arc(weight, arcs, entry, tile)
             total += weighted(weight, arc_of(arcs, entry), tile, load(x, neighbours[entry], tile))
         store(out, row, tile, total)

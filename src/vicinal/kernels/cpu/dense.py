@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from vicinal.kernels import reference
+from vicinal.kernels.cpu.activation import activate, activate_rows, activation_options, bias_row
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import VECTOR_BYTES, launch
+from vicinal.kernels.cpu.launch import VECTOR_BYTES, chunk_number, launch, launch_untiled
 from vicinal.kernels.cpu.vector import (
     Array,
     Tile,
@@ -31,6 +32,9 @@ _WIDEST = 1024
 _PRODUCTS_PER_CHUNK = 1 << 19
 _DEPTH = 64  # rows that a transposed product takes at a time, so that they stay in the cache
 _MOST_PARTIAL_SUMS = 32
+_LEAST_TRANSPOSED_CELLS = 3600  # From this size, PyTorch transposes by a slow route.
+_CELLS_PER_CHUNK = 16384
+_TRANSPOSED_SIDE = 16  # A block this size reads and writes whole cache lines.
 
 # fmt: off
 
@@ -82,22 +86,58 @@ def _put_row(out: Array, row: int, exists: bool, tile: Tile, adds: bool, total: 
 
 
 def product(x: Tensor, w: Tensor, plus: Tensor | None) -> Tensor:
+    return activated_product(x, w, plus, None, False, 0.0, 0)
+
+
+def activated_product(
+    x: Tensor, w: Tensor, plus: Tensor | None, bias: Tensor | None, relu: bool, rate: float,
+    seed: int,
+) -> Tensor:
+    activates = bias is not None or relu or rate > 0
     if not suits(x, *w.shape) or not (plus is None or plus.is_contiguous()):
-        return reference.product(x, w, plus)
+        out = reference.product(x, w, plus)
+        if activates:
+            out.copy_(activate(out, bias, relu, rate, seed, out.contiguous()))
+        return out
     out = empty(len(x), w.shape[1], x) if plus is None else plus
+    w = w if w.is_contiguous() else transposed(w.T)
     chunks = even_chunks(len(x), max(_PRODUCTS_PER_CHUNK // w.numel(), 8 * _ROWS))
-    launch(_product, chunks, w, 1, x, w, plus is not None, out, tile_bytes=_TILE_BYTES)
+    epilogue = activates, bias_row(bias, w), *activation_options(relu, rate, seed)
+    launch(_product, chunks, w, 1, x, w, plus is not None, out, *epilogue, tile_bytes=_TILE_BYTES)
     return out
 
 
 @helper
-def _product(start: int, stop: int, tile: Tile, x: Array, w: Array, adds: bool, out: Array) -> None:
+def _product(
+    start: int, stop: int, tile: Tile, x: Array, w: Array, adds: bool, out: Array,
+    activates: bool, bias: Array, relu: bool, rate: float, scale: float, seed: int,
+) -> None:
     for row in range(start, stop, _ROWS):
-        for later in range(row, min(row + _ROWS, stop)):
+        end = min(row + _ROWS, stop)
+        for later in range(row, end):
             prefetch(out, later, tile)
         next_cell = (row + 2 * _ROWS) * len(w)
         sums = _six_rows(x, row, stop - 1, len(w), 1, w, 0, len(w), tile, next_cell)
         _put(out, row, stop - row, tile, adds, sums)
+        if activates:
+            activate_rows(row, end, tile, out, bias, relu, rate, scale, seed, out)
+
+
+def transposed(x: Tensor) -> Tensor:
+    if x.dtype != torch.float32 or x.numel() < _LEAST_TRANSPOSED_CELLS:
+        return reference.transposed(x)
+    out = empty(x.shape[1], len(x), x)
+    chunks = even_chunks(len(x), max(_CELLS_PER_CHUNK // x.shape[1], _TRANSPOSED_SIDE))
+    launch_untiled(_transpose, chunks, x, out)
+    return out
+
+
+@helper
+def _transpose(start: int, stop: int, x: Array, out: Array) -> None:
+    for first in range(max(start, 0), stop, _TRANSPOSED_SIDE):
+        for column in range(x.shape[1]):
+            for row in range(max(first, 0), min(first + _TRANSPOSED_SIDE, stop)):
+                out[column, row] = x[row, column]
 
 
 def transposed_product(a: Tensor, b: Tensor) -> Tensor:
@@ -114,7 +154,7 @@ def transposed_product(a: Tensor, b: Tensor) -> Tensor:
 @helper
 def _transposed_product(start: int, stop: int, tile: Tile, a: Array, b: Array, out: Array) -> None:
     width = a.shape[1]
-    chunk = ((start + 1) * (len(out) // width) - 1) // len(a)  # inverts `even_chunks`
+    chunk = chunk_number(start, len(out) // width, len(a))
     for k in range(start, stop, _DEPTH):
         end = min(k + _DEPTH, stop)
         for row in range(0, width, _ROWS):

@@ -5,7 +5,7 @@ It writes only what those rows own, so results do not depend on the number of th
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -15,8 +15,18 @@ from torch import Tensor
 
 from vicinal.kernels.cpu import threads
 from vicinal.kernels.cpu.jit import compiled, helper
+from vicinal.kernels.cpu.llvm import next_power_of_two
 from vicinal.kernels.cpu.threads import Argument, unpack
-from vicinal.kernels.cpu.vector import Array, Tile, Vector, load_heads, place, prefetch_heads
+from vicinal.kernels.cpu.vector import (
+    Array,
+    Tile,
+    Vector,
+    lane_count,
+    load_heads,
+    place,
+    prefetch,
+    prefetch_heads,
+)
 from vicinal.kernels.csr import Csr
 from vicinal.kernels.memory import empty
 from vicinal.kernels.precision import wide_dtype
@@ -26,8 +36,14 @@ _FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 # Eight registers' worth, or sixteen of ARM's, so that a row's accumulator does not spill.
 _TILE_BYTES = max(8 * VECTOR_BYTES, 256)
+# A kernel that holds one sum, and little else, can fill more of the registers with it.
+SUM_TILE_BYTES = {64: 1024, 32: 384}.get(VECTOR_BYTES, 384)
 _MAX_HEADS_PER_TILE = 8
 _ENTRIES_AHEAD = 12
+_MOST_UNPREFETCHED = 32  # With so few lanes, a loop is short, and the processor looks ahead itself.
+# Hidden widths are multiples of this, and are few enough that each can have code of its own.
+_EXACT_STEP = 4
+_WIDEST_EXACT = 1024
 
 
 @helper
@@ -48,11 +64,24 @@ def ahead(index: Array, entry: int) -> int:
 
 
 @helper
+def prefetch_ahead(matrix: Array, index: Array, entry: int, tile: Tile) -> None:
+    """Fetch the row that a later entry names."""
+    if lane_count(tile) > _MOST_UNPREFETCHED:
+        prefetch(matrix, ahead(index, entry), tile)
+
+
+@helper
 def prefetch_arc(values: Array | None, arcs: Array | None, entry: int, tile: Tile) -> None:
     """Fetch ahead in a per-arc array, unless it is read in order."""
     if values is not None:  # noqa: SIM102 (Numba prunes one test at a time)
         if arcs is not None:
             prefetch_heads(values, ahead(arcs, entry), tile)
+
+
+@helper
+def chunk_number(start: int, chunks: int, rows: int) -> int:
+    """Which of `even_chunks` begins at this row."""
+    return ((start + 1) * chunks - 1) // rows
 
 
 def per_arc(csr: Csr, heads: int, like: Tensor) -> Tensor:
@@ -79,13 +108,21 @@ def launch(
     if channels == 0:
         return
     layout, words, _held = threads.pack([like, heads, channels, *arguments])
-    task = _task(kernel, layout, *_tile_shape(heads, channels, like.dtype, tile_bytes))
+    task = _task(kernel, layout, _tiling(heads, channels, like.dtype, tile_bytes or _TILE_BYTES))
     threads.run(task, chunks, words)
 
 
-def launch_on(csr: Csr, kernel: Any, like: Tensor, heads: int, *arguments: Argument) -> None:
+def launch_on(
+    csr: Csr,
+    kernel: Any,
+    like: Tensor,
+    heads: int,
+    *arguments: Argument,
+    tile_bytes: int | None = None,
+) -> None:
     """`launch` over a CSR's rows. The kernel's arguments begin with offsets, neighbours, arcs."""
-    launch(kernel, csr.chunks, like, heads, csr.offsets, csr.neighbours, csr.arcs, *arguments)
+    layout = csr.offsets, csr.neighbours, csr.arcs
+    launch(kernel, csr.chunks, like, heads, *layout, *arguments, tile_bytes=tile_bytes)
 
 
 def launch_untiled(kernel: Any, chunks: Array, *arguments: Argument) -> None:
@@ -108,27 +145,52 @@ def _untiled_task(kernel: Any, layout: str) -> Any:
     return compiled(task, threads.TASK, variant=layout, decorator=numba.cfunc, _nrt=False)
 
 
-@cache
-def _tile_shape(
-    heads: int, channels: int, dtype: torch.dtype, tile_bytes: int | None
-) -> tuple[int, int, int]:
-    """Powers of two only, so that a few compiled shapes serve every width."""
-    most = (tile_bytes or _TILE_BYTES) // wide_dtype(dtype).itemsize
-    lanes = min(1 << (channels - 1).bit_length(), most)
-    tile_heads = min(heads & -heads, most // lanes, _MAX_HEADS_PER_TILE)
-    return tile_heads, lanes, int(channels % lanes != 0)
+class _Tiling(NamedTuple):
+    """How tiles cover a row. Each tiling of a kernel is compiled apart."""
+
+    heads: int
+    lanes: int
+    is_ragged: bool
+    last_lanes: int  # If not 0, each head ends with a narrower tile.
 
 
 @cache
-def _task(kernel: Any, layout: str, tile_heads: int, lanes: int, ragged: int) -> Any:
+def _tiling(heads: int, channels: int, dtype: torch.dtype, tile_bytes: int) -> _Tiling:
+    """Usual widths are covered exactly. Masked powers of two serve all the others."""
+    item_bytes = wide_dtype(dtype).itemsize
+    most = tile_bytes // item_bytes
+    is_exact = channels % _EXACT_STEP == 0 and channels <= _WIDEST_EXACT
+    if is_exact:
+        tiles = -(-channels // most)
+        register = VECTOR_BYTES // item_bytes
+        lanes = min(register * -(-channels // (tiles * register)), channels)
+    else:
+        lanes = min(next_power_of_two(channels), _power_of_two_within(most))
+    tile_heads = min(heads & -heads, _power_of_two_within(most // lanes), _MAX_HEADS_PER_TILE)
+    if is_exact:
+        return _Tiling(tile_heads if lanes == channels else 1, lanes, False, channels % lanes)
+    return _Tiling(tile_heads, lanes, channels % lanes != 0, 0)
+
+
+def _power_of_two_within(limit: int) -> int:
+    return 1 << (limit.bit_length() - 1)
+
+
+@cache
+def _task(kernel: Any, layout: str, tiling: _Tiling) -> Any:
+    tile_heads, lanes, ragged, last_lanes = map(int, tiling)
+
     def task(start: int, stop: int, words: Any) -> None:
         arguments = unpack(words, layout)
         like, heads, channels = arguments[:3]
         for head in range(0, heads, tile_heads):
-            for channel in range(0, channels, lanes):
+            for channel in range(0, channels - last_lanes, lanes):
                 tile = place(like, tile_heads, lanes, ragged, head, channel, channels)
                 kernel(start, stop, tile, *arguments[3:])
+            if last_lanes > 0:
+                last = place(like, 1, last_lanes, 0, head, channels - last_lanes, channels)
+                kernel(start, stop, last, *arguments[3:])
 
     task.__name__ = kernel.__name__
-    variant = f"{layout} {tile_heads} {lanes} {ragged}"
+    variant = f"{layout} {tiling}"
     return compiled(task, threads.TASK, variant=variant, decorator=numba.cfunc, _nrt=False)

@@ -1,6 +1,6 @@
 """Teaches Numba two types, `Tile` and `Vector`, and how to add operations on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -9,6 +9,10 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
+
+
+def next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()
 
 
 class VectorType(types.Type):
@@ -22,12 +26,14 @@ class VectorType(types.Type):
 class TileType(types.Type):
     """A window on a row: `lanes` channels in each of `heads` adjacent heads.
 
-    A `ragged` tile may reach past the last channel, so its loads and stores are masked.
+    A `ragged` tile may reach past the last channel, so its loads and stores are masked. Its vector
+    is padded to a power of two, since LLVM would carry any other through a loop as scalars. The
+    padding is undefined, so it takes no registers.
     """
 
     def __init__(self, dtype: Any, heads: int, lanes: int, ragged: bool) -> None:
         self.dtype, self.heads, self.lanes, self.ragged = dtype, heads, lanes, ragged
-        self.vector = VectorType(dtype, heads * lanes)
+        self.vector = VectorType(dtype, next_power_of_two(heads * lanes))
         super().__init__(f"Tile({dtype}, {heads}, {lanes}, {ragged})")
 
 
@@ -72,6 +78,12 @@ class Emitter:
     def shuffle(self, left: Any, right: Any, lanes: list[int]) -> Any:
         return self.ir.shuffle_vector(left, right, ir.VectorType(I32, len(lanes))(lanes))
 
+    def chosen(self, vector: Any, lanes: Iterable[int], count: int) -> Any:
+        """These lanes of a vector, and then undefined ones up to `count`."""
+        listed = list(lanes)
+        undefined = [vector.type.count] * (count - len(listed))
+        return self.shuffle(vector, vector.type(ir.Undefined), listed + undefined)
+
     def join(self, parts: list[Any]) -> Any:
         """Concatenate a power-of-two number of equal vectors."""
         while len(parts) > 1:
@@ -81,12 +93,8 @@ class Emitter:
             ]
         return parts[0]
 
-    def split(self, vector: Any, count: int) -> list[Any]:
-        size = vector.type.count // count
-        return [
-            self.shuffle(vector, vector, list(range(k * size, (k + 1) * size)))
-            for k in range(count)
-        ]
+    def split(self, vector: Any, count: int, size: int) -> list[Any]:
+        return [self.chosen(vector, range(k * size, (k + 1) * size), size) for k in range(count)]
 
     def call(self, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])

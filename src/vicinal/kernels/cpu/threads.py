@@ -21,7 +21,7 @@ from numba import types
 from numba.np.arrayobj import populate_array
 from torch import Tensor
 
-from vicinal.kernels.cpu.jit import compiled
+from vicinal.kernels.cpu.jit import compiled, subroutine
 from vicinal.kernels.cpu.llvm import I64, Emitter, primitive
 from vicinal.kernels.cpu.vector import Array
 
@@ -42,6 +42,7 @@ _KINDS: dict[Any, str] = {
     type(None): "none",
 }
 _SCALARS = frozenset([float, int, bool])
+_CURSOR_STRIDE = 16  # Each thread's cursor has a cache line of its own.
 _one_launch = threading.Lock()
 _pool = threading.local()  # Numba keeps its thread count for each calling thread
 _is_forked = False
@@ -134,7 +135,7 @@ def run(task: Any, chunks: Array, words: Array) -> None:
         numba.set_num_threads(threads)
         _pool.threads = threads
     with _one_launch:  # Numba's own threading layer aborts if two threads launch at once
-        loop(task.address, chunks, words)
+        loop(task.address, chunks, words, min(threads, len(chunks) - 1))
 
 
 @primitive(lambda address, start, stop, words: types.void)
@@ -144,9 +145,34 @@ def _call(e: Emitter) -> None:
     e.ir.call(e.ir.inttoptr(e.values[0], task.as_pointer()), arguments)
 
 
-def _loop(task: int, chunks: Array, words: Array) -> None:
-    for chunk in numba.prange(len(chunks) - 1):
-        _call(task, chunks[chunk], chunks[chunk + 1], words)
+@primitive(lambda counters, position: types.int64)
+def _increment(e: Emitter) -> Any:
+    """Add 1 to a counter that other threads share, and return its value before."""
+    return e.ir.atomic_rmw("add", e.ir.gep(e.struct(0).data, [e.values[1]]), I64(1), "monotonic")
+
+
+@subroutine
+def _work(thread: int, cursors: Array, task: int, chunks: Array, words: Array) -> None:
+    """Take the thread's own chunks, which its cache may hold, and then help slower threads."""
+    threads = len(cursors) // _CURSOR_STRIDE
+    count = len(chunks) - 1
+    for turn in range(threads):
+        owner = (thread + turn) % threads
+        first = owner * count // threads
+        end = (owner + 1) * count // threads
+        for _ in range(first, end):
+            chunk = first + _increment(cursors, owner * _CURSOR_STRIDE)
+            if chunk >= end:
+                break
+            _call(task, chunks[chunk], chunks[chunk + 1], words)
+
+
+def _loop(task: int, chunks: Array, words: Array, threads: int) -> None:
+    cursors = np.empty(threads * _CURSOR_STRIDE, np.int64)
+    for position in range(len(cursors)):  # Numba would start its threads for `np.zeros`.
+        cursors[position] = 0
+    for thread in numba.prange(threads):
+        _work(numba.int64(thread), cursors, task, chunks, words)
 
 
 def _avoid_openmp() -> None:
@@ -163,7 +189,7 @@ def _compiled_loop() -> Any:
     if sys.platform == "darwin":
         _avoid_openmp()
     words = types.Array(types.int64, 1, "C", readonly=True)
-    loop = compiled(_loop, (types.int64, types.int64[::1], words), parallel=True)
+    loop = compiled(_loop, (types.int64, types.int64[::1], words, types.int64), parallel=True)
     if torch.get_num_threads() != threads:  # Numba's pool resets the OpenMP that PyTorch may share
         torch.set_num_threads(threads)
     return loop

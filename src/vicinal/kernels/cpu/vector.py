@@ -4,6 +4,7 @@ Vectors take + - * / and comparisons, with each other or with scalars. Matrices 
 and nothing here checks an index.
 """
 
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from vicinal.kernels import dropout
+from vicinal.kernels.cpu.jit import helper
 from vicinal.kernels.cpu.llvm import (
     I32,
     I64,
@@ -21,6 +23,7 @@ from vicinal.kernels.cpu.llvm import (
     VectorType,
     define,
     mangled,
+    next_power_of_two,
     primitive,
 )
 
@@ -81,6 +84,57 @@ def place(e: Emitter) -> Any:
     return tile._getvalue()
 
 
+@primitive(lambda tile: TileType(tile.dtype, 1, tile.heads, False))
+def per_head(e: Emitter) -> Any:
+    """The tile of a [rows, heads] matrix that has a lane for each of this tile's heads."""
+    tile, head = e.context.make_helper(e.ir, e.result), e.struct(0).head
+    tile.head, tile.channel, tile.channels = I64(0), head, e.ir.add(head, I64(e.result.lanes))
+    return tile._getvalue()
+
+
+@primitive(lambda tile: types.int64)
+def lane_count(e: Emitter) -> Any:
+    return I64(e.types[0].heads * e.types[0].lanes)
+
+
+@primitive(lambda tile: types.boolean)
+def starts_head(e: Emitter) -> Any:
+    """Whether no tile comes before this one in its heads."""
+    return e.ir.icmp_signed("==", e.struct(0).channel, I64(0))
+
+
+@primitive(lambda tile, per_head: tile.vector)
+def spread(e: Emitter) -> Any:
+    """Each head's number, repeated over that head's lanes."""
+    tile = e.types[0]
+    heads = (k // tile.lanes for k in range(tile.heads * tile.lanes))
+    return e.chosen(e.values[1], heads, e.result.lanes)
+
+
+@primitive(lambda tile, vector: VectorType(tile.dtype, tile.heads))
+def head_sums(e: Emitter) -> Any:
+    """The sum of each head's lanes."""
+    sums, heads, given = e.values[1], e.types[0].heads, e.types[0].lanes
+    lanes = next_power_of_two(given)
+    if lanes > given:  # LLVM drops additions of -0.0.
+        padding = e.splat(sums.type.element(-0.0), sums.type.count)
+        places = itertools.product(range(heads), range(lanes))
+        padded = [head * given + k if k < given else sums.type.count for head, k in places]
+        sums = e.shuffle(sums, padding, padded)
+    while (lanes := lanes // 2) > 0:  # all heads are folded together, which takes fewer shuffles
+        low = [k for k in range(sums.type.count) if k // lanes % 2 == 0]
+        high = [k + lanes for k in low]
+        sums = e.ir.fadd(e.shuffle(sums, sums, low), e.shuffle(sums, sums, high))
+    return sums
+
+
+@primitive(lambda tile, vector: vector)
+def within(e: Emitter) -> Any:
+    """A one-head tile's vector, with zeros past the last channel."""
+    vector = e.values[1]
+    return e.ir.select(_mask(e, 0), vector, vector.type(None)) if e.types[0].ragged else vector
+
+
 @primitive(lambda tile, value: tile.vector)
 def fill(e: Emitter) -> Any:
     """The value in every lane."""
@@ -106,7 +160,8 @@ def load(e: Emitter) -> Any:
         arguments = [address, I32(alignment), _mask(e), part(None)]
         return e.call(f"llvm.masked.load.{mangled(part)}.p0", part, arguments)
 
-    values = e.join([read(e.ir.bitcast(start, part.as_pointer())) for start in _head_starts(e)])
+    values = e.join([read(e.ir.bitcast(start, part.as_pointer())) for start in _part_starts(e)])
+    values = e.chosen(values, range(values.type.count), e.result.lanes)
     return _widened(e, values) if e.types[0].dtype == _BFLOAT16 else values
 
 
@@ -115,7 +170,8 @@ def store(e: Emitter) -> None:
     """Write the tile's part of a row."""
     part, alignment = _part_type(e), _item_size(e)
     whole = _rounded(e, e.values[3]) if e.types[0].dtype == _BFLOAT16 else e.values[3]
-    for start, values in zip(_head_starts(e), e.split(whole, e.types[2].heads), strict=True):
+    starts = _part_starts(e)
+    for start, values in zip(starts, e.split(whole, len(starts), part.count), strict=True):
         address = e.ir.bitcast(start, part.as_pointer())
         if e.types[2].ragged:
             arguments = [values, address, I32(alignment), _mask(e)]
@@ -131,19 +187,20 @@ def prefetch(e: Emitter) -> None:
     if tile.heads * tile.lanes == 1:  # the loop is so short that the processor looks ahead itself
         return
     last = e.ir.add(e.ir.mul(fields.channels, I64(tile.heads - 1)), e.ir.sub(_live(e), I64(1)))
-    start = _head_starts(e)[0]
+    start = _part_starts(e)[0]
     for offset in range(0, tile.heads * tile.lanes, _CACHE_LINE // _item_size(e)):
         _prefetch(
             e, e.ir.gep(start, [_minimum(e, I64(offset), last) if tile.ragged else I64(offset)])
         )
-    if tile.ragged:  # such rows straddle cache lines
+    if tile.ragged or tile.heads * tile.lanes * _item_size(e) % _CACHE_LINE:  # It straddles lines.
         _prefetch(e, e.ir.gep(start, [last]))
 
 
 @primitive(lambda per_head, row, tile: tile.vector)
 def load_heads(e: Emitter) -> Any:
     """From a [rows, heads] matrix, each head's number repeated over that head's lanes."""
-    return e.join([e.splat(e.ir.load(cell), e.types[2].lanes) for cell in _head_cells(e)])
+    values = e.join([e.splat(e.ir.load(cell), e.types[2].lanes) for cell in _head_cells(e)])
+    return e.chosen(values, range(values.type.count), e.result.lanes)
 
 
 @primitive(lambda array, position: array.dtype)
@@ -163,21 +220,21 @@ def prefetch_heads(e: Emitter) -> None:
     _prefetch(e, _head_cells(e)[0])
 
 
-@primitive(lambda per_head, row, tile, vector: types.void)
-def sum_into_heads(e: Emitter) -> None:
-    """Sum each head's lanes into a [rows, heads] matrix. A head's first tile overwrites."""
-    sums, lanes = e.values[3], e.types[2].lanes
-    while (lanes := lanes // 2) > 0:  # all heads are folded together, which takes fewer shuffles
-        low = [k for k in range(sums.type.count) if k // lanes % 2 == 0]
-        high = [k + lanes for k in low]
-        sums = e.ir.fadd(e.shuffle(sums, sums, low), e.shuffle(sums, sums, high))
-    cells, alignment = e.ir.bitcast(_head_cells(e)[0], sums.type.as_pointer()), _item_size(e)
-    with e.ir.if_else(e.ir.icmp_signed("==", e.struct(2).channel, I64(0))) as (first, later):
-        with first:
-            e.ir.store(sums, cells, align=alignment)
-        with later:
-            earlier = e.ir.load(cells, typ=sums.type, align=alignment)
-            e.ir.store(e.ir.fadd(earlier, sums), cells, align=alignment)
+@helper
+def add_to_heads(matrix: Array, row: int, tile: Tile, values: Vector) -> None:
+    """Add a number for each head into a [rows, heads] matrix. A head's first tile overwrites."""
+    heads = per_head(tile)
+    store(matrix, row, heads, values if starts_head(tile) else values + load(matrix, row, heads))
+
+
+@helper
+def sum_into_heads(matrix: Array, row: int, tile: Tile, vector: Vector) -> None:
+    add_to_heads(matrix, row, tile, head_sums(tile, vector))
+
+
+@primitive(lambda vector: vector)
+def sqrt(e: Emitter) -> Any:
+    return e.call(f"llvm.sqrt.{mangled(e.values[0].type)}", e.values[0].type, [e.values[0]])
 
 
 @primitive(lambda vector: vector)
@@ -237,7 +294,10 @@ def _item_size(e: Emitter) -> int:
 
 
 def _part_type(e: Emitter) -> Any:
-    return ir.VectorType(e.context.get_value_type(e.types[0].dtype), e.types[2].lanes)
+    """A ragged tile is read a head at a time, and any other all at once."""
+    tile = e.types[2]
+    lanes = tile.lanes if tile.ragged else tile.heads * tile.lanes
+    return ir.VectorType(e.context.get_value_type(e.types[0].dtype), lanes)
 
 
 def _widened(e: Emitter, halves: Any) -> Any:
@@ -271,23 +331,24 @@ def _head_cells(e: Emitter) -> list[Any]:
     return [e.ir.gep(first, [I64(k)]) for k in range(e.types[2].heads)]
 
 
-def _head_starts(e: Emitter) -> list[Any]:
+def _part_starts(e: Emitter) -> list[Any]:
     tile, fields = e.types[2], e.struct(2)
     first = _cell(e, e.ir.add(e.ir.mul(fields.head, fields.channels), fields.channel))
-    # A tile spans several heads only if it covers each, so unmasked heads are `lanes` apart.
-    stride = fields.channels if tile.ragged else I64(tile.lanes)
-    return [e.ir.gep(first, [e.ir.mul(stride, I64(k))]) for k in range(tile.heads)]
+    if not tile.ragged:  # A tile spans several heads only if it covers each.
+        return [first]
+    return [e.ir.gep(first, [e.ir.mul(fields.channels, I64(k))]) for k in range(tile.heads)]
 
 
-def _live(e: Emitter) -> Any:
-    """How many of each head's lanes lie within its channels."""
-    fields = e.struct(2)
-    return _minimum(e, e.ir.sub(fields.channels, fields.channel), I64(e.types[2].lanes))
+def _live(e: Emitter, tile: int = 2) -> Any:
+    """How many of each head's lanes lie within its channels. `tile` is the argument's position."""
+    fields = e.struct(tile)
+    return _minimum(e, e.ir.sub(fields.channels, fields.channel), I64(e.types[tile].lanes))
 
 
-def _mask(e: Emitter) -> Any:
-    lanes = e.types[2].lanes
-    return e.ir.icmp_signed("<", _lane_numbers(lanes), e.splat(e.ir.trunc(_live(e), I32), lanes))
+def _mask(e: Emitter, tile: int = 2) -> Any:
+    lanes = e.types[tile].lanes
+    live = e.splat(e.ir.trunc(_live(e, tile), I32), lanes)
+    return e.ir.icmp_signed("<", _lane_numbers(lanes), live)
 
 
 def _lane_numbers(lanes: int) -> Any:
