@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import torch
 
-from benchmarks.timing import seconds
+from benchmarks.timing import TUNED_ALLOCATOR, restart_with, seconds
 from benchmarks.training_step import actions
 from benchmarks.workloads import HEADS, WORKLOADS, Workload
 from vicinal.kernels import cpu
@@ -97,7 +97,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--graphs", nargs="+", choices=WORKLOADS, default=GRAPHS)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    options, machine = parser.parse_args(), measure_machine()
+    options = parser.parse_args()
+    restart_with(TUNED_ALLOCATOR)
+    machine = measure_machine()
     print(f"{machine.flops / 1e9:.0f} GFLOP/s, {machine.bytes_per_second / 1e9:.0f} GB/s\n")
     print("| Graph | Model | Step, ms | Floor, ms | Step / floor | Threads | bfloat16 |")
     print("|---" * 7 + "|")

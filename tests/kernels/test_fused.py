@@ -24,7 +24,7 @@ def norm_arguments(width, dtype):
 @pytest.mark.parametrize("shape", WIDTHS, ids=str)
 def test_batch_norm(shape):
     x, grad, _, weight, bias = norm_arguments(*shape)
-    terms = x, *check("moments", x), weight, bias, 1e-5
+    terms = x, *check("moments", x, None, weight, bias, 0.1), weight, bias, 1e-5
     for activation in ACTIVATIONS:
         check("batch_norm", *terms, *activation)
         check("batch_norm_backward", *terms, *activation, grad)
@@ -33,7 +33,8 @@ def test_batch_norm(shape):
 def test_a_large_mean_and_an_outlying_first_row_leave_the_variance_accurate():
     x = 1000 + torch.randn(5000, 48)
     x[0, :24] = 0
-    assert_close(cpu.moments(x)[1], x.double().var(0, correction=0).float(), rtol=1e-4, atol=0)
+    _, variance = cpu.moments(x, None, torch.zeros(48), torch.ones(48), 0.1)
+    assert_close(variance, x.double().var(0, correction=0).float(), rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("shape", [*WIDTHS, (1030, torch.float64)], ids=str)
@@ -79,3 +80,15 @@ def test_a_product_with_its_activation(width):
     check("transposed_product", x, plus)
     check("transposed", plus)
     check("column_sums", plus)
+
+
+@pytest.mark.parametrize("width", [7, 72])
+def test_a_residual_perceptron(width):
+    x, skip, grad = torch.randn(3, 1100, width)
+    first, second = torch.randn(2, width, width) / width**0.5
+    bias, shift, weight, last_bias = torch.randn(4, width)
+    running = torch.zeros(width), torch.ones(width), 0.1
+    hidden, *moments = check("residual_perceptron", x, skip, first, bias, second, shift, *running)
+    for x_has_skip, activation in zip([True, False], ACTIVATIONS, strict=True):
+        of_norm = *moments, weight, last_bias, 1e-5, *activation, grad
+        check("residual_perceptron_backward", x, hidden, first, second, x_has_skip, *of_norm)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from tests.graphs import messy_edges
 from tests.kernels.backends import comparing
 from vicinal.graph import Adjacency
 from vicinal.kernels import cpu, memory, reference
@@ -64,3 +65,18 @@ def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
     assert second.data_ptr() != address
     del survivor
     assert fresh().data_ptr() == address
+
+
+@pytest.mark.parametrize("is_single", [False, True])
+@pytest.mark.parametrize("shape", [(23, 23), (23, 12), (12, 23)])
+def test_grouping_and_self_loops(shape, is_single):
+    sources, destinations = messy_edges(*shape).int()
+
+    def results(kernels):
+        csr = kernels.grouped(destinations, sources, shape[1])
+        looped, origin = kernels.with_loops(csr, min(shape), is_single)
+        in_order = kernels.grouped(destinations.sort().values, sources, shape[1])
+        layouts = [(each.offsets, each.neighbours, each.arcs) for each in (csr, looped, in_order)]
+        return layouts, origin
+
+    torch.testing.assert_close(results(cpu), results(reference))

@@ -76,10 +76,11 @@ def test_second_derivatives(conv, norm, monkeypatch):
     assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
 
 
-@pytest.mark.parametrize("conv", ["gcn", "sage", "gat"])
+@pytest.mark.parametrize("conv", ["gcn", "sage", "gat", "gin"])
 def test_training_does_not_depend_on_the_number_of_threads(conv, set_threads):
     norm = "layer" if conv == "sage" else "batch"
-    network = GNN(conv, 48, 48, 48, dropout=0.2, heads=4, residual="linear", norm=norm)
+    residual = True if conv == "gin" else "linear"
+    network = GNN(conv, 48, 48, 48, dropout=0.2, heads=4, residual=residual, norm=norm)
     x, edges = torch.randn(3000, 48), messy_edges(3000, 3000, 20_000)
 
     def results(threads):
@@ -88,6 +89,30 @@ def test_training_does_not_depend_on_the_number_of_threads(conv, set_threads):
         return output_and_gradients(lambda: network(x, edges), list(network.parameters()))
 
     assert_close(results(1), results(2), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("conv", ["gin", "gine"])
+def test_a_residual_gin_layer_is_one_node_with_the_same_derivatives(conv, order, monkeypatch):
+    edges, x = messy_edges(600, 600, 2000), torch.randn(600, 48).requires_grad_()
+    given = {"edge_attr": torch.randn(edges.shape[1], 48)} if conv == "gine" else {}
+    shape = {"residual": True, "norm": "batch", "output_linear": True}
+    network = GNN(conv, 48, 48, 3, num_layers=1, dropout=0.2, **shape)
+
+    def results(least_fused_rows):
+        monkeypatch.setattr(autograd, "_LEAST_FUSED_ROWS", least_fused_rows)
+        twin = copy.deepcopy(network)
+        torch.manual_seed(1)
+        h = twin.embed(x, edges, **given)
+        assert ("Block" in h.grad_fn.name()) == (least_fused_rows == 2)
+        loss = h.sin().mean()
+        if order == 2:
+            loss = torch.autograd.grad(600 * loss, x, create_graph=True)[0].square().sum()
+        inputs = [x, *twin.convs.parameters(), *twin.norms.parameters()]
+        gradients = torch.autograd.grad(loss, inputs, materialize_grads=True)
+        return h, gradients, twin.state_dict()
+
+    assert_close(results(2), results(math.inf), rtol=1e-3, atol=2e-5)
 
 
 def test_a_hooked_norm_and_a_users_own_layer_are_called():

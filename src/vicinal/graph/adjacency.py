@@ -116,38 +116,29 @@ class Adjacency:
 
     def sorted(self) -> Derived:
         """The same arcs by destination, so that kernels read per-arc values in order."""
-        return self.derive("sorted", lambda: self._select(self._arange(self.num_arcs), loops=0))
+
+        def build() -> Derived:
+            csr, origin = self.by_destination.lay_out(self._arange(self.num_arcs))
+            return Derived(Compressed(csr, self.num_sources), origin)
+
+        return self.derive("sorted", build)
 
     def with_added_loops(self) -> Derived:
         """These arcs and a new self-loop on every node, sorted."""
-        arcs = self.num_arcs
-        loops = min(self.shape)
-        return self.derive("added loops", lambda: self._select(self._arange(arcs + loops), loops))
+        return self.derive("added loops", lambda: self._with_loops(is_single=False))
 
     def with_single_loops(self) -> Derived:
         """Exactly one self-loop on every node, sorted. A node keeps the last one that it had."""
+        return self.derive("single loops", lambda: self._with_loops(is_single=True))
 
-        def build() -> Derived:
-            is_loop = self.sources == self.destinations
-            arcs = self._arange(self.num_arcs)
-            loops = self._arange(min(self.shape)) + self.num_arcs
-            nodes = self.sources[is_loop].long()
-            loops.scatter_reduce_(0, nodes, arcs[is_loop], "amax", include_self=False)
-            return self._select(torch.cat([arcs[~is_loop], loops]), len(loops))
-
-        return self.derive("single loops", build)
+    def _with_loops(self, is_single: bool) -> Derived:
+        kernels = backend_for(self.sources)
+        csr, origin = kernels.with_loops(self.by_destination, min(self.shape), is_single)
+        return Derived(Compressed(csr, self.num_sources), origin)
 
     def _arange(self, count: int) -> Tensor:
         dtype = index_dtype(self.num_arcs + max(self.shape))
         return torch.arange(count, device=self.device, dtype=dtype)
-
-    def _select(self, origin: Tensor, loops: int) -> Derived:
-        def ends(index: Tensor) -> Tensor:
-            return torch.cat([index, self._arange(loops).to(index.dtype)]).index_select(0, origin)
-
-        csr = _group(ends(self.destinations), ends(self.sources), self.num_destinations)
-        csr, origin = csr.lay_out(origin)
-        return Derived(Compressed(csr, self.num_sources), origin)
 
 
 class Compressed(Adjacency):
@@ -178,10 +169,7 @@ class Compressed(Adjacency):
 
 
 def _group(rows: Tensor, neighbours: Tensor, num_rows: int) -> Csr:
-    offsets, order = backend_for(rows).group_by(rows, num_rows)
-    if bool((rows[1:] >= rows[:-1]).all()):
-        return Csr(offsets, neighbours, None)
-    return Csr(offsets, neighbours.index_select(0, order), order)
+    return backend_for(rows).grouped(rows, neighbours, num_rows)
 
 
 def _check_indices(end: str, index: Tensor, size: int) -> None:

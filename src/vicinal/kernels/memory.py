@@ -67,7 +67,7 @@ def empty(rows: int, columns: int, like: Tensor, dtype: torch.dtype | None = Non
     dtype = dtype or like.dtype
     size = rows * columns * dtype.itemsize
     if size < _LEAST_POOLED or not like.is_cpu or dtype not in _NUMPY_DTYPES:
-        return like.new_empty((rows, columns), dtype=dtype)
+        return like.new_empty(rows, columns, dtype=dtype)
     step = 1 << (size.bit_length() - _SIZE_BITS)
     block = _pool.take(-(-size // step) * step + _CACHE_LINE)
     start = -block.__array_interface__["data"][0] % _CACHE_LINE

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
-from vicinal.graph import GraphLike
+from vicinal.graph import Adjacency, GraphLike
 from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import reset_all
-from vicinal.nn.perceptron import apply_to_product
+from vicinal.nn.perceptron import apply_to_product, whole_block
+from vicinal.nn.residual import Residual
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
-from vicinal.ops.features import dtype_of, to_dense
+from vicinal.ops.features import Features, dtype_of, to_dense
 from vicinal.ops.operators import sum_matrix, sum_with_self_matrix
 
 
@@ -49,9 +50,19 @@ class GINConv(Module):
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
         is_one_matrix = not isinstance(x, tuple | list)
         if is_one_matrix and not self.eps.requires_grad:
-            # A fixed ε is a weight on the diagonal, so that one product does it all.
-            a = sum_with_self_matrix(adjacency, weight, dtype_of(x_j), 1 + float(self.eps))
-            return apply_to_product(self.nn, a, x_j, activation)
+            return self._with_fixed_eps(x_j, adjacency, weight, activation)
         own = None if x_i is None else (1 + self.eps) * to_dense(x_i)
         a = sum_matrix(adjacency, weight, dtype_of(x_j))
         return apply_to_product(self.nn, None, a.times(to_dense(x_j), plus=own), activation)
+
+    def _with_fixed_eps(
+        self, x: Features, adjacency: Adjacency, weight: Tensor | None, activation: Activation
+    ) -> Tensor:
+        eps = float(self.eps)
+        if eps == 0 and isinstance(activation, Residual) and activation.skip is x:
+            out = whole_block(self.nn, sum_matrix(adjacency, weight, dtype_of(x)), activation)
+            if out is not None:
+                return out
+        # A fixed ε is a weight on the diagonal, so that one product does it all.
+        a = sum_with_self_matrix(adjacency, weight, dtype_of(x), 1 + eps)
+        return apply_to_product(self.nn, a, x, activation)

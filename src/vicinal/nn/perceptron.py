@@ -5,9 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from vicinal.nn.hooks import is_plain
-from vicinal.nn.residual import activated_sum
+from vicinal.nn.residual import Residual, activated_sum
 from vicinal.ops.activation import IDENTITY, RELU, Activation
 from vicinal.ops.features import Features, to_dense
+from vicinal.ops.gin_block import gin_block
 from vicinal.ops.products import Term, affine
 from vicinal.ops.sparse import SparseMatrix
 
@@ -18,6 +19,8 @@ def apply_to_product(
     """activation(network(matrix @ x)), where no matrix is the identity."""
     steps: list[Any] = list(network) if is_plain(network, nn.Sequential) else [network]  # type: ignore[call-overload]
     h = to_dense(x) if matrix is None else None
+    if h is not None and (out := whole_block(network, h, activation)) is not None:
+        return out
     if matrix is not None and not (steps and is_plain(steps[0], nn.Linear)):
         h = matrix @ to_dense(x)
     while steps:
@@ -33,3 +36,19 @@ def apply_to_product(
         steps = steps[relu:]
     assert h is not None
     return activation(h)
+
+
+def whole_block(
+    network: Any, inputs: Tensor | SparseMatrix, activation: Activation
+) -> Tensor | None:
+    """Run two maps, a plain skip and a batch norm as `gin_block` does, if that is all there is."""
+    if not isinstance(activation, Residual) or not is_plain(network, nn.Sequential):
+        return None
+    skip, norm = activation.skip, activation.norm
+    if not isinstance(skip, Tensor) or norm is None or len(network) != 3:
+        return None
+    first, rectifier, second = network
+    kinds = nn.Linear, nn.ReLU, nn.Linear, nn.BatchNorm1d
+    if not all(map(is_plain, (first, rectifier, second, norm), kinds)):
+        return None
+    return gin_block(inputs, skip, first, second, norm, activation)  # type: ignore[arg-type]

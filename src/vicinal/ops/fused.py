@@ -34,7 +34,7 @@ def suits(maps: Maps, bias: Tensor | None, plus: Tensor | None) -> bool:
     x, rows, own, matrix, weight, _ = maps
     like = weight if own is None else own
     assert like is not None
-    dtype, width = like.dtype, len(like)
+    dtype, width = like.dtype, like.shape[0]
     nodes = x.shape[0]
     if not (is_worth_fusing(nodes, like) and 0 < rows <= nodes):
         return False
@@ -160,7 +160,7 @@ class _Affine(torch.autograd.Function):
         if needs_own:
             grad_own = _weight_gradient(kernels, grad, _first_rows(x, rows))
         if own is not None and needs_x:
-            if grad_x is None and rows == len(x):
+            if grad_x is None and rows == x.shape[0]:
                 grad_x = kernels.product(grad, own, None)
             else:
                 grad_x = torch.zeros_like(x) if grad_x is None else grad_x

@@ -13,25 +13,23 @@ from vicinal.ops.autograd import backward_backend, is_worth_fusing
 
 def fused_norm(norm: Any, x: Tensor, shift: Tensor | None, activation: Activation) -> Tensor | None:
     """Do a PyTorch norm's work, running statistics included. Give None where the kernels cannot."""
-    if not is_worth_fusing(len(x), x) or type(norm) not in (nn.BatchNorm1d, nn.LayerNorm):
+    if not is_worth_fusing(x.shape[0], x) or type(norm) not in (nn.BatchNorm1d, nn.LayerNorm):
         return None
     weight, bias = norm.weight, norm.bias
     is_batch = isinstance(norm, nn.BatchNorm1d)
     vectors = [weight, bias, *([norm.running_mean, norm.running_var] if is_batch else [])]
-    fitting = wide_dtype(x.dtype), x.shape[1:], True
+    fitting = wide_dtype(x.dtype), x.shape[1:], True, True
     for each in vectors if shift is None else [*vectors, shift]:
-        if each is None or (each.dtype, each.shape, each.is_cpu) != fitting:
+        if each is None or (each.dtype, each.shape, each.is_cpu, each.is_contiguous()) != fitting:
             return None
 
     eps = float(norm.eps)
     if not is_batch:
         return _LayerNorm.apply(x, shift, weight, bias, (eps, *drawn(activation)))
     if norm.training and norm.momentum is not None and norm.track_running_stats:
-        with torch.no_grad():
-            mean, variance = backend_for(x).moments(x)
-            norm.running_mean.lerp_(mean if shift is None else mean + shift, norm.momentum)
-            norm.running_var.lerp_(variance * (len(x) / (len(x) - 1)), norm.momentum)
-            norm.num_batches_tracked.add_(1)
+        running = norm.running_mean, norm.running_var, float(norm.momentum)
+        mean, variance = backend_for(x).moments(x, shift, *running)
+        norm.num_batches_tracked.add_(1)
         return _BatchNorm.apply(x, shift, weight, bias, mean, variance, (eps, *drawn(activation)))
     if norm.training or torch.is_grad_enabled():
         return None

@@ -201,5 +201,5 @@ def draw(
 
 
 def default_threads() -> int:
-    """Return how many threads draw ahead. A process that was given one thread starts no more."""
-    return min(torch.get_num_threads() // 2, _MOST_THREADS)
+    """Return how many threads draw ahead. With two cores or one, they would only slow training."""
+    return min((torch.get_num_threads() - 1) // 2, _MOST_THREADS)

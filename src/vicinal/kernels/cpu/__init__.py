@@ -10,7 +10,14 @@ from vicinal.kernels.cpu.aggregation import (
 )
 from vicinal.kernels.cpu.attention import attend, attend_backward
 from vicinal.kernels.cpu.dense import activated_product, product, transposed, transposed_product
-from vicinal.kernels.cpu.indexing import compress, fingerprint, gather_rows, group_by
+from vicinal.kernels.cpu.indexing import (
+    compress,
+    fingerprint,
+    gather_rows,
+    group_by,
+    grouped,
+    with_loops,
+)
 from vicinal.kernels.cpu.messages import (
     rectified_dot,
     rectified_dot_backward,
@@ -24,6 +31,7 @@ from vicinal.kernels.cpu.norms import (
     layer_norm_backward,
     moments,
 )
+from vicinal.kernels.cpu.perceptron import residual_perceptron, residual_perceptron_backward
 from vicinal.kernels.cpu.softmax import (
     additive_softmax,
     additive_softmax_backward,
@@ -47,6 +55,7 @@ __all__ = [
     "fingerprint",
     "gather_rows",
     "group_by",
+    "grouped",
     "layer_norm",
     "layer_norm_backward",
     "moments",
@@ -55,6 +64,8 @@ __all__ = [
     "rectified_dot_backward",
     "rectified_sum",
     "rectified_sum_backward",
+    "residual_perceptron",
+    "residual_perceptron_backward",
     "softmax",
     "softmax_backward",
     "transposed",
@@ -63,4 +74,5 @@ __all__ = [
     "weighted_max_backward",
     "weighted_sum",
     "weighted_sum_backward",
+    "with_loops",
 ]

@@ -25,12 +25,12 @@ def row_chunks(matrix: Tensor) -> Array:
 
 def bias_row(bias: Tensor | None, like: Tensor) -> Tensor:
     """Adding -0.0 changes nothing, and spares compiling a variant without bias."""
-    return _no_bias(like.shape[1], wide_dtype(like.dtype)) if bias is None else bias[None]
+    return _no_bias(like.shape[1], wide_dtype(like.dtype)) if bias is None else bias
 
 
 @lru_cache(maxsize=16)
 def _no_bias(channels: int, dtype: torch.dtype) -> Tensor:
-    return torch.full((1, channels), -0.0, dtype=dtype, device="cpu")
+    return torch.full((channels,), -0.0, dtype=dtype, device="cpu")
 
 
 def activation_options(relu: bool, rate: float, seed: int) -> tuple[bool, float, float, int]:
@@ -70,8 +70,9 @@ def activate_rows(
 
 def chunk_sums(chunks: Array, count: int, like: Tensor) -> Tensor:
     """Room for `count` sums over the rows of each chunk, which a kernel then writes."""
-    shape = (len(chunks) - 1) * count, like.shape[1]
-    return (like.new_empty if len(like) else like.new_zeros)(shape, dtype=wide_dtype(like.dtype))
+    rows, columns = like.shape
+    allocate = torch.empty if rows else torch.zeros
+    return allocate((len(chunks) - 1) * count, columns, dtype=wide_dtype(like.dtype), device="cpu")
 
 
 def column_sums(x: Tensor) -> Tensor:

@@ -27,12 +27,12 @@ from vicinal.kernels.memory import empty
 
 # Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
 _ROWS = 6
-_TILE_BYTES = {64: 256, 32: 64}.get(VECTOR_BYTES)
+TILE_BYTES = {64: 256, 32: 64}.get(VECTOR_BYTES)
 _WIDEST = 1024
 _PRODUCTS_PER_CHUNK = 1 << 19
 _DEPTH = 64  # rows that a transposed product takes at a time, so that they stay in the cache
 _MOST_PARTIAL_SUMS = 32
-_LEAST_TRANSPOSED_CELLS = 3600  # From this size, PyTorch transposes by a slow route.
+_LEAST_TRANSPOSED_CELLS = 1 << 15
 _CELLS_PER_CHUNK = 16384
 _TRANSPOSED_SIDE = 16  # A block this size reads and writes whole cache lines.
 
@@ -40,8 +40,8 @@ _TRANSPOSED_SIDE = 16  # A block this size reads and writes whole cache lines.
 
 
 def suits(x: Tensor, *widths: int) -> bool:
-    is_plain = x.dtype == torch.float32 and _TILE_BYTES is not None
-    return is_plain and len(x) > 0 and 0 < min(widths) <= max(widths) <= _WIDEST
+    is_plain = x.dtype == torch.float32 and TILE_BYTES is not None
+    return is_plain and x.shape[0] > 0 and 0 < min(widths) <= max(widths) <= _WIDEST
 
 
 @helper
@@ -99,16 +99,18 @@ def activated_product(
         if activates:
             out.copy_(activate(out, bias, relu, rate, seed, out.contiguous()))
         return out
-    out = empty(len(x), w.shape[1], x) if plus is None else plus
+    rows = x.shape[0]
+    out = empty(rows, w.shape[1], x) if plus is None else plus
     w = w if w.is_contiguous() else transposed(w.T)
-    chunks = even_chunks(len(x), max(_PRODUCTS_PER_CHUNK // w.numel(), 8 * _ROWS))
+    chunks = even_chunks(rows, max(_PRODUCTS_PER_CHUNK // w.numel(), 8 * _ROWS))
     epilogue = activates, bias_row(bias, w), *activation_options(relu, rate, seed)
-    launch(_product, chunks, w, 1, x, w, plus is not None, out, *epilogue, tile_bytes=_TILE_BYTES)
+    operands = x, w, plus is not None, out
+    launch(multiply_rows, chunks, w, 1, *operands, *epilogue, tile_bytes=TILE_BYTES)
     return out
 
 
 @helper
-def _product(
+def multiply_rows(
     start: int, stop: int, tile: Tile, x: Array, w: Array, adds: bool, out: Array,
     activates: bool, bias: Array, relu: bool, rate: float, scale: float, seed: int,
 ) -> None:
@@ -125,7 +127,7 @@ def _product(
 
 def transposed(x: Tensor) -> Tensor:
     if x.dtype != torch.float32 or x.numel() < _LEAST_TRANSPOSED_CELLS:
-        return reference.transposed(x)
+        return x.T[None].contiguous()[0]  # PyTorch has a slower route for two dimensions.
     out = empty(x.shape[1], len(x), x)
     chunks = even_chunks(len(x), max(_CELLS_PER_CHUNK // x.shape[1], _TRANSPOSED_SIDE))
     launch_untiled(_transpose, chunks, x, out)
@@ -145,14 +147,15 @@ def transposed_product(a: Tensor, b: Tensor) -> Tensor:
         return reference.transposed_product(a, b)
     if 2 * b.shape[1] <= a.shape[1]:  # the wider one fills the vectors
         return transposed_product(b, a).T
-    chunks = even_chunks(len(a), max(len(a) // _MOST_PARTIAL_SUMS, 8 * _DEPTH))
+    rows = a.shape[0]
+    chunks = even_chunks(rows, max(rows // _MOST_PARTIAL_SUMS, 8 * _DEPTH))
     sums = empty((len(chunks) - 1) * a.shape[1], b.shape[1], a)
-    launch(_transposed_product, chunks, b, 1, a, b, sums, tile_bytes=_TILE_BYTES)
+    launch(sum_outer_products, chunks, b, 1, a, b, sums, tile_bytes=TILE_BYTES)
     return sums.view(-1, a.shape[1], b.shape[1]).sum(0)
 
 
 @helper
-def _transposed_product(start: int, stop: int, tile: Tile, a: Array, b: Array, out: Array) -> None:
+def sum_outer_products(start: int, stop: int, tile: Tile, a: Array, b: Array, out: Array) -> None:
     width = a.shape[1]
     chunk = chunk_number(start, len(out) // width, len(a))
     for k in range(start, stop, _DEPTH):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import ahead, launch, launch_serial, launch_untiled
+from vicinal.kernels.cpu.launch import ahead, arc_of, entries, launch, launch_serial, launch_untiled
 from vicinal.kernels.cpu.vector import Array, Tile, load, prefetch, store
 from vicinal.kernels.csr import Csr, even_chunks, index_dtype
 from vicinal.kernels.memory import empty
@@ -34,6 +34,57 @@ def _counting_sort(start: int, stop: int, index: Array, offsets: Array, order: A
     for position in range(start, stop):
         order[offsets[index[position] + 1]] = position
         offsets[index[position] + 1] += 1
+
+
+def grouped(rows: Tensor, neighbours: Tensor, num_rows: int) -> Csr:
+    offsets, order = group_by(rows, num_rows)
+    index = rows.numpy()  # NumPy's calls cost less, and a batch of small graphs makes many.
+    if (index[1:] >= index[:-1]).all():
+        return Csr(offsets, neighbours, None)
+    return Csr(offsets, neighbours.index_select(0, order), order)
+
+
+def with_loops(csr: Csr, count: int, is_single: bool) -> tuple[Csr, Tensor]:
+    most = csr.num_arcs + count
+    offsets = torch.empty_like(csr.offsets)
+    neighbours = csr.neighbours.new_empty(most)
+    origin = neighbours.new_empty(most, dtype=index_dtype(most))
+    given = csr.offsets, csr.neighbours, csr.arcs, count, is_single
+    launch_serial(_add_loops, csr.num_rows, *given, offsets, neighbours, origin)
+    if is_single:
+        kept = int(offsets[-1])
+        neighbours, origin = neighbours[:kept], origin[:kept]
+    return Csr(offsets, neighbours, None), origin
+
+
+@helper
+def _add_loops(
+    start: int,
+    stop: int,
+    offsets: Array,
+    neighbours: Array,
+    arcs: Array,
+    count: int,
+    is_single: bool,
+    new_offsets: Array,
+    new_neighbours: Array,
+    origin: Array,
+) -> None:
+    place = new_offsets[0] = 0
+    for row in range(start, stop):
+        loop = len(neighbours) + row
+        for entry in entries(offsets, row):
+            if is_single and neighbours[entry] == row:
+                loop = arc_of(arcs, entry)
+            else:
+                new_neighbours[place] = neighbours[entry]
+                origin[place] = arc_of(arcs, entry)
+                place += 1
+        if row < count:
+            new_neighbours[place] = row
+            origin[place] = loop
+            place += 1
+        new_offsets[row + 1] = place
 
 
 def compress(matrix: Tensor) -> tuple[Csr, Tensor]:

@@ -102,14 +102,19 @@ def launch(
     heads: int,
     *arguments: Argument,
     tile_bytes: int | None = None,
+    stages: int = 0,
 ) -> None:
-    """Call `kernel` on tiles that cover a row of `like`. Outputs must be contiguous."""
+    """Call `kernel` on tiles that cover a row of `like`. Outputs must be contiguous.
+
+    With `stages`, the kernel takes a stage's number after its tile. A chunk's rows finish one stage
+    in every tile before they begin the next.
+    """
     channels = like.shape[1] // heads
     if channels == 0:
         return
     layout, words, _held = threads.pack([like, heads, channels, *arguments])
-    task = _task(kernel, layout, _tiling(heads, channels, like.dtype, tile_bytes or _TILE_BYTES))
-    threads.run(task, chunks, words)
+    tiling = _tiling(heads, channels, like.dtype, tile_bytes or _TILE_BYTES)
+    threads.run(_task(kernel, layout, tiling, stages), chunks, words)
 
 
 def launch_on(
@@ -177,19 +182,22 @@ def _power_of_two_within(limit: int) -> int:
 
 
 @cache
-def _task(kernel: Any, layout: str, tiling: _Tiling) -> Any:
+def _task(kernel: Any, layout: str, tiling: _Tiling, stages: int) -> Any:
     tile_heads, lanes, ragged, last_lanes = map(int, tiling)
+    first = 0 if stages else 1  # A kernel without stages is not told which one it is in.
 
     def task(start: int, stop: int, words: Any) -> None:
         arguments = unpack(words, layout)
         like, heads, channels = arguments[:3]
-        for head in range(0, heads, tile_heads):
-            for channel in range(0, channels - last_lanes, lanes):
-                tile = place(like, tile_heads, lanes, ragged, head, channel, channels)
-                kernel(start, stop, tile, *arguments[3:])
-            if last_lanes > 0:
-                last = place(like, 1, last_lanes, 0, head, channels - last_lanes, channels)
-                kernel(start, stop, last, *arguments[3:])
+        for stage in range(max(stages, 1)):
+            own = ((stage,) + arguments[3:])[first:]  # noqa: RUF005 (Numba cannot unpack here)
+            for head in range(0, heads, tile_heads):
+                for channel in range(0, channels - last_lanes, lanes):
+                    tile = place(like, tile_heads, lanes, ragged, head, channel, channels)
+                    kernel(start, stop, tile, *own)
+                if last_lanes > 0:
+                    last = place(like, 1, last_lanes, 0, head, channels - last_lanes, channels)
+                    kernel(start, stop, last, *own)
 
     task.__name__ = kernel.__name__
     variant = f"{layout} {tiling}"

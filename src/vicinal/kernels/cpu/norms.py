@@ -3,7 +3,8 @@
 A backward pass works the mask out again, which costs less than reading the output.
 """
 
-import numpy as np
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -16,7 +17,7 @@ from vicinal.kernels.cpu.activation import (
     row_chunks,
 )
 from vicinal.kernels.cpu.jit import helper
-from vicinal.kernels.cpu.launch import chunk_number, launch
+from vicinal.kernels.cpu.launch import chunk_number, launch, launch_serial
 from vicinal.kernels.cpu.vector import (
     Array,
     Tile,
@@ -39,19 +40,47 @@ _WHOLE_ROW_BYTES = 8 * _WIDEST_ROW
 # fmt: off
 
 
-def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+def moments(
+    x: Tensor, shift: Tensor | None, running_mean: Tensor, running_variance: Tensor, momentum: float
+) -> tuple[Tensor, Tensor]:
     chunks = row_chunks(x)
     parts = chunk_sums(chunks, 2, x)
-    launch(_moments, chunks, x, 1, x, parts)
-    means, squares = parts.numpy()[0::2], parts.numpy()[1::2]
-    shares = (np.diff(chunks) / len(x)).astype(means.dtype)[:, None]
-    mean = (shares * means).sum(0)
-    variance = (squares / len(x) + shares * (means - mean) ** 2).sum(0)
-    return torch.from_numpy(mean), torch.from_numpy(variance)
+    launch(chunk_moments, chunks, x, 1, x, parts)
+    return merged_moments(x, chunks, parts, shift, running_mean, running_variance, momentum)
+
+
+def merged_moments(
+    x: Tensor, chunks: Array, parts: Tensor,
+    shift: Tensor | None, running_mean: Tensor, running_variance: Tensor, momentum: float,
+) -> tuple[Tensor, Tensor]:
+    """Finish `moments`, from the `chunk_moments` of each chunk."""
+    mean, variance = torch.empty_like(running_mean), torch.empty_like(running_mean)
+    running = bias_row(shift, x), running_mean, running_variance, float(momentum)
+    launch_serial(_merge_moments, x.shape[0], chunks, parts, mean, variance, *running)
+    return mean, variance
 
 
 @helper
-def _moments(start: int, stop: int, tile: Tile, x: Array, parts: Array) -> None:
+def _merge_moments(
+    _start: int, rows: int, chunks: Array, parts: Array, mean: Array, variance: Array,
+    shift: Array, running_mean: Array, running_variance: Array, momentum: float,
+) -> None:
+    for column in range(len(mean)):
+        total = squares = 0.0
+        for k in range(len(chunks) - 1):
+            total += (chunks[k + 1] - chunks[k]) * parts[2 * k, column]
+        own_mean = total / rows
+        for k in range(len(chunks) - 1):
+            gap = parts[2 * k, column] - own_mean
+            squares += parts[2 * k + 1, column] + (chunks[k + 1] - chunks[k]) * gap * gap
+        mean[column] = own_mean
+        variance[column] = squares / rows
+        running_mean[column] += momentum * (own_mean + shift[column] - running_mean[column])
+        running_variance[column] += momentum * (squares / (rows - 1) - running_variance[column])
+
+
+@helper
+def chunk_moments(start: int, stop: int, tile: Tile, x: Array, parts: Array) -> None:
     """Merge blocks' means and sums of squares (Chan et al., 1979), in which nothing cancels."""
     mean = squares = fill(tile, 0)
     for first in range(start, stop, _ROWS_PER_BLOCK):
@@ -83,30 +112,24 @@ def _before_activation(
     return activated(grad, row, tile, False, rate, scale, seed)
 
 
-@helper
-def _column_terms(terms: Array, eps: float, tile: Tile) -> tuple[Vector, Vector, Vector, Vector]:
-    """The mean, 1 / deviation, the weight over the deviation, and the bias."""
-    inverse = 1 / sqrt(load(terms, 1, tile) + eps)
-    return load(terms, 0, tile), inverse, inverse * load(terms, 2, tile), load(terms, 3, tile)
-
-
 def batch_norm(
     x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float,
     relu: bool, rate: float, seed: int,
 ) -> Tensor:
     out = empty_like(x)
-    terms = torch.stack([mean, variance, weight, bias])
-    options = activation_options(relu, rate, seed)
-    launch(_batch_norm, row_chunks(x), x, 1, x, terms, eps, *options, out)
+    inputs = x, mean, variance, weight, bias, eps, *activation_options(relu, rate, seed)
+    launch(_batch_norm, row_chunks(x), x, 1, *inputs, out)
     return out
 
 
 @helper
 def _batch_norm(
-    start: int, stop: int, tile: Tile, x: Array, terms: Array, eps: float,
+    start: int, stop: int, tile: Tile,
+    x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, out: Array,
 ) -> None:
-    mean, _, gain, bias = _column_terms(terms, eps, tile)
+    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
+    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
     for row in range(start, stop):
         normalised = gain * (load(x, row, tile) - mean) + bias
         store(out, row, tile, activated(normalised, row, tile, relu, rate, scale, seed))
@@ -115,24 +138,30 @@ def _batch_norm(
 def batch_norm_backward(
     x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float,
     relu: bool, rate: float, seed: int, grad: Tensor,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
+    inputs = x, mean, variance, weight, bias, eps, *activation_options(relu, rate, seed), grad
+    sums = batch_sums(*inputs)
+    grad_x = empty_like(x)
+    launch(batch_norm_backward_rows, row_chunks(x), x, 1, *inputs, sums, grad_x)
+    return grad_x, *sums.unbind()
+
+
+def batch_sums(x: Tensor, *inputs: Any) -> Tensor:
+    """The gradients for a batch norm's weight and bias, as two rows."""
     chunks = row_chunks(x)
     parts = chunk_sums(chunks, 2, x)
-    terms = torch.stack([mean, variance, weight, bias])
-    inputs = x, terms, eps, *activation_options(relu, rate, seed), grad
-    launch(_batch_sums, chunks, x, 1, *inputs, parts)
-    sums = parts.view(-1, 2, x.shape[1]).sum(0)
-    grad_x = empty_like(x)
-    launch(_batch_norm_backward, chunks, x, 1, *inputs, sums, grad_x)
-    return grad_x, sums[0], sums[1]
+    launch(_batch_sums, chunks, x, 1, x, *inputs, parts)
+    return parts.view(-1, 2, x.shape[1]).sum(0)
 
 
 @helper
 def _batch_sums(
-    start: int, stop: int, tile: Tile, x: Array, terms: Array, eps: float,
+    start: int, stop: int, tile: Tile,
+    x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, grad: Array, parts: Array,
 ) -> None:
-    mean, inverse, gain, bias = _column_terms(terms, eps, tile)
+    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
+    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
     for_weight = for_bias = fill(tile, 0)
     for row in range(start, stop):
         centred = load(x, row, tile) - mean
@@ -146,11 +175,13 @@ def _batch_sums(
 
 
 @helper
-def _batch_norm_backward(
-    start: int, stop: int, tile: Tile, x: Array, terms: Array, eps: float,
+def batch_norm_backward_rows(
+    start: int, stop: int, tile: Tile,
+    x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, grad: Array, sums: Array, grad_x: Array,
 ) -> None:
-    mean, inverse, gain, bias = _column_terms(terms, eps, tile)
+    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
+    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
     slope = inverse * load(sums, 0, tile) / len(x)
     mean_grad = load(sums, 1, tile) / len(x)
     for row in range(start, stop):
@@ -181,52 +212,52 @@ def layer_norm(
     if x.shape[1] > _WIDEST_ROW:
         return reference.layer_norm(x, shift, weight, bias, eps, relu, rate, seed)
     out = empty_like(x)
-    terms = torch.stack([bias_row(shift, x)[0], weight, bias])
-    inputs = x, terms, eps, *activation_options(relu, rate, seed)
+    inputs = x, bias_row(shift, x), weight, bias, eps, *activation_options(relu, rate, seed)
     launch(_layer_norm, row_chunks(x), x, 1, *inputs, out, tile_bytes=_WHOLE_ROW_BYTES)
     return out
 
 
 @helper
 def _layer_norm(
-    start: int, stop: int, tile: Tile, x: Array, terms: Array, eps: float,
+    start: int, stop: int, tile: Tile,
+    x: Array, shifts: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, out: Array,
 ) -> None:
     for row in range(start, stop):
-        shifted = load(x, row, tile) + load(terms, 0, tile)
+        shifted = load(x, row, tile) + load(shifts, 0, tile)
         standard, _ = _standardised(shifted, tile, x.shape[1], eps)
-        normalised = load(terms, 1, tile) * standard + load(terms, 2, tile)
+        normalised = load(weights, 0, tile) * standard + load(biases, 0, tile)
         store(out, row, tile, activated(normalised, row, tile, relu, rate, scale, seed))
 
 
 def layer_norm_backward(
     x: Tensor, shift: Tensor | None, weight: Tensor, bias: Tensor, eps: float,
     relu: bool, rate: float, seed: int, grad: Tensor,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     if x.shape[1] > _WIDEST_ROW:
         return reference.layer_norm_backward(x, shift, weight, bias, eps, relu, rate, seed, grad)
     chunks = row_chunks(x)
     parts = chunk_sums(chunks, 3, x)
     grad_x = empty_like(x)
-    terms = torch.stack([bias_row(shift, x)[0], weight, bias])
-    inputs = x, terms, eps, *activation_options(relu, rate, seed), grad
+    inputs = x, bias_row(shift, x), weight, bias, eps, *activation_options(relu, rate, seed), grad
     launch(_layer_norm_backward, chunks, x, 1, *inputs, grad_x, parts, tile_bytes=_WHOLE_ROW_BYTES)
     sums = parts.view(-1, 3, x.shape[1]).sum(0)
-    return grad_x, sums[0], sums[1], sums[2]
+    return grad_x, *sums.unbind()
 
 
 @helper
 def _layer_norm_backward(
-    start: int, stop: int, tile: Tile, x: Array, terms: Array, eps: float,
+    start: int, stop: int, tile: Tile,
+    x: Array, shifts: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, grad: Array, grad_x: Array, parts: Array,
 ) -> None:
     channels = x.shape[1]
     for_shift = for_weight = for_bias = fill(tile, 0)
     for row in range(start, stop):
-        shifted = load(x, row, tile) + load(terms, 0, tile)
+        shifted = load(x, row, tile) + load(shifts, 0, tile)
         standard, inverse = _standardised(shifted, tile, channels, eps)
-        weight = load(terms, 1, tile)
-        normalised = weight * standard + load(terms, 2, tile)
+        weight = load(weights, 0, tile)
+        normalised = weight * standard + load(biases, 0, tile)
         upstream = load(grad, row, tile)
         g = _before_activation(upstream, normalised, row, tile, relu, rate, scale, seed)
         for_weight += g * standard

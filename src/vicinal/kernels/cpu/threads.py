@@ -9,7 +9,7 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -26,7 +26,7 @@ from vicinal.kernels.cpu.llvm import I64, Emitter, primitive
 from vicinal.kernels.cpu.vector import Array
 
 TASK = types.void(types.int64, types.int64, types.CPointer(types.int64))  # start, stop, arguments
-_C_TASK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+_C_TASK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p)
 
 Argument = Tensor | np.ndarray | float | int | None
 _KINDS: dict[Any, str] = {
@@ -41,14 +41,14 @@ _KINDS: dict[Any, str] = {
     bool: "int64",
     type(None): "none",
 }
-_SCALARS = frozenset([float, int, bool])
+_SCALARS = frozenset([float, int, bool, type(None)])
 _CURSOR_STRIDE = 16  # Each thread's cursor has a cache line of its own.
 _one_launch = threading.Lock()
 _pool = threading.local()  # Numba keeps its thread count for each calling thread
 _is_forked = False
 
 
-def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Any]]:
+def pack(arguments: Iterable[Any]) -> tuple[str, bytes, list[Any]]:
     """A description of the arguments' types, and their values as words, for `unpack`.
 
     Tensors go by address, so the contiguous ones that are returned must outlive the call.
@@ -57,19 +57,23 @@ def pack(arguments: Sequence[Argument]) -> tuple[str, Array, list[Any]]:
     words: list[float] = []
     held: list[Any] = []
     for argument in arguments:
-        if argument is None or type(argument) in _SCALARS:
-            kinds.append(type(argument))
-            words.append(argument or 0)  # type: ignore[arg-type]
-        elif isinstance(argument, np.ndarray):
-            held.append(array := np.ascontiguousarray(argument))
-            kinds.append((array.dtype, array.ndim))
-            words += (array.ctypes.data, *array.shape)
+        kind = type(argument)
+        if kind in _SCALARS:
+            kinds.append(kind)
+            words.append(argument or 0)
+            continue
+        if isinstance(argument, np.ndarray):
+            array = np.ascontiguousarray(argument)
+            words.append(array.ctypes.data)
         else:
-            held.append(tensor := argument.contiguous())  # type: ignore[union-attr]
-            kinds.append((tensor.dtype, len(shape := tensor.shape)))
-            words += (tensor.data_ptr(), *shape)
+            array = argument if argument.is_contiguous() else argument.contiguous()
+            words.append(array.data_ptr())
+        shape = array.shape
+        words += shape
+        kinds.append((array.dtype, len(shape)))
+        held.append(array)
     layout, packer = _layout(tuple(kinds))
-    return layout, np.frombuffer(packer.pack(*words), np.int64), held
+    return layout, packer.pack(*words), held
 
 
 @cache
@@ -121,21 +125,26 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def run(task: Any, chunks: Array, words: Array) -> None:
+@cache
+def _callable(task: Any) -> Any:
+    return _C_TASK(task.address)
+
+
+def run(task: Any, chunks: Array, words: bytes) -> None:
     """Call a compiled `TASK` on each chunk, with as many threads as PyTorch has."""
     threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
     if threads == 1 or len(chunks) <= 2 or _is_forked or getattr(_pool, "is_serial", False):
         # This never touches the pool, so it is safe in a forked worker.
-        function, address = _C_TASK(task.address), words.ctypes.data
+        function = _callable(task)
         for start, stop in itertools.pairwise(chunks.tolist()):
-            function(start, stop, address)
+            function(start, stop, words)
         return
     loop = _compiled_loop()
     if threads != getattr(_pool, "threads", None):  # setting it is slow
         numba.set_num_threads(threads)
         _pool.threads = threads
     with _one_launch:  # Numba's own threading layer aborts if two threads launch at once
-        loop(task.address, chunks, words, min(threads, len(chunks) - 1))
+        loop(task.address, chunks, np.frombuffer(words, np.int64), threads)
 
 
 @primitive(lambda address, start, stop, words: types.void)

@@ -322,6 +322,8 @@ def _cell(e: Emitter, column: Any) -> Any:
     if e.types[0].layout != "C" or e.types[0].dtype not in (e.types[2].dtype, _BFLOAT16):
         raise TypeError(f"{e.types[2]} cannot address {e.types[0]}")
     matrix = e.struct(0)
+    if e.types[0].ndim == 1:  # A vector stands for every row.
+        return e.ir.gep(matrix.data, [column])
     row_start = e.ir.mul(e.scalar(1, types.int64), e.ir.extract_value(matrix.shape, 1))
     return e.ir.gep(e.ir.gep(matrix.data, [column]), [row_start])
 
