@@ -78,17 +78,19 @@ def floor_seconds(model: str, work: Workload, machine: Machine) -> float:
 
 
 def in_turns(model: str, work: Workload) -> list[float]:
-    """Median steps as usual, on one thread and in bfloat16. Turns share out the machine's moods."""
+    """Median steps as usual, on one thread and, if the processor has it, in bfloat16."""
     threads = torch.get_num_threads()
-    (_, step), (_, narrow) = (actions("Vicinal", model, work, low) for low in (False, True))
-    times: list[list[float]] = [[], [], []]
+    step = actions("Vicinal", model, work)[1]
+    variants = [(threads, step), (1, step)]
+    if torch.cpu.get_capabilities().get("avx512_bf16"):
+        variants.append((threads, actions("Vicinal", model, work, bfloat16=True)[1]))
+    times: list[list[float]] = [[] for _ in variants]
     while len(times[0]) < LEAST_ROUNDS or sum(map(sum, times)) < SECONDS:
-        for own, count, action in zip(
-            times, (threads, 1, threads), (step, step, narrow), strict=True
-        ):
+        for own, (count, action) in zip(times, variants, strict=True):
             torch.set_num_threads(count)
             action()
             own.append(seconds(action))
+    torch.set_num_threads(threads)
     return list(map(statistics.median, times))
 
 
@@ -106,12 +108,11 @@ def main() -> None:
     for graph in options.graphs:
         work = WORKLOADS[graph](options.data)
         for model in options.models:
-            (step, alone, narrow), floor = (
-                in_turns(model, work),
-                floor_seconds(model, work, machine),
-            )
+            step, alone, *narrow = in_turns(model, work)
+            floor = floor_seconds(model, work, machine)
             cells = [graph, model, *(f"{1000 * each:.3g}" for each in (step, floor))]
-            cells += [f"{each:.2f}×" for each in (step / floor, alone / step, step / narrow)]
+            cells += [f"{each:.2f}×" for each in (step / floor, alone / step)]
+            cells += [f"{step / each:.2f}×" for each in narrow] or ["–"]
             print("|", " | ".join(cells), "|", flush=True)
 
 

@@ -132,13 +132,12 @@ def attend_backward(
     places = transpose.entries_of_arcs
     launch_on(csr, _destinations_backward, p, 1, *scores, places, p, p_sums, grad_destination)
     grad_source = empty_like(source)
-    inputs = sloped_alpha, p_sums, sloped_p_sums
-    launch_on(transpose, _sources_backward, p, 1, *inputs, grad_source)
+    launch_on(transpose, _sources_backward, p, 1, sloped_alpha, p_sums, sloped_p_sums, grad_source)
 
     chunks = row_chunks(x)
     parts = chunk_sums(chunks, 2, x)
-    inputs = x, attention.flatten(1), grad_source, grad_destination
-    launch(_scores_backward, chunks, x, heads, *inputs, grad_x, parts)
+    of_scores = x, attention.flatten(1), grad_source, grad_destination
+    launch(_scores_backward, chunks, x, heads, *of_scores, grad_x, parts)
     return grad_x, parts.view(-1, *attention.shape).sum(0)
 
 
