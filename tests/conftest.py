@@ -8,11 +8,12 @@ from hypothesis import settings
 
 import tests.kernels.backends  # noqa: F401 (it must come before anything imports Triton)
 from tests.samples.towns import towns
-from vicinal import scratch
+from vicinal import InputError, scratch
 from vicinal.cli import main
-from vicinal.io import mapped
+from vicinal.io import mapped, sentence_encoders
 from vicinal.io.prepared import sorting
 from vicinal.models import layerwise
+from vicinal.notes import Notes
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -41,6 +42,22 @@ def more_data(data):
     if not data.with_name("more-data").is_dir():
         pytest.skip("needs the public data sets in ../shared/more-data")
     return data.with_name("more-data")
+
+
+@pytest.fixture(scope="session")
+def downloaded_minilm():
+    pytest.importorskip("sentence_transformers")
+    try:
+        return sentence_encoders.find("all-MiniLM-L6-v2", None, Notes(quiet=True))
+    except InputError:
+        pytest.skip("needs to download sentence-transformers/all-MiniLM-L6-v2")
+
+
+@pytest.fixture
+def minilm(downloaded_minilm, tmp_path, monkeypatch):
+    """Where the text model is. Its cache of vectors starts empty."""
+    monkeypatch.setattr("huggingface_hub.cached_assets_path", lambda *_: tmp_path)
+    return downloaded_minilm
 
 
 @pytest.fixture

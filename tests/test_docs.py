@@ -34,7 +34,9 @@ def _registries_restored():
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
+    if any("text_model" in example for example in examples(page)):
+        request.getfixturevalue("minilm")
     monkeypatch.chdir(tmp_path)
     for write in DEMOS.values():
         write(Path("vicinal-demo"))
@@ -46,9 +48,9 @@ def test_examples(page, tmp_path, monkeypatch):
             assert not app(example, standalone_mode=False)
 
 
-def test_the_road_example_on_real_roads(data, tmp_path, monkeypatch):
+def test_the_road_example_on_real_roads(data, tmp_path, monkeypatch, request):
     monkeypatch.setenv("PEMS_BAY", str(data / "pems-bay/distances_bay_2017.csv"))
-    test_examples(ROOT / "docs/methods.md", tmp_path, monkeypatch)
+    test_examples(ROOT / "docs/methods.md", tmp_path, monkeypatch, request)
 
 
 def test_links():

@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 from vicinal.errors import InputError, check_choice
 from vicinal.options import (
+    BOTH,
+    EMBEDDINGS,
     GROUPS,
+    TFIDF,
     Architecture,
     ColumnRoles,
     DataOptions,
@@ -72,7 +75,8 @@ class Settings(Architecture, Training):
     @property
     def stored_options(self) -> tuple[str, ...]:
         """The options that this model's predictions depend on."""
-        return self.spec.options + (self.spec.options_with_time if self.has_time else ())
+        with_time = self.spec.options_with_time if self.has_time else ()
+        return self.spec.options + with_time + (("text_features",) if self.text_features else ())
 
     @property
     def effective_options(self) -> set[str]:
@@ -83,6 +87,8 @@ class Settings(Architecture, Training):
             effective -= {"batch_size"}
         if not (self.spec.is_network or TASKS[self.family].takes_graphs):
             effective -= {"cycles"}
+        if self.spec.takes_graph_features and TASKS[self.family].takes_graphs:
+            effective |= {"descriptors"}
         if self.has_time:  # These need the whole graph, with all of its future.
             effective -= {"structure", "cycles", "consistency"}
         return effective
@@ -145,6 +151,8 @@ class Request:
         given = {name: value for name, value in options.items() if value is not None}
         for group in GROUPS:
             take(group, given)
+        if given.get("text_features", TFIDF) != TFIDF and "text_model" not in given:
+            raise InputError(f"--text-features {given['text_features']} needs --text-model.")
         return cls(TASKS[task], sources, label_names(label), given)
 
     def resolve(self, recipe: Recipe | None = None, forced: Recipe | None = None) -> Settings:
@@ -163,6 +171,7 @@ class Request:
             model = stand_in["model"]
         values = {
             **self.task.defaults,
+            **({"text_features": EMBEDDINGS} if "text_model" in self.given else {}),
             **self.data_defaults,
             **_spec_of(model).defaults,
             **{name: value for name, value in recipe.items() if value is not None},
@@ -231,6 +240,13 @@ class Request:
             from_user=frozenset(self.given),
             folds_if_small=is_open and self.is_auto and self.refits,
         )
+
+    @property
+    def text_form(self) -> str:
+        """What text columns are encoded as, so that every candidate finds its own form."""
+        if "text_model" not in self.given:
+            return TFIDF
+        return self.given.get("text_features", BOTH if self.is_auto else EMBEDDINGS)
 
     @property
     def split_seed(self) -> int:

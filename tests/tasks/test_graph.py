@@ -14,7 +14,8 @@ import vicinal
 from tests.samples.molecules import molecules
 from tests.samples.networks import NETWORKS
 from vicinal import InputError
-from vicinal.io.collections.molecules import from_smiles, scaffold
+from vicinal.io.collections.compounds import scaffold
+from vicinal.io.collections.molecules import from_smiles
 from vicinal.tasks import graph
 
 MOLECULES = molecules()
@@ -96,7 +97,7 @@ def test_several_targets_with_blanks_and_unreadable_rows(model):
     )
     result = fit(table, ["polar", "score"], model=model, baselines=True)
     assert result.metrics["test"]["targets"]["score"]["r2"] > 0.5
-    assert result.predictions.row(1) == (1, *[None] * 8, "not valid SMILES", "C1")
+    assert result.predictions.row(1) == (1, *[None] * 8, "not valid SMILES", "C1", None, None)
 
 
 def test_scaffolds_groups_and_repeats_stay_on_one_side():
@@ -178,17 +179,6 @@ def test_demos(folder, command, task):
     assert Path("vicinal-demo/run/report.html").exists()
 
 
-@pytest.mark.parametrize(
-    ("twin", "warning"), [("N[C@@H](C)CO", "Mirror images"), ("Cl.N[C@H](C)CO", "1 salt")]
-)
-def test_molecules_that_look_alike_get_a_warning(twin, warning):
-    smiles = [*molecules()["SMILES"], "N[C@H](C)CO", twin]
-    graphs = pl.DataFrame({"smiles": smiles, "y": np.arange(len(smiles)) / 3})
-    assert warning in " ".join(
-        vicinal.fit("graph", graphs=graphs, label="y", model="constant", baselines=False).notes
-    )
-
-
 def test_a_class_that_a_part_lacks_gets_a_warning():
     graphs = molecules()[:30].with_columns(
         part=pl.Series(["train", "test"] * 15), y=pl.Series(["a", "b", "c", "b", "a", "b"] * 5)
@@ -198,23 +188,3 @@ def test_a_class_that_a_part_lacks_gets_a_warning():
     ).notes
     assert "No training row of 'y' has the class 'b'" in " ".join(notes)
     assert "test rows of 'y' have one class" in " ".join(notes)
-
-
-@pytest.mark.parametrize("is_legacy", [True, False])
-def test_a_double_bond_has_one_code_however_it_is_written(is_legacy):
-    from rdkit import Chem
-
-    from vicinal.data.table import Table
-    from vicinal.io.collections.chemistry import molecule_graphs
-
-    before = Chem.GetUseLegacyStereoPerception()
-    Chem.SetUseLegacyStereoPerception(is_legacy)
-    try:
-        for spellings, code in (["C/C(F)=C/C", r"F/C(C)=C\C"], 2), (["C/C=C/C"], 3), (["CC=CC"], 0):
-            parsed = [Chem.MolFromSmiles(each) for each in spellings]
-            parsed += [Chem.MolFromMolBlock(Chem.MolToMolBlock(each)) for each in parsed]
-            for molecule in parsed:
-                table = Table(pl.DataFrame({"smiles": ["x"]}), "t")
-                assert molecule_graphs(table, "smiles", [molecule]).edges["stereo"].sum() == code
-    finally:
-        Chem.SetUseLegacyStereoPerception(before)

@@ -116,6 +116,8 @@ def _signature(request: Request) -> str:
         for name, value in request.given.items()
         if name not in may_differ and value not in ([], ())
     }
+    if len(request.roles.smiles) == 1:  # This is how format 1's checkpoints have it.
+        given["smiles"] = request.roles.smiles[0]
     *tables, database = request.sources
     digests = list(map(digest_of, tables))
     if database is not None:

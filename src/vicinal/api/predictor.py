@@ -12,8 +12,9 @@ from vicinal.estimators import Ensemble
 from vicinal.explaining import explain
 from vicinal.files import PathLike
 from vicinal.io.reading import Source
+from vicinal.io.text_model import TextModel, loading_with
 from vicinal.io.writing import write_table
-from vicinal.options import ColumnRoles, DataOptions, refuse_unknown_columns, take
+from vicinal.options import ColumnRoles, DataOptions, no_effect, refuse_unknown_columns, take
 from vicinal.registry import TASKS, imported
 from vicinal.replacing import replacing
 from vicinal.settings import Sources
@@ -29,6 +30,7 @@ class Predictor:
 
     Tables are given as for `fit`. Columns are found by the names they had in training, unless
     `columns` names them: `id`, `source`, `target`, `weight`, `smiles`, `graph_id`, and `encoding`.
+    `text_model` is a folder that holds the text model, if it is not where it was in training.
     """
 
     def __init__(self, record: ModelRecord) -> None:
@@ -38,9 +40,12 @@ class Predictor:
         self._record = record
         has_triples = record.get("has_triples", False)
         build = (has_triples and spec.build_for_triples) or spec.build
-        self._task: Task = imported(build).load(record["task_state"])
+        of_texts = record.get("text_model")
+        self._text_model = TextModel(of_texts) if of_texts else None
         job = {"family": spec.family, "has_time": record["has_time"], "has_triples": has_triples}
-        with seeded(0):  # Loading must draw nothing from the caller's generator.
+        # Loading must draw nothing from the caller's generator.
+        with seeded(0), loading_with(self._text_model):
+            self._task: Task = imported(build).load(record["task_state"])
             self._ensemble = Ensemble.load(record["ensemble"], job)
 
     def predict(
@@ -57,8 +62,9 @@ class Predictor:
         repeats: bool | None = None,
         keep: str | Sequence[str] = (),
         out: PathLike | None = None,
+        text_model: PathLike | None = None,
         device: str = "cpu",
-        **columns: str | None,
+        **columns: str | Sequence[str] | None,
     ) -> pl.DataFrame:
         """Return a row for each node, edge or graph, which may all be new.
 
@@ -70,7 +76,7 @@ class Predictor:
         `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
         """
         query = self._query(
-            Sources(nodes, edges, graphs, database=database), at, device, columns, keep
+            Sources(nodes, edges, graphs, database=database), at, text_model, device, columns, keep
         )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
         return _whole(self._parts(query), out)
@@ -84,11 +90,14 @@ class Predictor:
         database: Source | None = None,
         at: str | date | float | None = None,
         out: PathLike | None = None,
+        text_model: PathLike | None = None,
         device: str = "cpu",
-        **columns: str | None,
+        **columns: str | Sequence[str] | None,
     ) -> pl.DataFrame:
         """Return a vector for each node, or from a model of whole graphs, for each graph."""
-        query = self._query(Sources(nodes, edges, graphs, database=database), at, device, columns)
+        query = self._query(
+            Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
+        )
         return _whole(self._parts(query, embeddings=True), out)
 
     def stream(
@@ -105,8 +114,9 @@ class Predictor:
         repeats: bool | None = None,
         keep: str | Sequence[str] = (),
         embeddings: bool = False,
+        text_model: PathLike | None = None,
         device: str = "cpu",
-        **columns: str | None,
+        **columns: str | Sequence[str] | None,
     ) -> Iterator[pl.DataFrame]:
         """Yield the rows of `predict` or `embed` in chunks.
 
@@ -115,7 +125,7 @@ class Predictor:
         if keep and embeddings:
             raise InputError("keep copies columns into predictions, and not into embeddings.")
         query = self._query(
-            Sources(nodes, edges, graphs, database=database), at, device, columns, keep
+            Sources(nodes, edges, graphs, database=database), at, text_model, device, columns, keep
         )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
         yield from self._parts(query, embeddings)
@@ -133,14 +143,17 @@ class Predictor:
         pair: Sequence[str | int] | None = None,
         row: int | None = None,
         label: str | None = None,
+        text_model: PathLike | None = None,
         device: str = "cpu",
-        **columns: str | None,
+        **columns: str | Sequence[str] | None,
     ) -> Explanation:
         """Explain the prediction for a `node`'s id, a `pair` of ids, or a `row` of `graphs`.
 
         In a `database`, the `node` is an entity. Of several labels, `label` chooses one.
         """
-        query = self._query(Sources(nodes, edges, graphs, database=database), at, device, columns)
+        query = self._query(
+            Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
+        )
         given = {"node": node, "pair": pair, "row": row}
         option = self._task.example_option
         which = given.pop(option)
@@ -158,8 +171,9 @@ class Predictor:
         self,
         sources: Sources,
         at: object,
+        text_model: PathLike | None,
         device: str,
-        columns: dict[str, str | None],
+        columns: dict[str, str | Sequence[str] | None],
         keep: str | Sequence[str] = (),
     ) -> Query:
         refuse_unknown_columns(columns)
@@ -167,6 +181,11 @@ class Predictor:
         if has_database and not TASKS[self._record["task"]].takes_database:
             raise InputError("--database and --at need a model from `fit future`.")
         run = Run(device=choose_device(device))
+        if self._text_model:
+            elsewhere = None if text_model is None else str(text_model)
+            self._text_model.open(elsewhere, run.device, run.notes)
+        elif text_model is not None:
+            run.notes.warn(no_effect("text_model", "on a model that was trained without one"))
         kept = take(DataOptions, {"keep": keep}).keep
         return Query(sources, take(ColumnRoles, columns), run, keep=kept, at=at)
 

@@ -26,6 +26,7 @@ from vicinal.cli.parameters import (
     Nodes,
     OutputFile,
     SavedModel,
+    TextModel,
     positional,
     valued,
     without_none,
@@ -99,6 +100,7 @@ def predict(
         ),
     ] = None,
     keep: Annotated[list[str] | None, valued("COLUMN", help_of(DataOptions, "keep"))] = None,
+    text_model: TextModel = None,
     device: Device = "cpu",
     **options: Any,
 ) -> None:
@@ -109,7 +111,7 @@ def predict(
     from vicinal.io.writing import write_parts
 
     tables: Any = {"nodes": nodes, "edges": edges, "graphs": graphs, "pairs": pairs}
-    tables |= {"database": database, "at": at}
+    tables |= {"database": database, "at": at, "text_model": text_model}
     with launch.joined():
         parts = vicinal.load(model).stream(
             **tables, top=top, ids=ids, repeats=repeats, keep=keep or (), device=device, **options
@@ -139,6 +141,13 @@ def embed(
     seed: Annotated[
         int | None, valued("N", "The random seed for training the GAE.  [default: 0]")
     ] = None,
+    text_model: Annotated[
+        str | None,
+        valued(
+            "NAME_OR_FOLDER",
+            "Where to find MODEL's text model, or without a MODEL, one to encode text with.",
+        ),
+    ] = None,
     device: Device = "cpu",
     **options: Any,
 ) -> None:
@@ -164,7 +173,8 @@ def embed(
         raise InputError("Embedding a database needs a MODEL, from `vicinal fit future`.")
     if model is not None and training:
         raise InputError("--dimensions and the other options for a GAE have no use with a MODEL.")
-    common: Any = {"edges": edges, "nodes": nodes, "device": device} | without_none(options)
+    common: Any = {"edges": edges, "nodes": nodes, "device": device}
+    common |= without_none(options | {"text_model": text_model})
     with launch.joined():
         if model is None:
             parts: Any = [vicinal.embed(**common, **training)]
@@ -240,6 +250,7 @@ def explain(
     picture: Annotated[
         Path | None, valued("FILE", "Draw the explanation in this .png, .svg or .pdf file.")
     ] = None,
+    text_model: TextModel = None,
     device: Device = "cpu",
     **options: Any,
 ) -> None:
@@ -249,7 +260,7 @@ def explain(
     model.vicinal file that `fit` wrote.
     """
     options |= {"nodes": nodes, "edges": edges, "graphs": graphs, "label": label, "device": device}
-    options |= {"database": database, "at": at}
+    options |= {"database": database, "at": at, "text_model": text_model}
     explanation = vicinal.load(model).explain(node=node, pair=pair, row=row, **options)
     if picture is not None:
         explanation.draw(picture)

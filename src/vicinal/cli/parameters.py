@@ -66,6 +66,13 @@ Directed = Annotated[bool | None, typer.Option(help=help_of(DataOptions, "direct
 Bipartite = Annotated[
     bool | None, typer.Option("--bipartite", help=help_of(DataOptions, "bipartite"))
 ]
+TextModel = Annotated[
+    str | None,
+    valued(
+        "NAME_OR_FOLDER",
+        "Where to find the text model that MODEL was trained with. By default, it is where it was.",
+    ),
+]
 Device = Annotated[str, valued("NAME", help_of(Training, "device"))]
 
 SavedModel = Annotated[Path, positional("MODEL")]

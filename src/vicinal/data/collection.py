@@ -18,9 +18,17 @@ Ints = NDArray[np.int64]
 
 
 class Molecules(NamedTuple):
-    smiles: pl.Series
+    columns: list[pl.Series]  # These hold SMILES. A row's graph has the atoms of all of them.
     problems: pl.Series  # These say why a row could not be read. Its graph is then empty.
     descriptors: Table
+
+    @property
+    def smiles(self) -> pl.Series:
+        """Each row's molecules as one SMILES."""
+        if len(self.columns) == 1:
+            return self.columns[0]
+        joined = pl.concat_str(map(as_text, self.columns), separator=".", ignore_nulls=True)
+        return pl.select(joined).to_series()
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Collection:
     edges: Table  # It holds the edges' attributes, in the rows that `row_of_arc` gives.
     row_of_arc: Ints
     categorical: tuple[str, ...]  # These attributes are codes, not amounts.
-    key: str | None = None  # This column of `table` holds each graph's id or SMILES.
+    key: str | None = None  # This column of `table` holds each graph's id or first SMILES.
     molecules: Molecules | None = None
     duplicates: int = 0  # This many edge rows were merged.
     node_names: pl.Series | None = None
@@ -64,7 +72,7 @@ class Collection:
         kept = self.with_arcs(has_node[self.destinations])
         edge_rows, row_of_arc = np.unique(kept.row_of_arc, return_inverse=True)
         molecules = self.molecules and Molecules(
-            self.molecules.smiles[rows],
+            [column[rows] for column in self.molecules.columns],
             self.molecules.problems[rows],
             _rows_of(self.molecules.descriptors, rows),
         )
@@ -84,7 +92,8 @@ class Collection:
     def names(self, rows: Array) -> list[str]:
         if self.key is None:
             return [f"row {row}" for row in rows]
-        return as_text(self.table[self.key]).gather(rows).fill_null("").to_list()
+        keys = self.molecules.smiles if self.molecules else self.table[self.key]
+        return as_text(keys).gather(rows).fill_null("").to_list()
 
     def is_readable(self) -> NDArray[np.bool_]:
         if self.molecules is None:

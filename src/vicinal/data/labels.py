@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from vicinal.arrays import Array
+from vicinal.data.bounds import with_sides, without_signs
 from vicinal.data.cells import (
     BLANK_MARKERS,
     are_classes_with_units,
@@ -46,6 +47,7 @@ class Label:
     classes: list[Any] | None
     values: Array
     item_of: tuple[str, str] | None = None  # For one item of a list: the column, and the item.
+    has_bounds: bool = False  # Whether the values carry their sides, as `data.bounds` says.
 
 
 def labelled_table(tables: Mapping[Key, Table], names: Sequence[str]) -> Key:
@@ -127,6 +129,8 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
     cells = table[column]
     if filled(cells).null_count() == len(cells):
         raise InputError(f"{table.name}: column {column!r} is blank, so there is nothing to learn.")
+    if stated != "class" and (bounded := _with_bounds(table, column, stated, notes)):
+        return bounded
     if stated == "number" or _holds_numbers(cells, stated):
         values = as_numbers(table, column, "Correct it, or give --label-type class.")
         if stated is None:
@@ -166,6 +170,27 @@ def read_label(table: Table, column: str, stated: str | None, notes: Notes) -> L
     return Label(column, classes.to_list(), (cells.rank("dense") - 1).cast(pl.Float64).to_numpy())
 
 
+def _with_bounds(table: Table, column: str, stated: str | None, notes: Notes) -> Label | None:
+    """Read numbers among which are bounds such as >1000. In a few classes, those are names."""
+    bare, sides = without_signs(table[column])
+    if not sides.any() or not (stated or _holds_numbers(bare, None)):
+        return None
+    plain = table.with_frame(table.frame.with_columns(bare))
+    if not stated:
+        exact = try_numbers(bare)[0].filter(sides == 0).drop_nulls().to_numpy()
+        if len(exact) == 0 or _looks_like_classes(exact):
+            return None
+    values = as_numbers(plain, column, "Correct it, or give --label-type class.")
+    table.refuse(column, pl.Series((sides != 0) & np.isnan(values)), "is a sign without a number.")
+    example = table[column].filter(sides != 0)[0]
+    notes.say(
+        f"Predicting {column!r}, a number that is only bounded in "
+        f"{count(int(np.count_nonzero(sides)), 'row')}, as by {example!r}. "
+        "A prediction on the right side of a bound counts as exact."
+    )
+    return Label(column, None, with_sides(values, sides), has_bounds=True)
+
+
 def values_of(table: Table, label: Label, notes: Notes) -> Array:
     """Read a label's values from another table. A table without its column is all blank."""
     column = table.find(label.item_of[0] if label.item_of else label.column)
@@ -175,8 +200,9 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
     if label.item_of:
         return _lists_item(as_items(cells), label.item_of[1])
 
+    bare, sides = without_signs(cells)
     if label.classes is None:
-        values = try_numbers(cells)[0]
+        values = try_numbers(bare if label.has_bounds else cells)[0]
         values = values.set(values.is_infinite().fill_null(False), None)
     elif isinstance(label.classes[0], str):
         values = _class_numbers(_folded(as_text(cells)), _folded(pl.Series(label.classes)))
@@ -188,7 +214,7 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
             f"{table.name}: {column!r} is not {kind} in {count(unknown, 'row')}. "
             "Those labels are neither used nor scored."
         )
-    return values.to_numpy()
+    return with_sides(values.to_numpy(), sides) if label.has_bounds else values.to_numpy()
 
 
 def _class_numbers(cells: pl.Series, classes: Iterable[Any]) -> pl.Series:

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
-from vicinal.arrays import Array, distinct
+from vicinal.arrays import Array
 from vicinal.data.cells import as_text, filled
 from vicinal.data.clock import Clock
+from vicinal.data.dealing import deal_groups, deal_largest_first, deal_rows
 from vicinal.data.labels import Label
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
@@ -20,12 +21,13 @@ SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+SCAFFOLD_SPLITS = "scaffold", "scaffold-largest-first"
 _FEW_ROWS = 30
 # Under auto, a table of this many labelled rows is cross-validated.
 _SMALL_TABLE = range(_FEW_ROWS, 4000)
 _FOLDS_IF_SMALL = 5
 _FEWEST_VALIDATED = 150  # Those folds hold out up to a fifth of their rows to reach this.
-_MOST_LABELS_CHECKED = 20
+_MOST_WARNINGS = 20
 _STRATA_OF_NUMBERS = 10
 
 
@@ -75,6 +77,7 @@ class SplitCandidates(NamedTuple):
     identities: Array | None = None
     scaffolds: Array | None = None
     times: Array | None = None
+    spreads_strata: bool = False  # Whether groups are moved so that each part has every stratum.
 
     @classmethod
     def labelled(cls, table: Table, labels: list[Label]) -> "SplitCandidates":
@@ -108,6 +111,8 @@ def check_split_options(options: SplitOptions) -> None:
         raise InputError(f"--split {options.split} needs --{options.split}-column.")
     if options.folds and (options.split_column or options.time_column):
         raise InputError("--folds cannot go with --split-column or --time-column.")
+    if options.folds and options.split == SCAFFOLD_SPLITS[1]:
+        raise InputError(f"--split {options.split} is one fixed split. For --folds, use scaffold.")
     if options.val_fraction + options.test_fraction >= 1:
         raise InputError("--val-fraction and --test-fraction leave nothing to train on.")
 
@@ -132,13 +137,19 @@ def split_rows(
         return [_announced(Split(*parts), f"by the time in {column!r}", notes)]
 
     groups, manner = _groups(candidates, options)
-    manner = f"{manner} with seed {seed}"
     representatives = candidates.representatives(rows)
+    if options.split == SCAFFOLD_SPLITS[1]:
+        assert groups is not None
+        shares = options.val_fraction, options.test_fraction
+        split = Split(*deal_largest_first(rows, groups[representatives], *shares))
+        return [_announced(split, f"{manner}, with the largest in training", notes)]
+    manner = f"{manner} with seed {seed}"
 
     def hold_out(pool: Array, shares: list[float]) -> list[Array]:
         if groups is None:
-            return _deal_rows(pool, candidates.strata, representatives, shares, random)
-        return _deal_groups(pool, groups[representatives], shares, random)
+            return deal_rows(pool, candidates.strata, representatives, shares, random)
+        strata = candidates.strata if candidates.spreads_strata else None
+        return deal_groups(pool, groups[representatives], strata, shares, random)
 
     def in_folds(folds: int, val_fraction: float) -> list[Split]:
         splits = []
@@ -168,17 +179,29 @@ def _fill_folds(units: Array) -> bool:
 
 
 def warn_of_missing_classes(split: Split, labels: list[Label], notes: Notes) -> None:
-    """Warn if the training rows lack a class, or the test rows have only one."""
-    for label in labels[:_MOST_LABELS_CHECKED]:
+    """Warn of each part that lacks a class."""
+    warnings = []
+    for label in labels:
         if label.classes is None:
             continue
-        train, _, test = (set(label.values[part][~np.isnan(label.values[part])]) for part in split)
-        if unlearnt := [each for k, each in enumerate(label.classes) if k not in train]:
-            notes.warn(f"No training row of {label.column!r} has the class {quoted(unlearnt)}.")
-        if len(test) == 1:
-            notes.warn(
-                f"The test rows of {label.column!r} have one class, so the scores say little."
-            )
+        for name, part in split._asdict().items():
+            found = set(label.values[part][~np.isnan(label.values[part])])
+            lacking = [each for k, each in enumerate(label.classes) if k not in found]
+            if name == "train" and lacking:
+                warnings.append(
+                    f"No training row of {label.column!r} has the class {quoted(lacking)}."
+                )
+            elif len(found) == 1:
+                outcome = "the scores say little" if name == "test" else "they choose poorly"
+                warnings.append(
+                    f"The {name} rows of {label.column!r} have one class, so {outcome}."
+                )
+            elif len(part) and lacking:
+                notes.say(f"No {name} row of {label.column!r} has the class {quoted(lacking)}.")
+    for warning in warnings[:_MOST_WARNINGS]:
+        notes.warn(warning)
+    if more := len(warnings[_MOST_WARNINGS:]):
+        notes.warn(f"Parts of the split lack a class in {count(more, 'more case')}.")
 
 
 def describe_periods(split: Split, times: Array, clock: Clock, notes: Notes) -> None:
@@ -215,9 +238,9 @@ def _announced(split: Split, manner: str, notes: Notes, tested: int = 0) -> Spli
 
 def _groups(candidates: SplitCandidates, options: SplitOptions) -> tuple[Array | None, str]:
     """Return each row's group, if groups are kept whole, and words for that kind of split."""
-    if options.split == "scaffold":
+    if options.split in SCAFFOLD_SPLITS:
         if candidates.scaffolds is None:
-            raise InputError("--split scaffold needs molecules.")
+            raise InputError(f"--split {options.split} needs molecules.")
         return candidates.scaffolds, "by scaffold"
     if options.group_column:
         table = candidates.table
@@ -254,7 +277,7 @@ def _by_column(
         shares = [options.val_fraction]
         if candidates.times is None:
             units = candidates.representatives(train)
-            validation, train = _deal_rows(train, candidates.strata, units, shares, random)
+            validation, train = deal_rows(train, candidates.strata, units, shares, random)
         else:
             train, validation = _by_time(train, candidates.times, shares)
     return _announced(Split(train, validation, test), f"by {column!r}", notes)
@@ -291,47 +314,3 @@ def _strata(labels: list[Label]) -> Array:
         strata[rows[is_rarer]] = strata.max() + 1 + classes[is_rarer]
         smallest[rows[is_rarer]] = sizes[is_rarer]
     return strata
-
-
-def _deal_rows(
-    rows: Array, strata: Array, representatives: Array, shares: list[float], random: Generator
-) -> list[Array]:
-    """Return a part for each share, and then the rest. Each is spread evenly over the strata."""
-    units = distinct(representatives[rows])
-    units = units[np.lexsort([random.random(len(units)), strata[units]])]
-    rest = len(shares)
-    part_of_unit = np.full(len(units), rest)
-    undealt = np.arange(len(units))
-    share_left = 1.0
-    for part, share in enumerate(shares):
-        running_total = np.floor(np.arange(len(undealt) + 1) * min(share / share_left, 1) + 0.5)
-        is_taken = np.diff(running_total) > 0
-        part_of_unit[undealt[is_taken]] = part
-        undealt = undealt[~is_taken]
-        share_left -= share
-    if share_left > 1e-9:  # The rest is what trains, so it gets one unit of every stratum.
-        _, first, stratum = np.unique(strata[units], return_index=True, return_inverse=True)
-        is_absent = np.bincount(stratum, part_of_unit == rest) == 0
-        part_of_unit[first[is_absent]] = rest
-    part_of_row = np.zeros(len(representatives), int)
-    part_of_row[units] = part_of_unit
-    return [rows[part_of_row[representatives[rows]] == part] for part in range(rest + 1)]
-
-
-def _deal_groups(rows: Array, groups: Array, shares: list[float], random: Generator) -> list[Array]:
-    """Give whole groups, in random order, each to the part that is furthest from full.
-
-    The large ones go first, so that they land where there is room.
-    """
-    _, group, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
-    has_rest = sum(shares) < 1 - 1e-9
-    if len(sizes) < np.count_nonzero(shares) + has_rest:
-        raise InputError(f"There are too few groups to split by: {len(sizes)}.")
-    room = np.array([*shares, 1 - sum(shares)]) * len(rows)
-    smallest_share = min(share for share in [*shares, 1] if share)
-    priority = np.where(sizes > smallest_share * len(rows) / 2, -sizes, 0)
-    part_of_group = np.zeros(len(sizes), int)
-    for each in np.lexsort([random.random(len(sizes)), priority]):
-        part_of_group[each] = room.argmax()
-        room[part_of_group[each]] -= sizes[each]
-    return [rows[part_of_group[group] == part] for part in range(len(room))]

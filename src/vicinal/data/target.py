@@ -8,6 +8,7 @@ import polars as pl
 from torch import Tensor
 
 from vicinal.arrays import Array
+from vicinal.data.bounds import nearest_allowed
 from vicinal.data.criteria import MORE_CLASSES, NUMBER, TWO_CLASSES, Answers
 from vicinal.data.labels import Label
 from vicinal.data.metrics import Scores, class_scores, number_scores
@@ -49,9 +50,10 @@ class Target:
     class_weights: list[float] | None = None  # Of more, the largest weighted probability decides.
     # A row's radius is the typical one times exp(`difficulty_features` · these).
     difficulty: list[float] | None = None
+    has_bounds: bool = False  # Whether some labels are bounds, such as >1000.
 
     def as_label(self, values: Array) -> Label:
-        return Label(self.column, self.classes, values, self.item_of)
+        return Label(self.column, self.classes, values, self.item_of, self.has_bounds)
 
     @property
     def width(self) -> int:
@@ -87,39 +89,46 @@ class Target:
             return (estimate[:, 1] > self.threshold).astype(int)
         return (estimate * self.class_weights if self.class_weights else estimate).argmax(1)
 
-    def predicted(self, estimate: Array, spread: Array) -> Predicted:
-        """`spread` is how far an ensemble's members differ on each row."""
+    def predicted(self, estimate: Array, spread: Array, novelty: Array | None = None) -> Predicted:
+        """`spread` and `novelty` are as in `Outputs`. A row outside the domain gets every class."""
         radius = np.full(len(estimate), np.nan if self.radius is None else self.radius)
         if self.difficulty:
-            radius *= np.exp(self.difficulty_features(estimate, spread) @ self.difficulty)
+            features = self.difficulty_features(estimate, spread, novelty)
+            radius *= np.exp(features @ self.difficulty)
+        if self.classes and novelty is not None:
+            radius = np.maximum(radius, novelty >= 1)
         return Predicted(estimate, self.decide(estimate), radius)
 
-    def difficulty_features(self, estimate: Array, spread: Array) -> Array:
-        """Return a constant, the log of the spread, and the estimate's level and extremeness."""
+    def difficulty_features(self, estimate: Array, spread: Array, novelty: Array | None) -> Array:
+        """Return 1, the log spread, the estimate's level and extremeness, and any novelty."""
         level = ((estimate - self.centre) / self.scale).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         log_spread = np.log(spread.astype(float) + _LEAST_SPREAD)
-        return np.column_stack([np.ones(len(level)), log_spread, level, np.abs(level)])
+        features = [np.ones(len(level)), log_spread, level, np.abs(level)]
+        return np.column_stack(features if novelty is None else [*features, novelty])
 
     def errors(self, estimate: Array, truth: Array) -> Array:
         """Return each row's absolute error, or 1 less the probability of its true class."""
         if self.classes is None:
-            return np.abs(estimate - truth)
+            return np.abs(estimate - self._nearest(estimate, truth))
         return 1 - estimate[np.arange(len(truth)), truth.astype(int)]
 
     def answers(self, estimate: Array, decision: Array, truth: Array) -> Answers:
         """No truth may be blank."""
-        truth = truth if self.classes is None else truth.astype(int)
+        truth = self._nearest(estimate, truth) if self.classes is None else truth.astype(int)
         return Answers(truth, estimate, decision, self.flagged)
 
     def scores(self, predicted: Predicted, truth: Array) -> Scores:
         estimate, decision, radius = predicted
         if self.classes is None:
-            scores = number_scores(truth, estimate)
+            scores = number_scores(self._nearest(estimate, truth), estimate)
         else:
             scores = class_scores(truth.astype(int), estimate, decision, self.flagged)
         if not np.isnan(radius).any():
             scores["coverage"] = float((self.errors(estimate, truth) <= radius).mean())
         return scores
+
+    def _nearest(self, estimate: Array, truth: Array) -> Array:
+        return nearest_allowed(estimate, truth) if self.has_bounds else truth
 
     def ranges(self, predicted: Predicted) -> dict[str, Any]:
         """Return the conformal interval, or the set of classes with the likeliest first."""
@@ -148,6 +157,7 @@ class Target:
             "item_of": self.item_of,
             "class_weights": self.class_weights,
             "difficulty": self.difficulty,
+            "has_bounds": self.has_bounds,
         }
 
     @classmethod
@@ -163,4 +173,5 @@ class Target:
             item_of=record.get("item_of"),
             class_weights=record.get("class_weights"),
             difficulty=record.get("difficulty"),
+            has_bounds=record.get("has_bounds", False),
         )

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from vicinal.arrays import Array
+from vicinal.data.bounds import sides_of
 from vicinal.data.criteria import CRITERIA
 from vicinal.data.labels import Label, values_of
 from vicinal.data.metrics import Scores, mean_scores
@@ -36,9 +37,13 @@ class Outputs(NamedTuple):
 
     mean: Tensor  # [rows, width]
     spread: Tensor  # [rows, targets]: the members' standard deviation, or 0 for classes.
+    # If the task measures it, this is how unlike the training rows each row is. From 1 up, a row is
+    # outside the model's domain.
+    novelty: Array | None = None
 
     def take(self, rows: Array | slice) -> "Outputs":
-        return Outputs(self.mean[rows], self.spread[rows])
+        novelty = None if self.novelty is None else self.novelty[rows]
+        return Outputs(self.mean[rows], self.spread[rows], novelty)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,8 @@ class Targets:
                 raise InputError(f"No training row has a label in {label.column!r}.")
             if label.classes is not None:
                 return Target(label.column, label.classes, item_of=label.item_of)
-            return Target(label.column, None, float(known.mean()), float(known.std()) or 1.0)
+            centre, scale = float(known.mean()), float(known.std()) or 1.0
+            return Target(label.column, None, centre, scale, has_bounds=label.has_bounds)
 
         return cls([target(label) for label in labels])
 
@@ -93,6 +99,15 @@ class Targets:
         centre, scale = np.array([(each.centre, each.scale) for each in self.each]).T
         return torch.from_numpy((truth - centre) / scale).float()
 
+    def nearest_standardised(self, outputs: Tensor, truth: Array) -> Tensor:
+        """As `standardised`, but an output on the right side of a bound stands for its label."""
+        y = self.standardised(truth).to(outputs.device)
+        if not any(target.has_bounds for target in self.each):
+            return y
+        sides = torch.from_numpy(sides_of(truth) * [each.has_bounds for each in self.each]).to(y)
+        own = outputs.detach()[:, [each[0] for each in self.output_ranges]].to(y)
+        return torch.where(sides * (own - y) > 0, own, y)
+
     @property
     def predicts_medians(self) -> bool:
         """Whether numbers are fitted by their absolute errors, and not by the squares."""
@@ -101,7 +116,7 @@ class Targets:
     def loss(self, outputs: Tensor, truth: Array) -> Tensor:
         """Return the mean cross-entropy or numerical error over the labels that are known."""
         outputs = wide(outputs)
-        standardised = self.standardised(truth).to(outputs.device)
+        standardised = self.nearest_standardised(outputs, truth)
         total = outputs.new_zeros(())
         for width, part, y in self._by_width(outputs, standardised):
             if width == 1:
@@ -222,7 +237,10 @@ class Targets:
 
     def predicted(self, outputs: Outputs) -> list[Predicted]:
         by_target = zip(self.each, self.estimates(outputs.mean), outputs.spread.T, strict=True)
-        return [target.predicted(each, spread.numpy()) for target, each, spread in by_target]
+        return [
+            target.predicted(each, spread.numpy(), outputs.novelty)
+            for target, each, spread in by_target
+        ]
 
     def columns(self, predicted: list[Predicted]) -> list[pl.Series]:
         """List predictions, probabilities and ranges. With several labels, each name says which."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from vicinal.errors import InputError
-from vicinal.models import GNN, FixedPointGNN
+from vicinal.models import DMPNN, GNN, FixedPointGNN
 from vicinal.registry import imported
 from vicinal.settings import Settings
 from vicinal.spectral import FourierBasis
@@ -81,6 +81,19 @@ def build_fixed_point(
         modulus=settings.modulus,
         steps=settings.unroll or None,
         gradient="unrolled" if settings.unroll else "implicit",
+    )
+
+
+def build_dmpnn(
+    settings: Settings, in_channels: int, out_channels: int, edge_channels: int | None
+) -> DMPNN:
+    return DMPNN(
+        in_channels,
+        settings.hidden,
+        out_channels,
+        num_layers=settings.layers,
+        edge_dim=edge_channels,
+        dropout=settings.dropout,
     )
 
 

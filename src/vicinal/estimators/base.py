@@ -9,7 +9,6 @@ from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.features.screens import Screen, general_screens
-from vicinal.registry import imported
 from vicinal.settings import Settings
 from vicinal.store.records import State
 from vicinal.training import History, Run
@@ -108,19 +107,3 @@ class Estimator(ABC):
     def remarks(self) -> list[str]:
         """List anything that the user should know about this fitted model."""
         return []
-
-
-def build_estimator(settings: Settings, targets: Targets) -> Estimator:
-    spec = settings.spec
-    family = settings.family
-    if settings.has_triples:
-        if spec.estimator_of_triples is None:
-            raise InputError(f"--model {spec.name} cannot tell relations apart. Choose complex.")
-        return imported(spec.estimator_of_triples)(settings, targets)
-    if family not in spec.estimators:
-        raise InputError(f"--model {spec.name} is for knowledge graphs. Give --relation-column.")
-    if settings.has_time and family in spec.estimators_with_time:
-        return imported(spec.estimators_with_time[family])(settings, targets)
-    if settings.has_time and spec.uses_graph:
-        raise InputError(f"{spec.name} would see later edges, so it cannot take --time-column.")
-    return imported(spec.estimators[family])(settings, targets)

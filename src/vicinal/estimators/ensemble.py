@@ -10,7 +10,8 @@ from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
 from vicinal.data.targets import Outputs, Targets
-from vicinal.estimators.base import Estimator, build_estimator
+from vicinal.estimators.base import Estimator
+from vicinal.estimators.building import build_estimator
 from vicinal.features.encoded import Encoded
 from vicinal.kernels.memory import as_tensor
 from vicinal.notes import Notes

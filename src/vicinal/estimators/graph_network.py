@@ -1,5 +1,6 @@
 """A network that gives an output for each whole graph."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -17,10 +18,14 @@ from vicinal.features.collection_encoder import CollectionEncoder
 from vicinal.features.encoded import EncodedGraphs
 from vicinal.features.packed_graphs import PackedGraphs
 from vicinal.models.graphs import GraphBatch, GraphReadout
+from vicinal.notes import count
 from vicinal.settings import Settings
 from vicinal.store.records import Shape
 from vicinal.training import Objective, Run
 from vicinal.training.shares import shuffled_shares
+
+_HUGE = 4  # A molecule is huge if it has this many times the atoms of nearly every other.
+_FEWEST_ATOMS = 20
 
 
 class GraphNetwork(Network):
@@ -38,12 +43,17 @@ class GraphNetwork(Network):
         return self.inputs(data, run)
 
     def measure(self, data: EncodedGraphs, inputs: PackedGraphs, examples: Examples) -> Shape:
-        return {
+        sizes = inputs.sizes[examples.seeds[0]]
+        shape: Shape = {
             "in_channels": inputs.in_channels,
             "edge_channels": inputs.edge_channels,
             "extra_channels": inputs.extras.shape[1],
-            "mean_size": float(inputs.sizes[examples.seeds[0]].mean()),
         }
+        if data.graphs.molecules:
+            shape["most_size"] = _most_size(sizes)
+            sizes = sizes[sizes <= shape["most_size"]]
+        shape["mean_size"] = float(sizes.mean())
+        return shape
 
     def build(self, settings: Settings) -> nn.Module:
         shape = self.shape
@@ -61,6 +71,7 @@ class GraphNetwork(Network):
             self.targets.width,
             pool=settings.pool,
             mean_size=shape["mean_size"],
+            most_size=shape.get("most_size", math.inf),
             dropout=settings.dropout,
         )
 
@@ -68,7 +79,17 @@ class GraphNetwork(Network):
         self, data: EncodedGraphs, examples: Examples, validation: Examples, run: Run
     ) -> Objective:
         graphs = self.graphs(data, run)
-        return GraphObjective(graphs, examples, validation, self.settings, self.targets)
+        most_size = self.shape.get("most_size", math.inf)
+        # A huge molecule would set its batch's statistics, or decide when training stops.
+        train, held_out = (
+            each.take(graphs.sizes[each.seeds[0]] <= most_size) for each in (examples, validation)
+        )
+        if huge := len(examples) + len(validation) - len(train) - len(held_out):
+            run.notes.say(
+                f"Networks do not learn from {count(huge, 'molecule')} of more than "
+                f"{most_size:.0f} atoms, which is far more than the others have."
+            )
+        return GraphObjective(graphs, train, held_out, self.settings, self.targets)
 
     def predict(self, data: EncodedGraphs, examples: Examples, run: Run) -> Tensor:
         return _in_parts(self.ready(run), self.graphs(data, run), examples.seeds[0])
@@ -78,6 +99,10 @@ class GraphNetwork(Network):
 
     def embed_examples(self, data: EncodedGraphs, examples: Examples, run: Run) -> Tensor:
         return _in_parts(self.ready(run).embed, self.graphs(data, run), examples.seeds[0])
+
+
+def _most_size(sizes: Array) -> float:
+    return _HUGE * max(float(np.quantile(sizes, 0.95, method="lower")), _FEWEST_ATOMS)
 
 
 def _in_parts(

@@ -12,6 +12,7 @@ from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.estimators.base import Estimator
+from vicinal.estimators.censoring import with_expected_values
 from vicinal.estimators.trees import TreeArrays
 from vicinal.features.tabular import FEATURES_FOR, Rows, TabularFeatures
 from vicinal.settings import Settings
@@ -62,7 +63,7 @@ class Tabular(Estimator):
             return self.features
 
         options = [getattr(settings, name) for name in settings.stored_options]
-        options += [settings.cycles, uses_graph and settings.reverse_messages]
+        options += [settings.descriptors, settings.cycles, uses_graph and settings.reverse_messages]
         key = type(self.features), uses_graph, is_compressed, *options
         self.features = data.derive(key, fitted_features)
         self.encoder = self.features.encoder
@@ -79,7 +80,7 @@ class Tabular(Estimator):
             self.prepare(data, train, validation, run)
         rows, held_out = self._prepared
         self._prepared = []
-        return self.learn(rows, held_out, run)
+        return self.learn(*with_expected_values(self.targets, rows, held_out), run)
 
     def predict(self, data: Any, examples: Examples, run: Run) -> Tensor:
         outputs = torch.empty(len(examples), self.targets.width)

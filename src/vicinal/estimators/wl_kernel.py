@@ -55,6 +55,8 @@ class KernelMachine(Estimator):
             raise InputError(
                 f"The wl kernel is limited to {_MAX_GRAPHS:,} training graphs. Use gin."
             )
+        if any(target.has_bounds for target in self.targets.each):
+            raise InputError("The wl kernel cannot learn from bounds such as >1000. Use gin.")
         self.encoder = CollectionEncoder.fit(data, train, self.settings, run.notes)
         self._graphs = self._labelled(data, train.seeds[0], run)
         candidates = self._candidates(data, train, validation, run)

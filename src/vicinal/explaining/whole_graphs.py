@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from vicinal.data.collection import Collection
+from vicinal.data.collection import Collection, Molecules
 from vicinal.data.pairs import pair_ids
 from vicinal.data.table import Table
 from vicinal.estimators import Ensemble
@@ -41,22 +41,28 @@ def _explain_graph(data: EncodedGraphs, prediction: Prediction) -> Reasons:
     changes = _with_each_column_typical(prediction.ensemble, graph)
     reasons.columns = largest_first([{"name": n, "effect": effect(each)} for n, each in changes])
     if graph.molecules:
-        reasons.atoms = largest_first(_atoms(graph, graph.molecules.smiles[0], effect))
+        reasons.atoms = largest_first(_atoms(graph, graph.molecules, effect))
     else:
         reasons.edges = _edges(graph, effect)
     return reasons
 
 
-def _atoms(graph: Collection, smiles: str, effect: Effect) -> list[Part]:
+def _atoms(graph: Collection, molecules: Molecules, effect: Effect) -> list[Part]:
     """Each becomes an atom of no element, which every descriptor and fingerprint notices."""
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import from_smiles, with_each_atom_unknown
 
-    column = str(graph.key)
+    columns = [column.name for column in molecules.columns]
+    changes = (
+        (column.name, *change)
+        for column in molecules.columns
+        for change in with_each_atom_unknown(column[0])
+    )
     atoms = []
-    for index, (element, changed_smiles) in enumerate(with_each_atom_unknown(smiles)):
+    for index, (column, element, changed_smiles) in enumerate(changes):
         table = _with_column(graph.table, column, changed_smiles)
-        changed = molecule_graphs(table, column, [from_smiles(changed_smiles)])
+        row = [from_smiles(table[name][0]) for name in columns]
+        changed = molecule_graphs(table, columns, [row])
         if changed.is_readable()[0]:
             atoms.append({"name": f"{element}{index}", "index": index, "effect": effect(changed)})
     return atoms

@@ -66,7 +66,13 @@ class CollectionEncoder:
             return data.derive(
                 ("columns", role),
                 lambda: ColumnEncoders.fit(
-                    table, names, rows, notes, categorical=categorical, vocabulary=vocabulary
+                    table,
+                    names,
+                    rows,
+                    notes,
+                    categorical=categorical,
+                    vocabulary=vocabulary,
+                    text=training.text,
                 ),
             )
 
@@ -82,7 +88,8 @@ class CollectionEncoder:
                 "edges", graphs.edges, rows, graphs.categorical, vocabulary=MAX_EDGE_VOCABULARY
             )
         if settings.spec.takes_graph_features:
-            descriptors = fit_once("descriptors", _descriptors(graphs), graph_rows)
+            if settings.descriptors:
+                descriptors = fit_once("descriptors", _descriptors(graphs), graph_rows)
             names = list(data.graph_features)
             features = fit_once("features", graphs.table, graph_rows, names=names)
         weights = graphs.weights

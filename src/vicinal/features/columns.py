@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,17 @@ from vicinal.data.splits import SPLIT_WORDS
 from vicinal.data.table import Table
 from vicinal.errors import quoted
 from vicinal.features.encoders import ENCODERS, Category, ColumnEncoder, Numbers
+from vicinal.features.encoders.embedding import (
+    WORDS_ONLY,
+    Embedding,
+    TextInputs,
+    channels_for,
+    is_prose,
+)
+from vicinal.features.encoders.text import Text
 from vicinal.features.matrices import compact, dense, one_above_another, side_by_side
 from vicinal.notes import Notes, count
+from vicinal.options import EMBEDDINGS, TFIDF
 from vicinal.store.checking import NewerFormatError
 from vicinal.store.records import EncoderRecord
 
@@ -32,6 +41,7 @@ _IDENTIFIERS = "identifiers (nearly every value differs)"
 _FIRST_ROW_NUMBERS = [(0, 1), (1, 2), ("0", "1"), ("1", "2")]
 _MIN_ROWS_TO_JUDGE = 20  # Among fewer rows, distinct values do not make a column an identifier.
 _TYPICAL_CHANNELS = 32
+_SUGGESTED_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +60,7 @@ class ColumnEncoders:
         *,
         categorical: Collection[str] = (),
         vocabulary: int = 5000,
+        text: TextInputs = WORDS_ONLY,
     ) -> "ColumnEncoders":
         """Every row decides a column's kind, and `rows` alone its statistics and vocabulary."""
         stated = set(table.find_all(categorical))
@@ -65,14 +76,38 @@ class ColumnEncoders:
                 notes.say(f"{table.name}: {count(len(names), f'{kind} column')}: {quoted(names)}.")
             else:
                 notes.warn(f"{table.name}: left out {quoted(names)}, as {kind}.")
-        return cls(encoders)
+        prose = prose_columns(table, by_kind.get(Text.kind, []), text, notes)
+        if text.model and text.form != TFIDF:
+            channels = channels_for(vocabulary, text.model)
+            encoders += [Embedding.with_model(text.model, table, n, rows, channels) for n in prose]
+        return cls(encoders).with_text(text.form)
+
+    def with_text(self, form: str) -> "ColumnEncoders":
+        """Keep this form of each column that is encoded both by its words and by a text model."""
+        is_kept = self._are_kept(form)
+        return self if all(is_kept) else ColumnEncoders(list(compress(self.encoders, is_kept)))
+
+    def channels_with_text(self, form: str) -> Array:
+        """Return a mask of the channels that `with_text` keeps."""
+        widths = [len(list(each.channel_names())) for each in self.encoders]
+        return np.repeat(np.array(self._are_kept(form), bool), widths)
+
+    def _are_kept(self, form: str) -> list[bool]:
+        embedded = {each.column for each in self.encoders if isinstance(each, Embedding)}
+
+        def is_kept(encoder: ColumnEncoder) -> bool:
+            if isinstance(encoder, Text) and encoder.column in embedded:
+                return form != EMBEDDINGS
+            return form != TFIDF or not isinstance(encoder, Embedding)
+
+        return list(map(is_kept, self.encoders))
 
     def __bool__(self) -> bool:
         return bool(self.encoders)
 
     @property
     def columns(self) -> list[str]:
-        return [name for encoder in self.encoders for name in encoder.columns]
+        return list(dict.fromkeys(name for each in self.encoders for name in each.columns))
 
     def channel_names(self) -> list[str]:
         """Name the column that each channel comes from, and for text its word."""
@@ -107,6 +142,19 @@ class ColumnEncoders:
             if record["kind"] not in ENCODERS:
                 raise NewerFormatError(f"a column of the kind {record['kind']!r}")
         return cls([ENCODERS[record["kind"]].load(record["state"]) for record in records])
+
+
+def prose_columns(table: Table, of_text: list[str], text: TextInputs, notes: Notes) -> list[str]:
+    """List the columns of text that a text model could read. Without one, suggest it."""
+    prose = [name for name in of_text if is_prose(table[name])]
+    if text.model:
+        text.model.has_columns |= bool(prose)
+    elif prose:
+        notes.say(
+            f"{table.name}: the words of {quoted(prose)} are counted. A pretrained model often "
+            f"does better: try --text-model {_SUGGESTED_TEXT_MODEL}."
+        )
+    return prose
 
 
 def kind_of(table: Table, column: str, notes: Notes) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +16,8 @@ from vicinal.data.examples import NO_FOLD, Examples, KnownLabels, Subject
 from vicinal.data.pairs import without_pairs
 from vicinal.data.triples import RelationCodes
 from vicinal.features.columns import ColumnEncoders
-from vicinal.features.matrices import one_above_another
+from vicinal.features.encoders.embedding import WORDS_ONLY, TextInputs
+from vicinal.features.matrices import one_above_another, side_by_side
 
 Value = TypeVar("Value")
 
@@ -33,6 +34,13 @@ class Encoded:
             self._derived[key] = build()
         return self._derived[key]
 
+    def with_text(self, form: str) -> Self:
+        """Return the data with only this form of its text columns."""
+        return self.derive(("text", form), lambda: self._with_text(form))
+
+    def _with_text(self, form: str) -> Self:
+        return self
+
     @property
     def is_another_graph(self) -> bool:
         """Whether a model's stored labels belong to some other graph, and it was given none."""
@@ -47,6 +55,10 @@ class TrainingRows:
     reserved_columns: list[str]
     categorical_columns: tuple[str, ...]
     end: float = np.inf  # With times, no later edge counts.
+    text: TextInputs = WORDS_ONLY
+
+    def with_text(self, form: str) -> "TrainingRows":
+        return replace(self, text=self.text._replace(form=form))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +100,20 @@ class EncodedTables(Encoded):
     @property
     def feature_cells(self) -> int:
         return sum(x.size for x in self.features.values())
+
+    def _with_text(self, form: str) -> Self:
+        features = dict(self.features)
+        for name, columns in self.columns.items():
+            channels = columns.channels_with_text(form)
+            if not channels.all():
+                features[name] = side_by_side([features[name][:, channels]])
+        return replace(
+            self,
+            columns={name: each.with_text(form) for name, each in self.columns.items()},
+            features=features,
+            example_columns=self.example_columns.with_text(form),
+            training=self.training and self.training.with_text(form),
+        )
 
     def global_seeds(self, examples: Examples) -> Array:
         return self.subject.global_seeds(self.dataset, examples.seeds)
@@ -163,4 +189,8 @@ class EncodedGraphs(Encoded):
     graphs: Collection
     training: TrainingRows | None = None  # It is None except during a fit.
     graph_features: tuple[str, ...] = ()  # These columns were given as --feature.
-    fingerprints: Array | None = None  # These are given if they were made while reading.
+    # What has been computed of molecules, by its kind and their SMILES. A job's splits share it.
+    of_smiles: dict[Hashable, dict[str, Array]] = field(default_factory=dict)
+
+    def _with_text(self, form: str) -> Self:
+        return replace(self, training=self.training.with_text(form)) if self.training else self

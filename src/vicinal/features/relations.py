@@ -107,6 +107,7 @@ class RelationEncoder:
                 notes,
                 categorical=training.categorical_columns,
                 vocabulary=MAX_EDGE_VOCABULARY,
+                text=training.text,
             )
 
         columns = ColumnEncoders([])

@@ -140,6 +140,8 @@ class _Affine(torch.autograd.Function):
         _, _, needs_x, needs_weight, needs_own, needs_bias, needs_plus = ctx.needs_input_grad
         kernels = backward_backend(grad)
         grad, grad_bias = activation_backward(out, ctx.options, grad, needs_bias)
+        ctx.maybe_clear_saved_tensors()  # Unless the graph is retained, this frees `out` now.
+        del out
 
         grad_x = grad_weight = grad_own = None
         if aggregated is not None:

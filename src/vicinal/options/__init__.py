@@ -14,12 +14,25 @@ from vicinal.options.declaring import (
     option_names,
     take,
 )
-from vicinal.options.models import Architecture, Training, format_fanout, parse_fanout
+from vicinal.options.models import (
+    BOTH,
+    EMBEDDINGS,
+    TEXT_FORMS,
+    TFIDF,
+    Architecture,
+    Training,
+    format_fanout,
+    parse_fanout,
+)
 from vicinal.options.tables import METRIC_NAMES, ColumnRoles, DataOptions, Decisions, SplitOptions
 
 __all__ = [
+    "BOTH",
+    "EMBEDDINGS",
     "GROUPS",
     "METRIC_NAMES",
+    "TEXT_FORMS",
+    "TFIDF",
     "Architecture",
     "ColumnRoles",
     "DataOptions",

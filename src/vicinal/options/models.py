@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from vicinal.errors import InputError
 from vicinal.options.declaring import AMOUNT, COUNT, OF_GRAPHS, RATE, Options, option
 
+TEXT_FORMS = TFIDF, EMBEDDINGS, BOTH = "tfidf", "embeddings", "both"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Options):
@@ -113,6 +115,17 @@ class Architecture(Options):
         within=(0, 257),
         tasks="node edge link",
     )
+    text_features: str | None = option(
+        None,
+        "With --text-model, how a model sees columns of text. By default, auto tries all three "
+        "ways, and any other model takes embeddings.",
+        choices=TEXT_FORMS,
+    )
+    descriptors: bool = option(
+        True,
+        "Give models RDKit's descriptors of each molecule, such as logP.",
+        tasks="graph",
+    )
     structure: str | None = option(
         None,
         "Add features computed from the graph. By default, nodes without features get degrees "
@@ -202,6 +215,12 @@ class Architecture(Options):
 class Training(Options):
     """How the model is trained."""
 
+    text_model: str | None = option(
+        None,
+        "Encode columns of text with this sentence-transformers model, which is downloaded unless "
+        "it is a folder. It needs the extra [text].",
+        placeholder="NAME_OR_FOLDER",
+    )
     epochs: int = option(500, "The maximum number of epochs to train for.", within=COUNT)
     patience: int = option(
         50,

@@ -31,8 +31,11 @@ class ColumnRoles(Options):
     weight: str | None = option(
         None, "The column of edge weights.", placeholder="COLUMN", tasks=OF_GRAPHS
     )
-    smiles: str | None = option(
-        None, "The column of SMILES strings.", placeholder="COLUMN", tasks="graph"
+    smiles: tuple[str, ...] = option(
+        (),
+        "The column of SMILES strings. Repeat it for several, such as a solute and a solvent.",
+        placeholder="COLUMN",
+        tasks="graph",
     )
     graph_id: str | None = option(
         None, "The column that names each row's graph.", placeholder="COLUMN", tasks="graph"
@@ -110,8 +113,9 @@ class SplitOptions(Options):
     )
     split: str | None = option(
         None,
-        "How to split the rows. By default, it is at random or by the column that you name.",
-        choices=["random", "group", "time", "scaffold"],
+        "How to split the rows. By default, it is at random or by the column that you name. "
+        "Published figures for molecules use scaffold-largest-first.",
+        choices=["random", "group", "time", "scaffold", "scaffold-largest-first"],
         tasks=OF_GRAPHS,
     )
     group_column: str | None = option(

@@ -215,6 +215,15 @@ _register_network(
     requires_full_graph=always("--model lightgcn"),
 )
 _register_network(
+    "dmpnn",
+    options=("hidden", "layers", "pool"),
+    fitting_options=(*_TRAINING_OPTIONS, "cycles"),
+    estimators={"graph": _NETWORK.estimators["graph"]},
+    backbone="vicinal.estimators.backbones:build_dmpnn",
+    defaults={"hidden": 128, "layers": 3},
+    edge_inputs=always({FEATURES}),
+)
+_register_network(
     "patchy-san",
     options=("hidden", "field_size", "labelling"),
     fitting_options=(*_TRAINING_OPTIONS, "cycles"),
@@ -294,6 +303,15 @@ _register_tabular(
     of_graphs="forest:RandomForest",
     graph_share=0.1,
 )
+for _name, _estimator in ("trees", "DescriptorTrees"), ("forest", "DescriptorForest"):
+    register_model(
+        replace(
+            MODELS[_name],
+            name=f"descriptor-{_name}",
+            title=f"{MODELS[_name].title} on descriptors",
+            estimators={"graph": f"vicinal.estimators.on_descriptors:{_estimator}"},
+        )
+    )
 _register_tabular(
     ModelSpec(
         name="linear",

@@ -153,6 +153,8 @@ def render_summary(metrics: dict[str, Any]) -> str:
     ceiling = metrics["wl_ceiling"]
     if ceiling and "with_cycles" in ceiling:
         lines += ["", ceiling_sentence(ceiling)]
+    if "text_model" in metrics:
+        lines += ["", _text_model_sentence(metrics["text_model"])]
     if metrics["model"] == AUTO.name or metrics["refit"] or "folds" in metrics:
         lines += ["", chosen_sentence(metrics)]
     if metrics["model"] == AUTO.name:
@@ -161,6 +163,14 @@ def render_summary(metrics: dict[str, Any]) -> str:
             lines.append(f"{each['weight']:6.0%}  {each['name']}  {flags}")
         lines.append("To train exactly this again, add --repeat with this run's metrics.json.")
     return "\n".join(lines)
+
+
+def _text_model_sentence(facts: dict[str, Any]) -> str:
+    work = f"encoding {count(facts['texts_encoded'], 'text')} that no earlier run had encoded"
+    return (
+        f"Loading {facts['name']} and {work} took {facts['seconds']:.0f} seconds, "
+        "which the time budget does not count."
+    )
 
 
 def _table_lines(table: ScoreTable) -> list[str]:

@@ -40,7 +40,7 @@ class _LabelLoss(NamedTuple):
 
     def by_row(self, outputs: Tensor) -> Tensor:
         """Scale each row's loss so that their mean is the mean over the known labels."""
-        y = self.targets.standardised(self.truth)
+        y = self.targets.nearest_standardised(outputs, self.truth)
         losses = self.targets.losses(outputs, y).sum(1) / (~y.isnan()).sum()
         if self.units is None:
             return len(y) * losses

@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from vicinal.arrays import Array
+from vicinal.data.bounds import sides_of
 from vicinal.data.criteria import MORE_CLASSES, NUMBER, TWO_CLASSES
 from vicinal.data.metrics import RARE, Curve, Ranking
 from vicinal.data.target import Target
@@ -14,8 +15,10 @@ from vicinal.options import Decisions
 
 FEWEST_RARE_ROWS = 3
 _EXTRA_RANKS = 2  # The validation rows chose the model too, so their errors are a little small.
-# Before the rows are seen, errors are taken to grow a little with the spread and with nothing else.
-_USUAL_DIFFICULTY = np.array([0, 0.15, 0, 0])
+# Before the rows are seen, errors are taken to grow with the spread and the novelty alone.
+_USUAL_DIFFICULTY = np.array([0, 0.15, 0, 0, 1.0])
+_NOVELTY = 4
+_LEAST_FOR_NOVELTY = 0.5  # Validation has few novel rows, so it cannot show that they are easy.
 _ROWS_OF_PRIOR = 50
 _SMALL_ERROR = 0.25  # This is a share of the mean error. It keeps the logarithm of errors finite.
 # For these metrics, the decision favours small classes by this power of their shares.
@@ -34,16 +37,18 @@ def calibrated(
     truth: Array,
     coverage: float,
     decisions: Decisions,
+    novelty: Array | None = None,
 ) -> Targets:
     """Fit each target's range and decision. The estimates must already be tempered."""
     each = []
     for target, estimate, own_spread, y in zip(
         targets.each, estimates, spread.T, truth.T, strict=True
     ):
-        is_known = ~np.isnan(y)
-        estimate = estimate[is_known]
-        y = y[is_known]
-        target = _with_range(target, estimate, own_spread[is_known], y, coverage)
+        is_exact = ~np.isnan(y) & (sides_of(y) == 0 if target.has_bounds else True)
+        estimate = estimate[is_exact]
+        y = y[is_exact]
+        own_novelty = None if novelty is None else novelty[is_exact]
+        target = _with_range(target, estimate, own_spread[is_exact], own_novelty, y, coverage)
         if target.kind == TWO_CLASSES:
             cut = _flag_threshold(target.flagged, estimate, y, decisions)
             target = replace(target, threshold=cut if target.flagged else 1 - cut)
@@ -55,14 +60,14 @@ def calibrated(
 
 
 def _with_range(
-    target: Target, estimate: Array, spread: Array, y: Array, coverage: float
+    target: Target, estimate: Array, spread: Array, novelty: Array | None, y: Array, coverage: float
 ) -> Target:
     rank = int(np.ceil((len(y) + 1) * coverage - 1e-9))
     if not 0 < rank <= len(y):
         return replace(target, radius=None, difficulty=None)
     errors = target.errors(estimate, y)
     if target.kind == NUMBER and errors.any():
-        features = target.difficulty_features(estimate, spread)
+        features = target.difficulty_features(estimate, spread, novelty)
         difficulty = _fit_difficulty(features, errors)
         target = replace(target, difficulty=difficulty.tolist())
         errors = errors / np.exp(features @ difficulty)
@@ -75,9 +80,11 @@ def _with_range(
 def _fit_difficulty(features: Array, errors: Array) -> Array:
     """Regress the log errors on the features, drawn towards the usual. A typical row gets 0."""
     x = features - features.mean(0)
-    y = np.log(errors + _SMALL_ERROR * errors.mean()) - x @ _USUAL_DIFFICULTY
+    usual = _USUAL_DIFFICULTY[: x.shape[1]]
+    y = np.log(errors + _SMALL_ERROR * errors.mean()) - x @ usual
     prior = _ROWS_OF_PRIOR * np.eye(x.shape[1])
-    weights = _USUAL_DIFFICULTY + np.linalg.solve(x.T @ x + prior, x.T @ y)
+    weights = usual + np.linalg.solve(x.T @ x + prior, x.T @ y)
+    weights[_NOVELTY:] = weights[_NOVELTY:].clip(_LEAST_FOR_NOVELTY)
     weights[0] = -features[:, 1:].mean(0) @ weights[1:]
     return weights
 

@@ -144,6 +144,7 @@ class Candidates:
         self.last_moment = last_moment
         self.fitted: list[Candidate] = []
         self.left_out: list[Candidate] = []  # There was no time for these.
+        self.text_features: str | None = None  # Once auto has chosen this, it is the default.
         self._suffix = suffix
         self._most_reserved = _MOST_FOR_PREDICTING * max(last_moment - clock.now(), 0)
         self._compiling_before = clock.paused_seconds()
@@ -177,7 +178,9 @@ class Candidates:
         return share_of_time(self.deadline, share)
 
     def new(self, name: str, recipe: Recipe, forced: Recipe | None = None) -> Candidate:
-        settings = self.problem.request.resolve(recipe, forced)
+        settings = self.problem.request.resolve(
+            {"text_features": self.text_features, **recipe}, forced
+        )
         estimator = build_estimator(settings, self.problem.targets)
         run = replace(self.run, name=name + self._suffix)
         is_dropped = not estimator.can_be_saved(self.problem.data)

@@ -155,11 +155,17 @@ class Choice:
         if key not in self._calibrations:
             request = self.problem.request
             truth = self.problem.validation.truth
-            mean, spread = self.outputs(weights, "validation")
+            mean, spread, novelty = self.outputs(weights, "validation")
             targets = tempered(self.problem.targets, mean, truth)
             coverage = request.settings.coverage if with_ranges else 0
             self._calibrations[key] = calibrated(
-                targets, targets.estimates(mean), spread.numpy(), truth, coverage, request.decisions
+                targets,
+                targets.estimates(mean),
+                spread.numpy(),
+                truth,
+                coverage,
+                request.decisions,
+                novelty,
             )
         return self._calibrations[key]
 
@@ -169,7 +175,10 @@ class Choice:
             each.test_outputs if part == "test" else each.validation_outputs for each in members
         ]
         factors = [self._factors(name, weights) for name in weights]
-        return blended(outputs, factors, self.problem.targets)
+        problem = self.problem
+        data = problem.scoring_data if part == "test" else problem.data
+        novelty = problem.task.novelty(data, getattr(problem, part))
+        return blended(outputs, factors, problem.targets)._replace(novelty=novelty)
 
     def predicted(self, weights: Weights, part: Part) -> list[Predicted]:
         """The chosen blend's test rows are asked for again and again, so they are kept."""

@@ -6,7 +6,9 @@ from typing import Any
 from vicinal.data.criteria import TWO_CLASSES
 from vicinal.data.targets import Targets
 from vicinal.features.ceiling import ceiling
+from vicinal.io.text_model import TextModel
 from vicinal.notes import Notes, count
+from vicinal.options import TFIDF, no_effect
 from vicinal.selection.calibration import FEWEST_RARE_ROWS
 from vicinal.selection.choice import Choice
 from vicinal.selection.scoring import pooled, pooled_truth
@@ -97,6 +99,28 @@ def _warn_of_missed_precision(choices: list[Choice], wanted: float, notes: Notes
                 f"No threshold for {target.column!r} reaches a precision of {wanted:g} on "
                 "validation, so few rows or none are flagged. Lower --min-precision."
             )
+
+
+def used_text_model(request: Request, run: Run) -> TextModel | None:
+    """Return the text model if it encodes any column, and warn if it was given in vain."""
+    if run.text_model is None:
+        return None
+    if request.text_form == TFIDF:
+        run.notes.warn(no_effect("text_model", "with --text-features tfidf"))
+    elif not run.text_model.has_columns:
+        run.notes.warn(no_effect("text_model", "here, since no model takes a column of text"))
+    else:
+        return run.text_model
+    return None
+
+
+def text_model_facts(model: TextModel) -> dict[str, Any]:
+    return {
+        "name": model.record["name"],
+        "revision": model.record["revision"],
+        "texts_encoded": model.texts_encoded,
+        "seconds": round(model.seconds, 1),
+    }
 
 
 def flag_of(targets: Targets, request: Request) -> dict[str, Any]:

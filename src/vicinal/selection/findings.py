@@ -88,6 +88,7 @@ def _sample(choice: Choice, part: str) -> _Sample:
     data = problem.scoring_data if part == "test" else problem.data
     if part == "train":
         outputs = choice.ensemble.predict(data, examples, choice.lead.run)
+        outputs = outputs._replace(novelty=problem.task.novelty(data, examples))
     else:
         outputs = choice.outputs(choice.weights, "test" if part == "test" else "validation")
     predicted = choice.targets.predicted(outputs.take(rows))[0]

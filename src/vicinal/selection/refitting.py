@@ -143,13 +143,16 @@ def _pooled_calibration(choices: list[Choice]) -> Targets:
     """The refit has no held-out rows, so it is calibrated on those of the scored models."""
     problem = choices[0].problem
     predicted = pooled(choices, lambda each: each.weights, "validation")
+    outputs = [each.outputs(each.weights, "validation") for each in choices]
+    novelties = [each.novelty for each in outputs if each.novelty is not None]
     return calibrated(
         problem.targets,
         [each.estimate for each in predicted],
-        np.concatenate([each.outputs(each.weights, "validation").spread for each in choices]),
+        np.concatenate([each.spread for each in outputs]),
         pooled_truth(choices, "validation"),
         problem.request.settings.coverage,
         problem.request.decisions,
+        np.concatenate(novelties) if novelties else None,
     )
 
 

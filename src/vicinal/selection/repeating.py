@@ -105,11 +105,13 @@ def _chosen(entry: dict[str, Any]) -> Chosen:
 
 
 def as_before(request: Request, repeat: Repeat, notes: Notes) -> Request:
-    """Take the earlier run's fan-out, whatever the memory is now, and its choice of a refit."""
+    """Take the earlier run's fan-out, whatever the memory is now, its text model and its refit."""
     plan = repeat.plans[0]
     earlier: dict[str, Any] = {"refit": repeat.wanted_refit}
     if fanout := next(filter(None, (each.settings.get("fanout") for each in plan)), None):
         earlier["fanout"] = fanout
+    if text_model := plan[0].settings.get("text_model"):
+        earlier["text_model"] = text_model
     request = request.with_given({**earlier, **request.given})
     for name in option_names(SplitOptions, Decisions):
         now = request.recorded(request.settings).get(name)
@@ -126,5 +128,6 @@ def fit_plan(candidates: Candidates, plan: Plan) -> None:
     for candidate, chosen in zip(planned, plan, strict=True):
         candidate.is_baseline = chosen.is_baseline
     candidates.fit_all(planned, 1)
+    candidates.text_features = planned[0].settings.text_features
     networks = [each for each in planned if each.settings.spec.is_network and not each.is_baseline]
     fit_baselines(candidates, (networks or planned)[0])

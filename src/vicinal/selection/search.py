@@ -9,6 +9,7 @@ from vicinal.errors import InputError
 from vicinal.features.ceiling import cycles_would_help
 from vicinal.selection.budget import can_train_networks
 from vicinal.selection.candidates import Candidate, Candidates
+from vicinal.selection.text_forms import TITLES, ranked_text_forms
 from vicinal.tasks import Problem
 from vicinal.tasks.base import Recipes
 from vicinal.training import clock
@@ -71,7 +72,7 @@ class SuccessiveHalving:
     def search(self) -> None:
         candidates = self._candidates
         problem = self._problem
-        recipes = self._with_cycles(problem.task.candidates(problem, self._scope.seconds))
+        recipes = self._with_cycles(self._recipes())
         recipes = _suited_to_sampling(recipes, problem)
         entrants = [candidates.new(name, {"tempered": True, **r}) for name, r in recipes.items()]
         networks = [each for each in entrants if each.settings.spec.is_network]
@@ -97,6 +98,29 @@ class SuccessiveHalving:
         self._fit_without_graph(finalists, 1)
         if self._scope.tries_more_seeds and problem.task.tries_more_seeds:
             self._more_seeds(finalists)
+
+    def _recipes(self) -> Recipes:
+        """With a text model, they suit the best form of the text. One takes the next best."""
+        problem = self._problem
+        task = problem.task
+        seconds = self._scope.seconds
+        forms = ranked_text_forms(self._candidates)
+        if not forms:
+            return task.candidates(problem, seconds)
+
+        def suited_to(form: str) -> Recipes:
+            traits = task.traits_with_text(problem, form)
+            return task.candidates(replace(problem, traits=traits), seconds)
+
+        self._candidates.text_features = forms[0]
+        probe = task.text_probe(problem)
+        recipes = {name: each for name, each in suited_to(forms[0]).items() if each != probe}
+        for form in forms[1:2]:
+            for name, recipe in suited_to(form).items():
+                if problem.request.resolve(recipe).spec.is_network:
+                    recipes[f"{name} on {TITLES[form]}"] = {**recipe, "text_features": form}
+                    break
+        return recipes
 
     def _fit_quick_models(self, entrants: list[Candidate]) -> None:
         """In a very short search they get more than their shares, as networks would waste it."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from vicinal.io.text_model import TextModel
 from vicinal.notes import Notes
 from vicinal.selection.budget import Budget
 from vicinal.selection.memory import estimated_bytes
@@ -25,6 +26,8 @@ def solve(request: Request, run: Run) -> Outcome:
         request = as_before(request, earlier[0], run.notes)
         repeats = [*earlier]
 
+    if name := request.settings.text_model:
+        run = replace(run, text_model=TextModel.named(name, run.device, run.notes))
     trial = Trial(request, run, repeats[0], suffix="")
     budget = Budget(trial.first, started, bool(settings.repeat), run.notes)
     memory = estimated_bytes(trial.first, budget.search_seconds, run)

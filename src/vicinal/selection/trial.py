@@ -100,6 +100,7 @@ class Trial:
         describing.describe_training(first, bool(again and again.plan.is_cut_short), run)
         describing.describe_decisions(saved.ensemble.targets, choices, run.notes)
         warn_of_unused_options(first, run.notes)
+        text_model = describing.used_text_model(request, run)
         history = first.lead.history
         metrics = {
             "task": request.task.name,
@@ -123,10 +124,13 @@ class Trial:
             "settings": request.recorded(request.settings),
             "has_time": request.has_time,
             "has_triples": request.has_triples,
+            "text_model": text_model.record if text_model else None,
             "task_state": saved.problem.task.state(saved.ensemble),
             "ensemble": saved.ensemble.state(),
         }
         predictions = predictions_of(choices, again, self._problems.kept, run)
+        if text_model:
+            metrics["text_model"] = describing.text_model_facts(text_model)
         return Outcome(model, predictions, metrics, findings)
 
     def _refit(self) -> Refit | None:

@@ -7,7 +7,7 @@ from vicinal.selection.choice import Choice
 # These act on the whole job. Every other option has an effect only if a model's spec lists it.
 JOB_OPTIONS = (
     *("model", "coverage", "baselines", "seed", "seeds", "refit"),
-    *("time_budget", "repeat", "resume", "device"),
+    *("time_budget", "repeat", "resume", "device", "text_model"),
 )
 
 

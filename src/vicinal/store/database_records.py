@@ -1,6 +1,6 @@
 """The keys of a model file that belong to `fit future`. The rules of `records` hold here too."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, NotRequired, TypeAlias
 
 from torch import Tensor
 from typing_extensions import TypedDict
@@ -73,6 +73,7 @@ class TableEncoderRecord(TypedDict):
     scaling: ScalingRecord
     dates: list[tuple[str, TimeFormatRecord]]
     coded: list[CodedColumnRecord]
+    embedded: NotRequired[list[CodedColumnRecord]]
 
 
 class GoalRecord(TypedDict):

@@ -62,7 +62,7 @@ def migrate_checkpoint(manifest: Json, tensors: Tensors) -> CheckpointRecord:
         }
         for name, history in manifest["runs"].items()
     ]
-    return {"signature": manifest["signature"], "networks": networks}
+    return {"signature": manifest["signature"], "networks": networks, "is_from_format_1": True}
 
 
 def _within(tensors: Tensors, prefix: str) -> Tensors:

@@ -44,6 +44,13 @@ class TextRecord(TypedDict):
     idf: list[float]
 
 
+class EmbeddingRecord(TypedDict):
+    column: str
+    centre: Tensor
+    scale: float
+    basis: Tensor | None
+
+
 class DateRecord(TypedDict):
     column: str
     order: DateOrder
@@ -123,6 +130,10 @@ class CollectionEncoderRecord(TypedDict):
     by_degree: bool
     weight_scale: float | None
     cycles: CyclesRecord | None
+    # These are for trees and linear models. Without the first, they take plain counts.
+    takes_log_counts: NotRequired[bool]
+    takes_stereo: NotRequired[bool]
+    full_descriptors: NotRequired[list[str]]
 
 
 # Estimators
@@ -143,6 +154,7 @@ class Shape(TypedDict):
     ordered: NotRequired[bool]
     samples: NotRequired[int | None]
     mean_size: NotRequired[float]
+    most_size: NotRequired[float]
 
 
 class NetworkRecord(TypedDict):
@@ -300,11 +312,19 @@ class TablesTaskRecord(TypedDict):
     triples: NotRequired[TriplesRecord | None]
 
 
+class DomainRecord(TypedDict):
+    fingerprints: list[Tensor]
+    elements: list[int]
+    sizes: tuple[int, int]
+
+
 class GraphTaskRecord(TypedDict):
     directed: bool
     graph_columns: list[str]
     smiles_column: str | None
     graph_id_column: str | None
+    more_smiles_columns: NotRequired[list[str]]
+    domain: NotRequired[DomainRecord | None]
 
 
 # Whole files
@@ -321,6 +341,7 @@ class TargetRecord(TypedDict):
     item_of: NotRequired[tuple[str, str] | None]
     class_weights: NotRequired[list[float] | None]
     difficulty: NotRequired[list[float] | None]
+    has_bounds: NotRequired[bool]
 
 
 class MemberRecord(TypedDict):
@@ -337,12 +358,19 @@ class EnsembleRecord(TypedDict):
     lead_targets: list[TargetRecord] | None
 
 
+class TextModelRecord(TypedDict):
+    name: str  # This is a name on Hugging Face, or a folder.
+    revision: str | None
+    check: Tensor  # This is the vector of a fixed text.
+
+
 class ModelRecord(TypedDict):
     task: str
     model: str
     settings: OptionValues
     has_time: bool
     has_triples: NotRequired[bool]
+    text_model: NotRequired[TextModelRecord | None]
     task_state: State
     ensemble: EnsembleRecord
 
@@ -365,6 +393,7 @@ class ProgressRecord(TypedDict):
 class CheckpointRecord(TypedDict):
     signature: str
     networks: list[ProgressRecord]
+    is_from_format_1: NotRequired[bool]
 
 
 # Prepared folders

@@ -22,7 +22,7 @@ from vicinal.options import ColumnRoles, Recipe
 from vicinal.settings import Request, Sources
 from vicinal.store.records import State
 from vicinal.tasks.keeping import with_kept
-from vicinal.tasks.problem import Part, Problem, Problems
+from vicinal.tasks.problem import Part, Problem, Problems, Traits
 from vicinal.training import Run
 
 Recipes: TypeAlias = dict[str, Recipe]
@@ -95,6 +95,14 @@ class Task(ABC):
         """Estimate the least time that a network must train for before it can be stopped."""
         return 0.0
 
+    def text_probe(self, problem: Problem) -> Recipe:
+        """Name a quick model, which auto fits on each form of the text to choose among them."""
+        return {"model": "linear"}
+
+    def traits_with_text(self, problem: Problem, form: str) -> Traits:
+        """Say what the data is like with only this form of its text."""
+        return problem.traits
+
     def with_cycles(self, recipes: Recipes) -> Recipes:
         """List the forms of some candidates that take cycle features."""
         first_two = list(recipes.items())[:2]
@@ -129,6 +137,10 @@ class Task(ABC):
 
         The blend and the verdict then count whole things, since their examples are alike.
         """
+        return None
+
+    def novelty(self, data: Any, examples: Examples) -> Array | None:
+        """Say how unlike the training rows each example is, if that is known. See `Outputs`."""
         return None
 
     def periods(self, examples: Examples) -> Periods | None:
@@ -184,6 +196,7 @@ class Task(ABC):
         kept: pl.DataFrame | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Yield the predictions as a table, in parts of bounded memory."""
+        outputs = outputs._replace(novelty=self.novelty(data, examples))
 
         def frame(rows: slice) -> pl.DataFrame:
             own_split = [] if split is None else [split[rows]]

@@ -26,7 +26,9 @@ from vicinal.tasks import edge_labels, tabular_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
 from vicinal.tasks.pair_task import PairTask, relation_of
 from vicinal.tasks.problem import Problem
+from vicinal.tasks.reading import text_inputs
 from vicinal.tasks.split_table import SplitTable, earlier_labels, every_label, in_folds
+from vicinal.training import Run
 
 
 class EdgeTask(PairTask):
@@ -52,7 +54,7 @@ class EdgeTask(PairTask):
 
     @classmethod
     def fit_example_columns(
-        cls, dataset: Dataset, subject: Subject, rows: Array, request: Request, notes: Notes
+        cls, dataset: Dataset, subject: Subject, rows: Array, request: Request, run: Run
     ) -> ColumnEncoders:
         edges = dataset.edges[relation_of(subject)]
         table = edges.table
@@ -61,9 +63,10 @@ class EdgeTask(PairTask):
             table,
             table.without([edges.roles.source, edges.roles.target, *reserved]),
             rows,
-            notes,
+            run.notes,
             categorical=request.data.categorical,
             vocabulary=MAX_EDGE_VOCABULARY,
+            text=text_inputs(request, run),
         )
 
     @classmethod

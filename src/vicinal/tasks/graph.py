@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -29,28 +29,24 @@ from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
 from vicinal.features.ceiling import graph_classes
+from vicinal.features.domain import Domain
 from vicinal.features.encoded import EncodedGraphs, TrainingRows
+from vicinal.features.molecules import full_descriptors
 from vicinal.io.collections.reading import read_collections
 from vicinal.notes import Notes, count
+from vicinal.options import ColumnRoles
 from vicinal.registry.specs import FEATURES
 from vicinal.settings import Request
 from vicinal.store.checking import checked
 from vicinal.store.records import GraphTaskRecord, State
-from vicinal.tasks import keeping
+from vicinal.tasks import graph_recipes, keeping
 from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
+from vicinal.tasks.molecule_groups import groups_of
 from vicinal.tasks.problem import Problem, Problems, Traits
-from vicinal.tasks.reading import graph_columns, read_graphs
+from vicinal.tasks.reading import graph_columns, read_graphs, text_inputs
 from vicinal.training import Run
 
 _MOLECULES_AT_ONCE = 2000
-_KERNEL_CELLS_PER_SECOND = 1e6
-_MOST_GRAPHS_FOR_KERNEL = 8000
-
-
-class _Chemistry(NamedTuple):
-    identities: Array | None = None
-    scaffolds: Array | None = None
-    fingerprints: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -60,8 +56,9 @@ class GraphTask(Task):
 
     directed: bool
     graph_columns: list[str]
-    smiles_column: str | None
+    smiles_columns: list[str]
     graph_id_column: str | None
+    domain: Domain | None = None
 
     @classmethod
     def problems(cls, request: Request, run: Run) -> Problems:
@@ -74,7 +71,7 @@ class GraphTask(Task):
         time_column = request.split.time_column
         # With times, the labels are read again from the past alone, and the notes come from that.
         labels = read_graph_labels(graphs, request, Notes(quiet=True) if time_column else notes)
-        chemistry = _chemistry(graphs, request, notes)
+        groups = groups_of(graphs.molecules, request.split, run)
         times = None
         if time_column:
             table.require(time_column, "--time-column")
@@ -82,14 +79,25 @@ class GraphTask(Task):
             clock.warn_of_disguised_dates({"graphs": table}, notes)
             times = clock.read("graphs", table)
         candidates = SplitCandidates.labelled(table, labels)._replace(
-            identities=chemistry.identities, scaffolds=chemistry.scaffolds, times=times
+            identities=groups.identities,
+            scaffolds=groups.scaffolds,
+            times=times,
+            spreads_strata=groups.scaffolds is not None
+            and labels[0].classes is not None
+            and not run.checkpoint.is_from_format_1,
         )
         splits = split_rows(candidates, request.split, request.split_seed, notes)
-        whole = EncodedGraphs(graphs, None, features, chemistry.fingerprints)
+        whole = EncodedGraphs(graphs, None, features)
+        if graph_recipes.takes_full_descriptors(graphs, request):  # All the folds share this work.
+            from vicinal.io.collections.descriptors import full_names
+
+            full_descriptors(whole, full_names())
         task = cls(
             directed=bool(request.data.directed),
             graph_columns=graph_columns(request),
-            smiles_column=graphs.key if graphs.molecules else None,
+            smiles_columns=[each.name for each in graphs.molecules.columns]
+            if graphs.molecules
+            else [],
             graph_id_column=None if graphs.molecules else graphs.key,
         )
 
@@ -100,7 +108,7 @@ class GraphTask(Task):
                 past_rows = np.flatnonzero(times <= split.last_fitted_time(times))
                 hidden = count(len(table) - len(past_rows), "row")
                 run.notes.say(f"{table.name}: hid {hidden} from fitting.")
-            return task._problem(whole, labels, split, past_rows, request, run.notes, like)
+            return task._problem(whole, labels, split, past_rows, request, run, like)
 
         return Problems(splits, build, kept)
 
@@ -111,15 +119,15 @@ class GraphTask(Task):
         split: Split,
         past_rows: Array | None,
         request: Request,
-        notes: Notes,
+        run: Run,
         like: Problem | None,
     ) -> Problem:
         """With times, fitting sees only `past_rows`. No graph's prediction depends on another."""
+        notes = run.notes
         past = whole
         past_split = split
         if past_rows is not None:
-            fingerprints = None if whole.fingerprints is None else whole.fingerprints[past_rows]
-            past = replace(whole, graphs=whole.graphs.take(past_rows), fingerprints=fingerprints)
+            past = replace(whole, graphs=whole.graphs.take(past_rows))
             past_split = split.among(past_rows)
             labels = read_graph_labels(past.graphs, request, notes)
         graphs = past.graphs
@@ -129,7 +137,9 @@ class GraphTask(Task):
         targets = like.targets if like else Targets.fit(labels, past_split.train)
         warn_of_missing_classes(past_split, labels, notes)
         ignored = list(request.data.ignore)
-        training = TrainingRows({}, ignored, request.data.categorical)
+        ignored += _idle_atom_columns(graphs, past_split.train, run)
+        text = text_inputs(request, run)
+        training = TrainingRows({}, ignored, request.data.categorical, text=text)
         data = replace(past, training=training)
         truth = stack_values(labels)
         if like and past_rows is not None:  # Its classes may be fewer than these rows have.
@@ -141,8 +151,9 @@ class GraphTask(Task):
             table.without(table.find_all(ignored)) for table in (graphs.nodes, graphs.edges)
         )
         arcs = len(graphs.sources)
+        domain = Domain.fit(data, past_split.train) if graphs.molecules else None
         return Problem(
-            task=self,
+            task=replace(self, domain=domain),
             request=request,
             targets=targets,
             traits=Traits(
@@ -161,26 +172,13 @@ class GraphTask(Task):
         )
 
     def candidates(self, problem: Problem, budget: float) -> Recipes:
-        main = "gine" if problem.traits.has_edge_features else "gin"
-        recipes: Recipes = {
-            main: {"model": main},
-            f"mean {main}": {
-                "model": main,
-                "pool": "mean",
-                "layers": 3,
-                "jumping_knowledge": "cat",
-            },
-            "gatv2": {"model": "gatv2", "layers": 3, "hidden": 96},
-            "max sage": {"model": "sage", "aggr": "max", "layers": 5},
-        }
-        graphs = len(problem.train)
-        kernel_seconds = graphs**2 * len(problem.targets.each) / _KERNEL_CELLS_PER_SECOND
-        if kernel_seconds <= 0.1 * budget and graphs <= _MOST_GRAPHS_FOR_KERNEL:
-            recipes["wl"] = {"model": "wl"}
-        return recipes
+        return graph_recipes.candidates(problem, budget)
 
     def baselines(self, problem: Problem) -> Recipes:
-        return {name: {"model": name} for name in ("linear", "trees", "forest", "constant")}
+        return graph_recipes.baselines(problem)
+
+    def novelty(self, data: EncodedGraphs, examples: Examples) -> Array | None:
+        return self.domain.standing(data, examples.seeds[0]).novelty if self.domain else None
 
     def wl_classes(
         self, data: EncodedGraphs, rounds: int | None, with_cycles: bool
@@ -205,7 +203,14 @@ class GraphTask(Task):
         predicted: list[Predicted],
         split: list[pl.Series],
     ) -> list[pl.Series]:
-        return _row_columns(data.graphs, examples.seeds[0], targets.columns(predicted), split)
+        rows = examples.seeds[0]
+        columns = _row_columns(data.graphs, rows, targets.columns(predicted), split)
+        if self.domain is None:
+            return columns
+        similarity, outside = self.domain.standing(data, rows)
+        is_unread = pl.Series(~data.graphs.is_readable()[rows])
+        of_domain = pl.Series("similarity", similarity, pl.Float32), outside
+        return [*columns, *(each.set(is_unread, None) for each in of_domain)]
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
         """Molecules are read a few thousand at a time, so that memory stays bounded."""
@@ -220,7 +225,7 @@ class GraphTask(Task):
             run.notes,
             directed=self.directed,
             of_graphs=[*self.graph_columns, *query.keep],
-            known={"smiles": self.smiles_column, "graph_id": self.graph_id_column},
+            known=ColumnRoles(smiles=tuple(self.smiles_columns), graph_id=self.graph_id_column),
             rows=_MOLECULES_AT_ONCE,
         ):
             kept = keeping.columns_of(graphs.table, query.keep)
@@ -257,18 +262,23 @@ class GraphTask(Task):
         return {
             "directed": self.directed,
             "graph_columns": self.graph_columns,
-            "smiles_column": self.smiles_column,
+            "smiles_column": next(iter(self.smiles_columns), None),
+            "more_smiles_columns": self.smiles_columns[1:],
             "graph_id_column": self.graph_id_column,
+            "domain": self.domain.state() if self.domain else None,
         }
 
     @classmethod
     def load(cls, state: State) -> Self:
         record = checked(GraphTaskRecord, state)
+        first = record["smiles_column"]
+        domain = record.get("domain")
         return cls(
             directed=record["directed"],
             graph_columns=record["graph_columns"],
-            smiles_column=record["smiles_column"],
+            smiles_columns=[] if first is None else [first, *record.get("more_smiles_columns", [])],
             graph_id_column=record["graph_id_column"],
+            domain=Domain.load(domain) if domain else None,
         )
 
 
@@ -290,7 +300,8 @@ def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> lis
         if len(unread) == len(graphs):
             raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
         notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
-    labels = read_labels(table, names, [graphs.key], request.data.label_type, notes)
+    keys = [each.name for each in graphs.molecules.columns] if graphs.molecules else [graphs.key]
+    labels = read_labels(table, names, keys, request.data.label_type, notes)
     return [replace(each, values=np.where(is_readable, each.values, np.nan)) for each in labels]
 
 
@@ -317,34 +328,14 @@ def _check_features(graphs: Collection, request: Request, notes: Notes) -> tuple
     return features
 
 
-def _chemistry(graphs: Collection, request: Request, notes: Notes) -> _Chemistry:
-    """Parse each molecule once, for all that the split and the baseline need of it."""
+def _idle_atom_columns(graphs: Collection, train: Array, run: Run) -> list[str]:
+    """Name the handedness, if no training atom has one, or an older checkpoint did without it."""
     if graphs.molecules is None:
-        return _Chemistry()
-    from vicinal.io.collections import molecules
+        return []
+    from vicinal.io.collections.chemistry import HANDEDNESS
 
-    identities = []
-    scaffolds = []
-    fingerprints = []
-    for molecule in map(molecules.from_smiles, graphs.molecules.smiles):
-        identities.append(molecules.to_smiles(molecule))
-        if request.split.split == "scaffold":
-            scaffolds.append(molecules.scaffold(molecule))
-        if request.settings.baselines:
-            fingerprints.append(molecules.fingerprint(molecule))
-
-    molecules.warn_of_lookalikes(list(filter(None, identities)), notes)
-
-    def numbered(texts: list[str | None]) -> Array:
-        return pl.Series(texts, dtype=pl.String).rank("dense").fill_null(0).to_numpy()
-
-    readable = list(filter(None, identities))
-    repeats = len(readable) - len(set(readable))
-    if repeats and not request.split.time_column:
-        notes.say(f"Repeats of a molecule, in {count(repeats, 'row')}, stay with it.")
-    return _Chemistry(
-        numbered(identities), numbered(scaffolds), np.array(fingerprints) if fingerprints else None
-    )
+    has_any = graphs.nodes[HANDEDNESS].to_numpy()[np.isin(graphs.graph_of_node(), train)].any()
+    return [] if has_any and not run.checkpoint.is_from_format_1 else [HANDEDNESS]
 
 
 def _row_columns(
@@ -355,8 +346,13 @@ def _row_columns(
     numbers = pl.Series("row", rows + graphs.table.rows_before)
     columns = [numbers, *(each.set(is_unread, None) for each in values), *split]
     if graphs.molecules is not None:
-        smiles = graphs.molecules.smiles.gather(rows).alias("smiles")
-        return [*columns, graphs.molecules.problems.gather(rows), smiles]
+        smiles = [each.gather(rows) for each in graphs.molecules.columns]
+        names = [f"smiles_{each.name}" for each in smiles] if len(smiles) > 1 else ["smiles"]
+        return [
+            *columns,
+            graphs.molecules.problems.gather(rows),
+            *map(pl.Series.alias, smiles, names),
+        ]
     if graphs.key is not None:
         return [*columns, ids_of(graphs.table, graphs.key).gather(rows).alias("graph")]
     return columns

@@ -114,7 +114,9 @@ def collection_facts(request: Request, notes: Notes) -> Facts:
     roles: dict[str | None, str] = dict.fromkeys(
         table.without(map(table.find, request.label)), "unused"
     )
-    roles[graphs.key] = "smiles" if graphs.molecules else "id"
+    roles[graphs.key] = "id"
+    if graphs.molecules:
+        roles |= {column.name: "smiles" for column in graphs.molecules.columns}
     facts["columns"] = [*_columns(request, table, roles, notes), *node_columns, *edge_columns]
     return facts
 

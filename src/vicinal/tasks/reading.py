@@ -6,12 +6,14 @@ from vicinal.data.collection import Collection
 from vicinal.data.dataset import Dataset
 from vicinal.data.table import Table, require_in_any
 from vicinal.errors import InputError, quoted
+from vicinal.features.encoders.embedding import TextInputs
 from vicinal.io.collections.reading import read_collections
 from vicinal.io.graphs.assembling import read_dataset
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes, count
 from vicinal.options import no_effect
 from vicinal.settings import Request
+from vicinal.training import Run
 
 
 def read_tables(request: Request, notes: Notes) -> Dataset:
@@ -38,6 +40,10 @@ def read_tables(request: Request, notes: Notes) -> Dataset:
         nodes = ", ".join(by_type)
     notes.say(f"The graph has {nodes} and {count(dataset.num_edge_rows, 'row')} of edges.")
     return dataset
+
+
+def text_inputs(request: Request, run: Run) -> TextInputs:
+    return TextInputs(request.text_form, run.text_model)
 
 
 def graph_columns(request: Request) -> list[str]:

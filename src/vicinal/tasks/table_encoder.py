@@ -165,6 +165,11 @@ def fit_node_columns(
         table = nodes.table
         names = table.without([nodes.id_column or "id", *table.find_all(training.reserved_columns)])
         columns[name] = ColumnEncoders.fit(
-            table, names, training.rows[name], notes, categorical=training.categorical_columns
+            table,
+            names,
+            training.rows[name],
+            notes,
+            categorical=training.categorical_columns,
+            text=training.text,
         )
     return columns

@@ -25,6 +25,7 @@ from vicinal.registry.specs import FEATURES
 from vicinal.settings import Request
 from vicinal.tasks import with_time
 from vicinal.tasks.problem import Problem, Traits
+from vicinal.tasks.reading import text_inputs
 from vicinal.tasks.split_table import SplitTable, every_label
 from vicinal.tasks.stored_labels import StoredLabels
 from vicinal.tasks.table_encoder import TableEncoder, fit_node_columns
@@ -63,7 +64,7 @@ class TableProblems:
             truth = stack_values(labels)
             if request.task.takes_label:
                 warn_of_missing_classes(past_split, labels, notes)
-            columns = task.fit_example_columns(dataset, subject, past_split.train, request, notes)
+            columns = task.fit_example_columns(dataset, subject, past_split.train, request, run)
             encoder = TableEncoder(subject, dataset.schema, dataset.directed, {}, columns, clock)
             encoder = replace(encoder, allows_repeats=bool(clock and request.data.repeats))
         encoder = encoder.knowing_relations(dataset, past_split.train)
@@ -75,7 +76,11 @@ class TableProblems:
         else:
             nodes = task.training_nodes(visible, subject, split)
         training = TrainingRows(
-            nodes, request.reserved_columns, request.data.categorical, training_end
+            nodes,
+            request.reserved_columns,
+            request.data.categorical,
+            training_end,
+            text_inputs(request, run),
         )
         if not like:
             node_columns = fit_node_columns(visible, training, notes)
@@ -99,7 +104,7 @@ class TableProblems:
             task=fitted_task,
             request=request,
             targets=targets,
-            traits=_traits(data, train, request),
+            traits=traits_of(data, train, request),
             data=data,
             train=train,
             validation=validation,
@@ -150,7 +155,7 @@ def _note_unused_edge_columns(
             notes.say(f"{table}: {request.model} has no use for {quoted(unused)}.")
 
 
-def _traits(data: EncodedTables, train: Examples, request: Request) -> Traits:
+def traits_of(data: EncodedTables, train: Examples, request: Request) -> Traits:
     matrices = [x for x in (*data.features.values(), train.x) if x is not None]
     samples = (x[sample_of(np.arange(x.shape[0]))] for x in matrices)
     of_ends = (data.columns[name] for name in data.subject.seed_types)

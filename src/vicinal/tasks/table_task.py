@@ -32,12 +32,12 @@ from vicinal.store.checking import checked
 from vicinal.store.records import State, TablesTaskRecord
 from vicinal.tasks import keeping, with_time
 from vicinal.tasks.base import Query, Question, Task, embedding_columns
-from vicinal.tasks.problem import Problem, Problems
+from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import read_tables
 from vicinal.tasks.split_table import SplitTable
 from vicinal.tasks.stored_labels import StoredLabels
 from vicinal.tasks.table_encoder import TableEncoder
-from vicinal.tasks.table_problems import TableProblems
+from vicinal.tasks.table_problems import TableProblems, traits_of
 from vicinal.training import Run
 from vicinal.training.planning import plan_training
 
@@ -90,7 +90,7 @@ class TableTask(Task):
 
     @classmethod
     def fit_example_columns(
-        cls, dataset: Dataset, subject: Subject, rows: Array, request: Request, notes: Notes
+        cls, dataset: Dataset, subject: Subject, rows: Array, request: Request, run: Run
     ) -> ColumnEncoders:
         """Fit encoders to the columns of an example's own row, unless that row is a node's."""
         return ColumnEncoders([])
@@ -176,6 +176,12 @@ class TableTask(Task):
             return 0.0
         outputs = len(problem.rows) * problem.targets.width
         return problem.traits.work * self.seconds_per_work + outputs * _SECONDS_PER_OUTPUT
+
+    def text_probe(self, problem: Problem) -> Recipe:
+        return {"model": "linear" if problem.traits.is_huge else "graph-linear"}
+
+    def traits_with_text(self, problem: Problem, form: str) -> Traits:
+        return traits_of(problem.data.with_text(form), problem.train, problem.request)
 
     def with_edges_shuffled(self, problem: Problem) -> EncodedTables | None:
         if problem.traits.is_huge or not problem.request.task.takes_label:

@@ -42,6 +42,9 @@ class TripleTask(LinkTask):
     first_rung_epochs = 10
     network_without_graph = None
 
+    def text_probe(self, problem: Problem) -> Recipe:
+        return {"model": "compgcn", "epochs": self.first_rung_epochs}
+
     @classmethod
     def prepare(cls, dataset: Dataset, request: Request) -> tuple[Dataset, Request]:
         (relation, edges), *others = dataset.edges.items()

@@ -17,7 +17,7 @@ from vicinal.io import ranks
 from vicinal.options import Training
 from vicinal.replacing import replacing
 from vicinal.store.archive import read_checkpoint, write_checkpoint
-from vicinal.store.records import ProgressRecord
+from vicinal.store.records import CheckpointRecord, ProgressRecord
 
 SECONDS_BETWEEN_SAVES = 5.0
 _MOST_TIME_SAVING = 0.02
@@ -85,6 +85,7 @@ class Checkpoint:
         """`signature` differs for any other data or options. With no `path`, no file is kept."""
         self.path = path
         self.stopped_early = False
+        self.is_from_format_1 = False  # Such a job keeps the split and the inputs that it had.
         self._signature = cache(signature)
         self._networks: dict[str, Progress] = {}
         self._has_begun = False
@@ -102,6 +103,7 @@ class Checkpoint:
                 f"{self.path} is from other data or options. Repeat them, or drop --resume."
             )
         self._networks = {each["name"]: Progress.load(each) for each in record["networks"]}
+        self.is_from_format_1 = record.get("is_from_format_1", False)
 
     def progress(self, name: str) -> Progress:
         self._has_begun = True
@@ -131,8 +133,13 @@ class Checkpoint:
             return
         started = time.monotonic()
         networks = [progress.state(name) for name, progress in self._networks.items()]
+        record: CheckpointRecord = {
+            "signature": self._signature(),
+            "networks": networks,
+            "is_from_format_1": self.is_from_format_1,
+        }
         with replacing(self.path) as file:
-            write_checkpoint({"signature": self._signature(), "networks": networks}, file)
+            write_checkpoint(record, file)
         now = time.monotonic()
         self._next_save = now + max(SECONDS_BETWEEN_SAVES, (now - started) / _MOST_TIME_SAVING)
 

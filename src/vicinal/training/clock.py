@@ -1,13 +1,11 @@
 """Tells rank 0's time, so that every rank decides alike."""
 
-import time
-
 from vicinal.io import ranks
 from vicinal.kernels import clock
 
 
 def now() -> float:
-    return ranks.agreed(time.monotonic())
+    return ranks.agreed(clock.job_time())
 
 
 def working_time() -> float:

@@ -2,9 +2,8 @@
 
 import copy
 import math
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any, Protocol
 
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.io import ranks
+from vicinal.io.progress import progress_bar
 from vicinal.options import Training
 from vicinal.training.adam import Adam
 from vicinal.training.checkpoint import History, Progress
@@ -47,7 +47,7 @@ def train(network: nn.Module, objective: Objective, settings: Training, run: Run
         _restore(live, progress.live)
     shared = averaging_gradients(network)
 
-    with _progress_bar(run.name, settings.epochs, len(history.training)) as advance:
+    with progress_bar(f"Training {run.name}", settings.epochs, len(history.training)) as advance:
         while not history.is_finished and len(history.training) < run.pause_after:
             started = working_time()
             with seeded_from_cpu(run.device):
@@ -66,7 +66,7 @@ def train(network: nn.Module, objective: Objective, settings: Training, run: Run
                 progress.best = {key: each.clone() for key, each in averaged.state_dict().items()}
             if loss is not None:
                 history.validation.append(loss)
-            advance(f"loss {history.training[-1]:.3f}")
+            advance(1, f"loss {history.training[-1]:.3f}")
 
             end_of_next_epoch = 2 * working_time() - started
             history.end_epoch(epoch, settings, is_late=end_of_next_epoch >= deadline)
@@ -143,23 +143,3 @@ def _epoch(
                 break
     average_statistics(network)
     return sum(ranks.gathered(float(torch.stack(losses).mean()))) / ranks.count()
-
-
-@contextmanager
-def _progress_bar(name: str, epochs: int, done: int) -> Iterator[Any]:
-    if ranks.rank() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        yield lambda _status: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}"),
-    )
-    with Progress(f"Training {name}", *columns, console=console, transient=True) as bar:
-        task = bar.add_task("", total=epochs, completed=done)
-        yield lambda status: bar.update(task, advance=1, description=status)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from vicinal.io.text_model import TextModel
 from vicinal.notes import Notes
 from vicinal.training import clock
 from vicinal.training.checkpoint import Checkpoint
@@ -25,6 +26,7 @@ class Run:
     deadline: float = math.inf  # This is a time on `training.clock`.
     pause_after: float = math.inf  # Training stops after this many epochs, and can go on later.
     is_optional: bool = False  # The job can do without this model.
+    text_model: TextModel | None = None  # A fit has this if it was given --text-model.
 
     def require(self, seconds: float) -> None:
         """Give up on an optional model that needs at least this long, if the time is not there."""

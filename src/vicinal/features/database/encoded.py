@@ -1,7 +1,8 @@
 """What the estimators of `fit future` are given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,9 @@ class EncodedDatabase(Encoded):
     @property
     def window(self) -> float:
         return self.goal.window.length
+
+    def _with_text(self, form: str) -> Self:
+        return replace(self, values={n: each.with_text(form) for n, each in self.values.items()})
 
     def can_list(self, table: str) -> bool:
         """An entity may be much younger than the parent that it inherits its time from."""

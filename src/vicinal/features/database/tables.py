@@ -1,7 +1,7 @@
 """Each table's encoder, and the numbers that it makes of that table's cells."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,12 +15,16 @@ from vicinal.data.database.moments import TimeFormat
 from vicinal.data.database.time_search import time_columns
 from vicinal.data.table import Table
 from vicinal.errors import quoted
-from vicinal.features.columns import ColumnEncoders, kind_of
+from vicinal.features.columns import ColumnEncoders, kind_of, prose_columns
 from vicinal.features.database.scaling import Scaling, log_ages
 from vicinal.features.encoders import ENCODERS, Category, Numbers
 from vicinal.features.encoders.base import trained_column
+from vicinal.features.encoders.embedding import WORDS_ONLY, Embedding, TextInputs
+from vicinal.features.encoders.text import Text
 from vicinal.features.matrices import dense
+from vicinal.io.text_model import TextModel
 from vicinal.notes import Notes, count
+from vicinal.options import BOTH, TFIDF
 from vicinal.store.database_records import CodedColumnRecord, TableEncoderRecord
 
 _SAMPLED_ROWS = 50_000
@@ -29,6 +33,7 @@ _LEAST_COUNT = 5  # A rarer category could only be memorised.
 _MOST_WORDS = 2000
 _MOST_CHANNELS = 24
 _TEXT_CHANNELS = 12
+_EMBEDDING_CHANNELS = 24
 _VALUES_AT_ONCE = 100_000
 _COMMON_IDS = 8  # A key is a category too if this many of its values fill half of the rows.
 _LARGEST = 1e30
@@ -68,6 +73,12 @@ class CodedColumn:
         _, _, vectors = randomized_svd(x, min(_TEXT_CHANNELS, *x.shape), random_state=0)
         return cls(column, encoders, np.ascontiguousarray(vectors.T, np.float32))
 
+    @classmethod
+    def embedded(cls, sample: Table, column: str, model: TextModel) -> "CodedColumn":
+        rows = np.arange(len(sample))
+        encoder = Embedding.with_model(model, sample, column, rows, _EMBEDDING_CHANNELS)
+        return cls(column, ColumnEncoders([encoder]), None)
+
     def read(self, table: Table) -> Codes:
         cells = table[trained_column(table, self.column)]
         if cells.dtype.is_nested():
@@ -104,6 +115,7 @@ class TableEncoder:
     scaling: Scaling
     dates: dict[str, TimeFormat]
     coded: list[CodedColumn]
+    embedded: list[CodedColumn]  # These encode columns of prose again, with a text model.
 
     @classmethod
     def fit(
@@ -114,6 +126,7 @@ class TableEncoder:
         rows: Array,
         categorical: Collection[str],
         notes: Notes,
+        text: TextInputs = WORDS_ONLY,
     ) -> "TableEncoder":
         """Learn from these `rows` alone, which even decide the columns' kinds."""
         sample = table.with_frame(table.frame[rows[:: len(rows) // _SAMPLED_ROWS + 1]])
@@ -132,14 +145,19 @@ class TableEncoder:
             if kind in ENCODERS and kind != Numbers.kind
             if (each := CodedColumn.fit(sample, name, kind))
         ]
-        used = {*numbers, *dates, *(each.column for each in coded)}
+        of_text = [name for name, kind in kinds.items() if kind == Text.kind]
+        prose = prose_columns(sample, of_text, text, notes)
+        embedded = []
+        if text.model and text.form != TFIDF:
+            embedded = [CodedColumn.embedded(sample, name, text.model) for name in prose]
+        used = {*numbers, *dates, *(each.column for each in coded + embedded)}
         if unused := [name for name in columns if name not in used]:
             notes.say(
                 f"{table.name}: {quoted(unused)} hardly vary, or hardly repeat, so are unused."
             )
         x = _matrix([_numbers(sample, name, commas, Notes(quiet=True)) for name in numbers], 0)
         signed = [numbers[k] for k in np.flatnonzero((x < 0).any(0) & (x > 0).any(0))]
-        return cls(numbers, commas, signed, Scaling.fit(x), dates, coded)
+        return cls(numbers, commas, signed, Scaling.fit(x), dates, coded, embedded)
 
     def read(self, table: Table, notes: Notes) -> "TableValues":
         return TableValues(
@@ -149,6 +167,7 @@ class TableEncoder:
             scaling=self.scaling,
             dates={n: each.read(table, trained_column(table, n)) for n, each in self.dates.items()},
             coded={each.column: each.read(table) for each in self.coded},
+            embedded={each.column: each.read(table) for each in self.embedded},
         )
 
     def state(self, table: str) -> TableEncoderRecord:
@@ -160,6 +179,7 @@ class TableEncoder:
             "scaling": self.scaling.state(),
             "dates": [(name, written.state()) for name, written in self.dates.items()],
             "coded": [each.state() for each in self.coded],
+            "embedded": [each.state() for each in self.embedded],
         }
 
     @classmethod
@@ -171,6 +191,7 @@ class TableEncoder:
             scaling=Scaling.load(record["scaling"]),
             dates={name: TimeFormat.load(written) for name, written in record["dates"]},
             coded=list(map(CodedColumn.load, record["coded"])),
+            embedded=list(map(CodedColumn.load, record.get("embedded", []))),
         )
 
 
@@ -182,10 +203,21 @@ class TableValues:
     scaling: Scaling
     dates: dict[str, Array]
     coded: dict[str, Codes]
+    embedded: dict[str, Codes] = field(default_factory=dict)  # Only `with_text` puts these to use.
+
+    def with_text(self, form: str) -> "TableValues":
+        if form == TFIDF or not self.embedded:
+            return self
+        coded = dict(self.coded)
+        for column, (codes, lookup) in self.embedded.items():
+            if form == BOTH and column in coded:
+                lookup = _interleaved(lookup, coded[column].lookup)
+            coded[column] = Codes(codes, lookup)
+        return replace(self, coded=coded, embedded={})
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.dates, *self.coded]
+        return [*self.numbers, *self.dates, *(self.coded | self.embedded)]
 
     @property
     def width(self) -> int:
@@ -227,15 +259,28 @@ class TableValues:
             return replace(self, numbers={**self.numbers, column: same})
         if column in self.dates:
             return replace(self, dates={**self.dates, column: np.full(self.rows, np.nan)})
-        codes, lookup = self.coded[column]
-        mean = np.bincount(codes, minlength=len(lookup)) @ lookup / max(self.rows, 1)
-        same_codes = Codes(np.zeros_like(codes), mean[None].astype(np.float32))
-        return replace(self, coded={**self.coded, column: same_codes})
+
+        def typical_in(columns: dict[str, Codes]) -> dict[str, Codes]:
+            return {name: _mean_of(own) if name == column else own for name, own in columns.items()}
+
+        return replace(self, coded=typical_in(self.coded), embedded=typical_in(self.embedded))
 
     @cached_property
     def _scaled_numbers(self) -> Array:
         x = _matrix(list(self.numbers.values()), self.rows)
         return np.hstack([self.scaling.apply(x), np.isnan(x)], dtype=np.float32)
+
+
+def _mean_of(column: Codes) -> Codes:
+    codes, lookup = column
+    mean = np.bincount(codes, minlength=len(lookup)) @ lookup / max(len(codes), 1)
+    return Codes(np.zeros_like(codes), mean[None].astype(np.float32))
+
+
+def _interleaved(left: Array, right: Array) -> Array:
+    """Join channels that are each in order of importance, so that they stay in that order."""
+    places = np.r_[np.arange(left.shape[1]), np.arange(right.shape[1])]
+    return np.hstack([left, right])[:, places.argsort(kind="stable")]
 
 
 def _numbers(table: Table, column: str, decimal_commas: Collection[str], notes: Notes) -> Array:

@@ -1,6 +1,6 @@
 """This module reads a collection of whole graphs, from any of the supported formats."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,7 @@ from vicinal.io.graphs.roles import warn_of_unused_roles
 from vicinal.io.graphs.sources import may_be_text
 from vicinal.io.prepared.opening import open_prepared, prepared_folder
 from vicinal.io.reading import Source, read_table, suffix_of, table_parts
-from vicinal.notes import Notes
+from vicinal.notes import Notes, count
 from vicinal.options import ColumnRoles, no_effect
 
 SDF_SUFFIXES = (".sdf", ".sd", ".mol")
@@ -41,22 +41,23 @@ def read_collections(
     *,
     directed: bool,
     of_graphs: list[str],
-    known: Mapping[str, str | None] | None = None,
+    known: ColumnRoles | None = None,
     rows: int | None = None,
 ) -> Iterator[Collection]:
     """Yield one collection or, if `rows` is given, molecules in collections of that many.
 
-    `known` maps "smiles" and "graph_id" to the columns that a model was trained with.
+    `known` has the columns that a model was trained with.
     """
     check_polars_threads()
-    known = known or {}
+    is_fitting = known is None
+    known = known or ColumnRoles()
     nodes = _only_table(nodes)
     edges = _only_table(edges)
 
     def take_only(*roles: str, has_direction: bool = False) -> None:
         used = [role for role in roles if role != "encoding" or has_text]
         warn_of_unused_roles(stated, used, "on these graphs", notes)
-        if directed and not has_direction and not known:
+        if directed and not has_direction and is_fitting:
             notes.warn(no_effect("directed", "on these graphs"))
 
     has_text = any(map(may_be_text, [graphs, nodes, edges]))
@@ -74,8 +75,8 @@ def read_collections(
             for role, source in sources.items()
             if source is not None
         }
-        if any(table.find(known.get("graph_id")) for table in tables.values()):
-            stated = replace(stated, graph_id=stated.graph_id or known["graph_id"])
+        if any(table.find(known.graph_id) for table in tables.values()):
+            stated = replace(stated, graph_id=stated.graph_id or known.graph_id)
         yield read_grouped(
             tables.get("graphs"),
             tables.get("nodes"),
@@ -95,10 +96,11 @@ def read_collections(
         yield _from_graph6(Path(graphs))
     elif suffix_of(graphs) in SDF_SUFFIXES:
         take_only("encoding")
+        _require_as_many(known.smiles, 1)
         yield from _from_sdf(Path(graphs), stated.encoding, rows)
     else:
         take_only("smiles", "encoding")
-        yield from _from_smiles_table(graphs, stated, known.get("smiles"), notes, rows)
+        yield from _from_smiles_table(graphs, stated, known.smiles, notes, rows)
 
 
 def _original_tables(dataset: Dataset) -> tuple[Table | None, Table]:
@@ -154,14 +156,14 @@ def _from_sdf(path: Path, encoding: str, rows: int | None) -> Iterator[Collectio
             frame = pl.DataFrame(fields, infer_schema_length=None)
             frame = frame.with_columns(smiles=pl.Series(map(to_smiles, molecules), dtype=pl.String))
             table = Table(frame, str(path), is_text=True, rows_before=rows_read)
-            yield molecule_graphs(table, "smiles", molecules)
+            yield molecule_graphs(table, ["smiles"], zip(molecules))
             rows_read += len(part)
     if rows_read == 0:
         raise InputError(f"{path} is empty.")
 
 
 def _from_smiles_table(
-    source: Source, stated: ColumnRoles, known: str | None, notes: Notes, rows: int | None
+    source: Source, stated: ColumnRoles, known: tuple[str, ...], notes: Notes, rows: int | None
 ) -> Iterator[Collection]:
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import from_smiles
@@ -172,13 +174,34 @@ def _from_smiles_table(
                 "A list of PyG or NetworkX graphs is not read. Give their edges as one table, "
                 "with a column that names each edge's graph (--graph-id)."
             )
-        source = column_frame(source, stated.smiles or "smiles")
-    column = None
+        _require_as_many(known or stated.smiles, 1)
+        source = column_frame(source, stated.smiles[0] if stated.smiles else "smiles")
+    columns: list[str] = []
     for table in table_parts(source, "graphs", stated.encoding, notes, rows, _is_molecule):
-        if column is None:
-            column = _smiles_column(table, stated.smiles or table.find(known))
-            notes.say(f"{table.name}: SMILES are in {column!r}.")
-        yield molecule_graphs(table, column, map(from_smiles, as_text(table[column])))
+        if not columns:
+            columns = _smiles_columns(table, stated.smiles, known)
+            notes.say(f"{table.name}: SMILES are in {quoted(columns)}.")
+        by_column = [map(from_smiles, as_text(table[column])) for column in columns]
+        yield molecule_graphs(table, columns, zip(*by_column, strict=True))
+
+
+def _smiles_columns(table: Table, stated: tuple[str, ...], known: tuple[str, ...]) -> list[str]:
+    if stated:
+        columns = list(dict.fromkeys(table.require(name, "--smiles") for name in stated))
+        _require_as_many(known, len(columns))
+        as_trained = list(map(table.find, known))
+        return table.find_all(known) if set(as_trained) == set(columns) else columns
+    if len(known) > 1:
+        return [table.require(name, "the model was trained on it") for name in known]
+    return [table.find(*known) or _smiles_column(table)]
+
+
+def _require_as_many(known: tuple[str, ...], given: int) -> None:
+    if known and len(known) != given:
+        raise InputError(
+            f"The model takes {count(len(known), 'molecule')} in each row ({quoted(known)}), but "
+            f"is given {given}. Give a table, with --smiles for each in that order."
+        )
 
 
 def _is_molecule(cell: str | None) -> bool:
@@ -188,10 +211,8 @@ def _is_molecule(cell: str | None) -> bool:
     return len(cell or "") > 1 and not isinstance(from_smiles(cell), str)
 
 
-def _smiles_column(table: Table, stated: str | None) -> str:
-    """Return the stated column, or one with a usual name, or the one that holds molecules."""
-    if stated:
-        return table.require(stated, "--smiles")
+def _smiles_column(table: Table) -> str:
+    """Return a column with a usual name, or the one that holds molecules."""
     usual = table.find(*_SMILES_COLUMNS)
     if usual:
         return usual
@@ -204,7 +225,7 @@ def _smiles_column(table: Table, stated: str | None) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        reason = f"It could be any of {quoted(found)}."
+        reason = f"It could be any of {quoted(found)}. To use several, repeat it."
     else:
         reason = f"It is none of {quoted(table.columns)}."
     raise InputError(f"{table.name}: name the column of SMILES with --smiles. {reason}")

@@ -29,6 +29,7 @@ from vicinal.tasks.future.opening import open_database
 from vicinal.tasks.future.present import at_present, forecast_entities, horizon_of
 from vicinal.tasks.future.windows import Windows
 from vicinal.tasks.problem import Problem, Problems, Traits
+from vicinal.tasks.reading import text_inputs
 from vicinal.training import Run
 
 NewTask = Callable[[Database, Goal, dict[str, TableEncoder]], Task]
@@ -86,7 +87,7 @@ class FutureProblems:
         if like:
             task, values = like.task, like.data.values
         else:
-            encoders = self._encoders(float(train.time.max()), notes)
+            encoders = self._encoders(float(train.time.max()), run)
             task = self._new_task(database, source.goal, encoders)
             values = {
                 name: each.read(database.tables[name], notes) for name, each in encoders.items()
@@ -122,9 +123,10 @@ class FutureProblems:
         labels = self._source.labels(np.r_[split.train, split.validation], notes)
         return Targets.fit(labels, np.arange(len(split.train)))
 
-    def _encoders(self, end: float, notes: Notes) -> dict[str, TableEncoder]:
+    def _encoders(self, end: float, run: Run) -> dict[str, TableEncoder]:
         database = self._database
         schema = database.schema
+        text = text_inputs(self._request, run)
         encoders = {}
         for name, table in database.tables.items():
             left_out = {column for each, column in self._opened.left_out if each == name}
@@ -134,7 +136,9 @@ class FutureProblems:
             keys = [each for each in keys if not own_time or each not in own_time.columns]
             categorical = [column for each, column in self._opened.categorical if each == name]
             rows = _rows_by(database, name, end)
-            encoders[name] = TableEncoder.fit(table, columns, keys, rows, categorical, notes)
+            encoders[name] = TableEncoder.fit(
+                table, columns, keys, rows, categorical, run.notes, text
+            )
         return encoders
 
     def _kept(self) -> pl.DataFrame:

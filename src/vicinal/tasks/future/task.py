@@ -141,7 +141,7 @@ class FutureTask(Task):
         for name in set(option_names(ColumnRoles)) - set(
             option_names(ColumnRoles, family="future")
         ):
-            if getattr(query.roles, name) is not None:
+            if getattr(query.roles, name):
                 raise InputError(f"A model from `fit future` has no use for {flag(name)}.")
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
