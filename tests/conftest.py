@@ -13,7 +13,6 @@ from vicinal.cli import main
 from vicinal.io import mapped, sentence_encoders
 from vicinal.io.prepared import sorting
 from vicinal.models import layerwise
-from vicinal.notes import Notes
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -48,7 +47,7 @@ def more_data(data):
 def downloaded_minilm():
     pytest.importorskip("sentence_transformers")
     try:
-        return sentence_encoders.find("all-MiniLM-L6-v2", None, Notes(quiet=True))
+        return sentence_encoders.find("all-MiniLM-L6-v2")
     except InputError:
         pytest.skip("needs to download sentence-transformers/all-MiniLM-L6-v2")
 

@@ -20,7 +20,9 @@ STORED = [
 
 
 @pytest.mark.parametrize(("folder", "name", "arguments"), STORED)
-def test_stored_file(folder, name, arguments, tmp_path, monkeypatch, caplog):
+def test_stored_file(folder, name, arguments, tmp_path, monkeypatch, caplog, request):
+    if name.endswith("-text"):
+        request.getfixturevalue("minilm")
     monkeypatch.chdir(folder)
     caplog.set_level("INFO", "vicinal")
     if name == "checkpoint":

@@ -18,6 +18,7 @@ from vicinal.store.records import DomainRecord
 _USUAL_SIZES = 0.01, 0.99  # These are quantiles, so that one odd molecule widens nothing.
 _SIZE_MARGIN = 1.25
 _AT_ONCE = 2048
+_MOST_KEPT = 50_000  # With this many, finding a molecule's nearest takes as long as reading it.
 
 
 class Standing(NamedTuple):
@@ -41,10 +42,11 @@ class Domain:
     @classmethod
     def fit(cls, data: EncodedGraphs, rows: Array) -> "Domain":
         graphs = data.graphs
-        packed = [np.unique(np.packbits(x > 0, axis=1), axis=0) for x in fingerprints(data, rows)]
+        kept = np.random.default_rng(0).permutation(rows)[:_MOST_KEPT]
+        packed = [np.unique(np.packbits(x > 0, axis=1), axis=0) for x in fingerprints(data, kept)]
         elements = np.unique(_elements(graphs)[np.isin(graphs.graph_of_node(), rows)])
         low, high = np.quantile(graphs.sizes[rows], _USUAL_SIZES, method="nearest")
-        if len(rows) > 2:
+        if len(rows) > 2:  # Among few rows, that quantile is the largest.
             high = min(high, np.sort(graphs.sizes[rows])[-2])
         sizes = int(np.ceil(low / _SIZE_MARGIN)), int(high * _SIZE_MARGIN)
         return cls(packed, elements.tolist(), sizes)

@@ -46,7 +46,7 @@ class TextModel:
     def named(cls, name: str, device: torch.device, notes: Notes) -> "TextModel":
         """Open the model that the user asked for."""
         with clock.stopped() as timer:
-            found = sentence_encoders.find(name, None, notes)
+            found = sentence_encoders.find(name)
             encoder = sentence_encoders.load(found, str(device))
             check = torch.from_numpy(_encoded(encoder, [_CHECK_TEXT])[0])
             model = cls({"name": found.name, "revision": found.revision, "check": check})
@@ -73,7 +73,7 @@ class TextModel:
         name = self.record["name"]
         is_recorded = elsewhere in (None, name)
         revision = self.record["revision"] if is_recorded else None
-        found = sentence_encoders.find(elsewhere or name, revision, notes)
+        found = sentence_encoders.find(elsewhere or name, revision)
         encoder = sentence_encoders.load(found, str(device))
         (check,) = _encoded(encoder, [_CHECK_TEXT])
         expected = self.record["check"].numpy()

@@ -5,6 +5,7 @@ from vicinal.selection.candidates import Candidate, Candidates
 
 TITLES = {EMBEDDINGS: "embeddings", TFIDF: "TF-IDF", BOTH: "TF-IDF and embeddings"}
 _SHARE_OF_TIME = 0.25
+_HANDICAP = 1.05  # Both forms together train several times slower, so they must be clearly better.
 
 
 def ranked_text_forms(candidates: Candidates) -> list[str]:
@@ -33,7 +34,7 @@ def ranked_text_forms(candidates: Candidates) -> list[str]:
         return problem.targets.validation_loss(each.validation_outputs, truth, is_tempered=True)
 
     losses = {form: loss(each) for form, each in probes.items() if each in candidates.fitted}
-    ranked = sorted(losses, key=losses.__getitem__)
+    ranked = sorted(losses, key=lambda form: losses[form] * (_HANDICAP if form == BOTH else 1))
     if len(ranked) > 1:
         candidates.run.notes.say(f"Validation prefers {TITLES[ranked[0]]} for the text.")
     return ranked

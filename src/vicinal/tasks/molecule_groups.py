@@ -44,11 +44,7 @@ def groups_of(molecules: Molecules | None, options: SplitOptions, run: Run) -> G
         if repeats := is_readable.sum() - distinct:
             run.notes.say(f"Repeats of a molecule, in {count(int(repeats), 'row')}, stay with it.")
         if forms := distinct - pl.Series(parents).filter(is_readable).n_unique():
-            run.notes.say(
-                f"{count(forms, 'salt')} or charged forms stay with their parent compounds."
-                if forms > 1
-                else "A salt or a charged form stays with its parent compound."
-            )
+            run.notes.say(f"Salts and charged forms stay with their parents ({forms:,} in all).")
     scaffolds = [row[0].scaffold for row in rows]
     return Groups(_numbered(parents), _numbered(scaffolds) if wants_scaffolds else None)
 

@@ -25,7 +25,7 @@ from vicinal.features.database.routes import own_streams
 from vicinal.features.database.tables import TableEncoder
 from vicinal.io.databases.reading import read_database
 from vicinal.notes import count
-from vicinal.options import ColumnRoles, flag, option_names
+from vicinal.options import ColumnRoles, Recipe, flag, option_names
 from vicinal.settings import Request
 from vicinal.store.checking import checked
 from vicinal.store.database_records import FutureTaskRecord
@@ -84,6 +84,9 @@ class FutureTask(Task):
         )
         network = {"model": "typed-gnn", **wide}
         return recipes | {"typed-gnn": network, "shallow typed-gnn": {**network, "layers": 1}}
+
+    def text_probe(self, problem: Problem) -> Recipe:
+        return {"model": "graph-linear"}
 
     def baselines(self, problem: Problem) -> Recipes:
         own = ["trees", "linear"] if problem.traits.has_own_columns else []
