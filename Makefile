@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# Only the modules that are used get compiled, when they are first imported. So that must be kept.
+export PYTHONDONTWRITEBYTECODE :=
 
 .PHONY: demo test benchmark format
 

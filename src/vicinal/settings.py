@@ -87,8 +87,6 @@ class Settings(Architecture, Training):
             effective -= {"batch_size"}
         if not (self.spec.is_network or TASKS[self.family].takes_graphs):
             effective -= {"cycles"}
-        if self.spec.takes_graph_features and TASKS[self.family].takes_graphs:
-            effective |= {"descriptors"}
         if self.has_time:  # These need the whole graph, with all of its future.
             effective -= {"structure", "cycles", "consistency"}
         return effective

@@ -68,6 +68,7 @@ def test_the_warning_and_the_predictions_agree(task, model):
 
 def test_every_option_belongs_to_the_job_or_to_some_model():
     claimed = {name for spec in MODELS.values() for name in spec.options + spec.fitting_options}
+    claimed.add("text_features")  # Every model stores this, once it is set.
     assert set(option_names(Architecture, Training)) == claimed | set(JOB_OPTIONS)
 
 

@@ -2,11 +2,12 @@
 
 import glob
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -54,9 +55,22 @@ def _spilled(frames: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
             file.write(bytes(padding))
             offsets.append(file.tell())
         file.flush()
-        buffer = pa.py_buffer(np.memmap(file, np.uint8, "r"))
+        buffer = _mapped(file)
     streams = (pa.ipc.open_stream(buffer[start:end]) for start, end in pairwise(offsets))
     return [from_arrow(stream.read_all()) for stream in streams]
+
+
+def _mapped(file: IO[bytes]) -> Any:
+    """Let Arrow own the mapping where it can.
+
+    Freeing a Python buffer needs the GIL, for which Polars' threads wait for ever during a pickle.
+    """
+    import pyarrow as pa
+
+    if sys.platform == "win32":
+        return pa.py_buffer(np.memmap(file, np.uint8, "r"))
+    with pa.memory_map(f"/dev/fd/{file.fileno()}") as mapping:
+        return mapping.read_buffer()
 
 
 def from_arrow(table: Any) -> pl.DataFrame:

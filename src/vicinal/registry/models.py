@@ -42,7 +42,7 @@ _STACK_OPTIONS = (
 )
 OPTIMISER_OPTIONS = "epochs", "patience", "lr", "weight_decay", "averaging", "precision"
 _TRAINING_OPTIONS = (*OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered", "consistency")
-_FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins"
+_FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins", "descriptors"
 _NETWORK_FITTING = (*_TRAINING_OPTIONS, *_FEATURE_OPTIONS, "reverse_messages")
 
 _NETWORK = ModelSpec(
@@ -217,7 +217,7 @@ _register_network(
 _register_network(
     "dmpnn",
     options=("hidden", "layers", "pool"),
-    fitting_options=(*_TRAINING_OPTIONS, "cycles"),
+    fitting_options=(*_TRAINING_OPTIONS, "cycles", "descriptors"),
     estimators={"graph": _NETWORK.estimators["graph"]},
     backbone="vicinal.estimators.backbones:build_dmpnn",
     defaults={"hidden": 128, "layers": 3},
@@ -250,7 +250,7 @@ def _register_tabular(spec: ModelSpec, of_tables: str, of_graphs: str, graph_sha
     families = "node", "edge", "link", "future"
     for_tables = dict.fromkeys(families, f"vicinal.estimators.{of_tables}")
     estimators = for_tables | {"graph": f"vicinal.estimators.{of_graphs}"}
-    fitting_options = (*spec.fitting_options, "cycles")
+    fitting_options = (*spec.fitting_options, "cycles", "descriptors")
     register_model(
         replace(spec, estimators=estimators, fitting_options=fitting_options, is_reference=True)
     )
