@@ -60,16 +60,17 @@ def test_embeddings_know_unseen_words_and_a_note_suggests_them():
 
 
 def test_auto_chooses_a_form_and_its_members_are_saved_and_repeated(tmp_path):
-    result = fit(model="auto", baselines=True, time_budget=3, out=tmp_path)
+    result = fit(model="auto", baselines=True, epochs=4, hidden=8, out=tmp_path)
     tried = {each["name"] for each in result.metrics["leaderboard"]}
     assert {"graph-linear on TF-IDF", "graph-linear on TF-IDF and embeddings"} <= tried
     assert "prefers TF-IDF for" not in " ".join(result.notes)
-    assert result.metrics["test"]["accuracy"] > 0.9
+    assert result.metrics["test"]["roc_auc"] > 0.9
     loaded = vicinal.load(tmp_path / "model.vicinal")
     expected = result.predictions.drop("split")
-    assert_frame_equal(loaded.predict(**TABLES), expected, abs_tol=1e-4)
+    unlabelled = NODES.drop("topic")
+    assert_frame_equal(loaded.predict(nodes=unlabelled, edges=EDGES), expected, abs_tol=1e-4)
     assert loaded.explain(**TABLES, node="n0").to_dict()["columns"][0]["name"] == "note"
-    again = fit(model="auto", repeat=tmp_path / "metrics.json", text_model=None)
+    again = fit(model="auto", epochs=4, hidden=8, repeat=tmp_path / "metrics.json", text_model=None)
     assert_frame_equal(again.predictions.drop("split"), expected, abs_tol=1e-3)
 
 

@@ -10,8 +10,10 @@ from polars.testing import assert_frame_equal
 
 import vicinal
 from tests.samples.market import market
+from tests.samples.molecules import molecules
 from tests.selection.test_search import JOBS, fit
 from vicinal.selection import refit_plan, trial
+from vicinal.selection.refit_plan import RefitPlan, Step
 
 QUICK = {"epochs": 3, "hidden": 8, "time_budget": 1000}
 
@@ -161,3 +163,14 @@ def test_a_refit_that_time_stops_at_its_start_is_not_saved(monkeypatch):
     assert result.metrics["refit"] is None
     assert any("no time to refit" in note for note in result.notes)
     assert result.predictions.equals(fit("node", **options).predictions)
+
+
+def test_a_poor_remnant_of_the_blend_is_not_saved(monkeypatch):
+    def only_the_constant(choices, _seconds):
+        settings = choices[0].candidates["constant"].recipe()
+        return RefitPlan(False, [Step("constant", 0, 1.0, settings)], is_cut_short=True)
+
+    monkeypatch.setattr("vicinal.selection.trial.plan_refit", only_the_constant)
+    result = vicinal.fit("graph", graphs=molecules(), label="score", time_budget=2)
+    assert result.metrics["refit"] is None
+    assert any("no time to refit" in note for note in result.notes)

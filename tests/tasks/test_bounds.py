@@ -20,7 +20,7 @@ def label(cells, stated=None):
 
 
 def test_signs_as_people_type_them():
-    cells = [">1000", "> 1,000.5", ">=5", "≥ 5", "<0.1", "<= -2", "≤0", "1000", None, "NA"]
+    cells = [">1000", "> 1,000.5", ">=5", "≥ 5", "<0.1", "<= -2", "≤0", "= 1000", None, "NA"]
     table, read = label(cells + AMOUNTS)
     expected = [1000, 1000.5, 5, 5, 0.1, -2, 0, 1000, np.nan, np.nan]
     assert read.values[:10] == pytest.approx(expected, nan_ok=True)
@@ -37,6 +37,15 @@ def test_a_few_classes_keep_their_signs(cells):
 def test_a_sign_needs_a_number(cell):
     with pytest.raises(InputError, match="row 1"):
         label([cell, ">3", *AMOUNTS], "number")
+
+
+def test_the_report_keeps_a_bounds_sign_and_a_wide_range_gets_advice(tmp_path):
+    cells = ["<0.1", ">1000", *(f"{1.3**k:.2f}" for k in range(8))] * 6
+    graphs = pl.DataFrame({"smiles": ["C" * (k + 1) for k in range(60)], "y": cells})
+    options = {"model": "constant", "baselines": False, "test_fraction": 0.4}
+    result = vicinal.fit("graph", graphs=graphs, label="y", **options, out=tmp_path)
+    assert "&gt;1000" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Give its logarithm" in " ".join(result.notes)
 
 
 @pytest.mark.parametrize("model", ["mlp", "linear", "trees", "forest"])

@@ -28,7 +28,9 @@ def without_signs(cells: pl.Series) -> Bounded:
     text = as_text(cells)
     has_sign = text.str.contains(_SIGN).fill_null(False).to_numpy()
     is_above = text.str.contains(_ABOVE).fill_null(False).to_numpy()
-    return Bounded(text.str.replace(_SIGN, ""), np.where(is_above, 1, -1) * has_sign)
+    return Bounded(
+        text.str.replace(_SIGN, "").str.replace(r"^=\s*", ""), np.where(is_above, 1, -1) * has_sign
+    )
 
 
 def with_sides(values: Array, sides: Array | int) -> Array:

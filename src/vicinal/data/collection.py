@@ -16,6 +16,9 @@ from vicinal.notes import Notes
 
 Ints = NDArray[np.int64]
 
+# With several columns of SMILES, this attribute of an atom says which one it is from.
+PLACE = "smiles_column"
+
 
 class Molecules(NamedTuple):
     columns: list[pl.Series]  # These hold SMILES. A row's graph has the atoms of all of them.

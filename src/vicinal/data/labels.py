@@ -37,6 +37,7 @@ _CLASSES_IF_CONSECUTIVE = 100
 _MAX_CLASSES = 10_000
 _MAX_ITEMS = 1000
 _MAX_CHECKED = 20
+_WIDE_RANGE = 1000
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,11 @@ def _with_bounds(table: Table, column: str, stated: str | None, notes: Notes) ->
         f"{count(int(np.count_nonzero(sides)), 'row')}, as by {example!r}. "
         "A prediction on the right side of a bound counts as exact."
     )
+    if 0 < _WIDE_RANGE * np.nanmin(values) < np.nanmax(values):
+        notes.warn(
+            f"{column!r} spans over three orders of magnitude, so its largest values decide the "
+            "fit, and predictions may be negative. Give its logarithm, keeping the signs."
+        )
     return Label(column, None, with_sides(values, sides), has_bounds=True)
 
 

@@ -120,7 +120,8 @@ class Target:
     def scores(self, predicted: Predicted, truth: Array) -> Scores:
         estimate, decision, radius = predicted
         if self.classes is None:
-            scores = number_scores(self._nearest(estimate, truth), estimate)
+            # R² is then a share of the same variance, whichever model is scored.
+            scores = number_scores(truth, estimate + (truth - self._nearest(estimate, truth)))
         else:
             scores = class_scores(truth.astype(int), estimate, decision, self.flagged)
         if not np.isnan(radius).any():

@@ -37,6 +37,7 @@ class _Tobit:
         is_known = ~np.isnan(train.truth[:, target])
         x = train.x[is_known]
         y = train.truth[is_known, target]
+        self._least = 0 if y.min() > 0 else -np.inf  # Such amounts cannot be negative.
         strongest = np.argsort(-strengths_of(x, (y - y.mean())[:, None]), kind="stable")
         self._columns = strongest[: min(_MOST_COLUMNS, len(y) // _ROWS_PER_COLUMN)]
         chosen = dense(x[:, self._columns]).astype(float)
@@ -64,6 +65,7 @@ class _Tobit:
         sides = sides_of(y)
         distance = np.nan_to_num(sides * (y - mean) / self._deviation)
         hazard = np.sqrt(2 / np.pi) / erfcx(distance / np.sqrt(2))
-        expected = np.where(sides != 0, mean + sides * self._deviation * hazard, y)
+        beyond = (mean + sides * self._deviation * hazard).clip(self._least)
+        expected = np.where(sides != 0, beyond, y)
         variance = self._deviation**2 * (1 + distance * hazard - hazard**2).clip(0)
         return expected, np.where(sides != 0, variance, 0)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from vicinal.data.collection import Collection, Molecules
+from vicinal.data.collection import PLACE, Collection, Molecules
 from vicinal.data.pairs import pair_ids
 from vicinal.data.table import Table
 from vicinal.estimators import Ensemble
@@ -107,7 +107,8 @@ def _with_each_column_typical(
     of_nodes = "atoms'" if graph.molecules else "nodes'"
     of_edges = "bonds'" if graph.molecules else "edges'"
     for name, table in changed_tables("nodes", graph.nodes):
-        yield f"{of_nodes} {name}", replace(graph, nodes=table)
+        if not (graph.molecules and name == PLACE):  # Which molecule an atom is in is no reason.
+            yield f"{of_nodes} {name}", replace(graph, nodes=table)
     for name, table in changed_tables("edges", graph.edges):
         yield f"{of_edges} {name}", replace(graph, edges=table)
     for name, table in changed_tables("features", graph.table):

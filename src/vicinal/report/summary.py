@@ -166,10 +166,12 @@ def render_summary(metrics: dict[str, Any]) -> str:
 
 
 def _text_model_sentence(facts: dict[str, Any]) -> str:
-    work = f"encoding {count(facts['texts_encoded'], 'text')} that no earlier run had encoded"
+    work = f"Loading {facts['name']}"
+    if facts["texts_encoded"]:
+        work += f" and encoding {count(facts['texts_encoded'], 'text')}"
+    cached = "" if facts["texts_encoded"] else " Every text's vector was already in the cache."
     return (
-        f"Loading {facts['name']} and {work} took {facts['seconds']:.0f} seconds, "
-        "which the time budget does not count."
+        f"{work} took {facts['seconds']:.1f} seconds, which the time budget does not count.{cached}"
     )
 
 
@@ -194,10 +196,12 @@ def chosen_sentence(metrics: dict[str, Any]) -> str:
             saved = title_of(members[0]["name"])
         sentence = f"Validation chose, and what is saved is {saved}."
     refitted = metrics["refit"]["members"] if metrics["refit"] else []
-    if any(each["weight"] and each["settings"] for each in refitted):
+    are_refitted = [bool(each["settings"]) for each in refitted if each["weight"]]
+    if any(are_refitted):
         wording = TASKS[metrics["task"]].wording
         rows = count(metrics["refit"]["rows"], f"labelled {wording.scored_unit}")
-        sentence += f" After scoring, it was refitted on all {rows}."
+        what = "it" if all(are_refitted) else "part of it"
+        sentence += f" After scoring, {what} was refitted on all {rows}."
     elif "folds" in metrics:
         sentence += " It is that of the first fold."
     if metrics["test"] and (metrics["refit"] or "folds" in metrics):
@@ -222,6 +226,8 @@ def flags_of(settings: dict[str, Any], task: str) -> str:
     has_time = bool(settings.get("time_column"))
     resolved = take(Settings, settings, family=TASKS[task].family, has_time=has_time)
     shown = {"model", *resolved.effective_options, *option_names(SplitOptions)}
+    if settings.get("text_features"):
+        shown.add("text_model")
     if settings.get("fanout") not in (None, "off"):
         settings = settings | {"fanout": format_fanout(resolved.fanout_by_layer)}
     flags = []

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from vicinal.arrays import Array
+from vicinal.data.bounds import sides_of
 from vicinal.data.examples import Examples
 from vicinal.data.target import Predicted, Target
 from vicinal.selection.choice import Choice
@@ -13,11 +14,13 @@ from vicinal.training import History
 
 _MISTAKES = 12
 _MAPPED = 1000
+_SIGNS = {1: ">", -1: "<"}
 
 
 class Mistake(NamedTuple):
     name: str
     truth: Any
+    sign: str  # If the truth is a bound, this is < or >.
     prediction: Any
     probability: float | None
     smiles: str | None
@@ -108,6 +111,8 @@ def _worst_mistakes(sample: _Sample) -> list[tuple[float, Mistake]]:
     names = task.names(sample.data, worst)
     smiles = task.smiles(sample.data, worst)
 
+    sides = sides_of(truth) * target.has_bounds
+
     def shown(value: float) -> Any:
         return float(value) if target.classes is None else target.classes[int(value)]
 
@@ -115,6 +120,7 @@ def _worst_mistakes(sample: _Sample) -> list[tuple[float, Mistake]]:
         return Mistake(
             name=names[place],
             truth=shown(truth[row]),
+            sign=_SIGNS.get(sides[row], ""),
             prediction=shown(decided[row]),
             probability=float(estimate[row, decided[row]]) if target.classes else None,
             smiles=smiles[place] if smiles else None,

@@ -10,6 +10,7 @@ import torch
 from vicinal.data.targets import Targets
 from vicinal.estimators import Ensemble, Estimator, Member
 from vicinal.notes import Notes
+from vicinal.selection.blending import Weights
 from vicinal.selection.calibration import calibrated
 from vicinal.selection.candidates import Candidate, Candidates
 from vicinal.selection.choice import Choice
@@ -33,7 +34,7 @@ class Refit(NamedTuple):
 
 
 def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) -> Refit | None:
-    """Return None if time ran out before any member had learnt enough."""
+    """Return None if time ran out before enough of the members had learnt enough."""
     first = choices[0]
     quiet = replace(run, notes=Notes(quiet=True))  # It would only repeat the first split's notes.
     split = problems.splits[0].all_for_training()
@@ -64,6 +65,11 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
         return None
     if not math.isclose(total, 1):
         steps = [step._replace(weight=step.weight / total) for step in steps]
+    kept = {step.name: step.weight for step in steps if step.weight}
+    if _is_poor_remnant(kept, choices):
+        return None
+    if is_cut_short and (lost := [name for name in first.weights if name not in kept]):
+        run.notes.say(f"The saved blend lacks {', '.join(lost)}, which the first scored one had.")
     if stale := [step.name for step in steps if step.weight and step.settings is None]:
         run.notes.say(f"There was no time to refit {', '.join(stale)} on every row.")
     members = [
@@ -77,6 +83,18 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
         lead_targets = _calibrated_like(first.lead_calibration(), problem.targets)
         ensemble = replace(ensemble, lead_targets=lead_targets)
     return Refit(problem, ensemble, RefitPlan(plan.is_continued, steps, is_cut_short))
+
+
+def _is_poor_remnant(kept: Weights, choices: list[Choice]) -> bool:
+    """Say whether time has left only a small part of the scored blends, and a clearly worse one."""
+    shares = [sum(each.weights.get(name, 0.0) for name in kept) for each in choices]
+    if np.mean(shares) >= _ENOUGH:
+        return False
+    return any(
+        each.blender.clearly_beats(each.weights, kept)
+        for each in choices
+        if kept.keys() <= each.candidates.keys()
+    )
 
 
 def _fit_again(

@@ -15,6 +15,7 @@ from vicinal.data.table import Table
 from vicinal.features.encoders.base import ColumnEncoder, trained_column
 from vicinal.io.text_model import TextModel
 from vicinal.limits import check_dense
+from vicinal.notes import Notes, count
 from vicinal.options import TFIDF
 from vicinal.store.checking import checked
 from vicinal.store.records import EmbeddingRecord, State
@@ -83,6 +84,12 @@ class Embedding(ColumnEncoder):
         x = (x if self.basis is None else x @ self.basis) / self.scale
         with_blank = np.vstack([np.zeros((1, x.shape[1])), x], dtype=np.float32)
         yield with_blank[texts.rank("dense").fill_null(0).to_numpy()]
+
+    def note_gaps(self, table: Table, notes: Notes) -> None:
+        blanks = as_text(table[trained_column(table, self.column)]).null_count()
+        if blanks:
+            tell = notes.warn if blanks == len(table) else notes.say
+            tell(f"{table.name}: {self.column!r} has no text in {count(blanks, 'row')}.")
 
     def channel_names(self) -> list[str]:
         return [self.column] * (self.model.width if self.basis is None else self.basis.shape[1])

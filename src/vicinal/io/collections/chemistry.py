@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from vicinal.data.collection import Collection, Molecules
+from vicinal.data.collection import PLACE, Collection, Molecules
 from vicinal.data.table import Table
 from vicinal.io.collections.descriptors import BASIC
 from vicinal.io.collections.molecules import Molecule
 from vicinal.io.collections.stereo import Stereo, stereo_of
 
 HANDEDNESS = "handedness"
-_PLACE = "smiles_column"
 _ATOM_COLUMNS = (
     "element",
     "degree",
@@ -27,7 +26,7 @@ _ATOM_COLUMNS = (
     "chiral",
     "smallest_ring",
     HANDEDNESS,
-    _PLACE,
+    PLACE,
 )
 _BOND_COLUMNS = ("bond_type", "conjugated", "in_ring", "stereo")
 _STEREO_CODES = {"Z": 2, "E": 3}
@@ -82,7 +81,7 @@ def molecule_graphs(
         sources=sources[order],
         destinations=destinations[order],
         weights=None,
-        nodes=atoms.with_frame(atoms.frame.drop(_PLACE)) if is_single else atoms,
+        nodes=atoms.with_frame(atoms.frame.drop(PLACE)) if is_single else atoms,
         edges=_table("Bonds", bonds[:, 2:], _BOND_COLUMNS),
         row_of_arc=bond_of_arc[order],
         categorical=_ATOM_COLUMNS + _BOND_COLUMNS,

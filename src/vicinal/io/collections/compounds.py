@@ -9,16 +9,38 @@ from rdkit.Chem.MolStandardize import rdMolStandardize
 
 from vicinal.io.collections.molecules import Molecule
 
+# RDKit's own list lacks these, which are often larger than the drug that they come with.
+_LARGE_COUNTER_IONS = [
+    "OS(=O)(=O)c1ccccc1 besylate",
+    "OS(=O)(=O)c1ccc2ccccc2c1 napsylate",
+    "CC1(C)C2CCC1(CS(O)(=O)=O)C(=O)C2 camsylate",
+    "OS(=O)(=O)CCS(O)(=O)=O edisylate",
+    "OCCS(O)(=O)=O isethionate",
+    "OC(=O)c1cc2ccccc2c(Cc2c(O)c(C(O)=O)cc3ccccc23)c1O pamoate",
+    "OC(=O)c1ccc2ccccc2c1O xinafoate",
+    "OC(=O)CC(O)(CC(O)=O)C(O)=O citrate",
+    "OC(=O)CCC(O)=O succinate",
+    "OC(=O)CC(O)C(O)=O malate",
+    "CC(O)C(O)=O lactate",
+    "OCC(O)C(O)C(O)C(O)C(O)=O gluconate",
+    "CCCCCCCCCCCCCCCCCC(O)=O stearate",
+    "CNCC(O)C(O)C(O)C(O)CO meglumine",
+    "NC(CO)(CO)CO tromethamine",
+]
+_MOST_ATOMS = 300  # The time to find a scaffold grows with the cube of the atoms.
+
 
 def parent_of(molecule: Molecule, smiles: str) -> Molecule:
     """Strip known counter-ions and solvents, keep the largest organic part, and neutralise it."""
     if not any(mark in smiles for mark in ".+-"):
         return molecule
-    remover, chooser, uncharger = _tools()
+    removers, chooser, uncharger = _tools()
     with rdBase.BlockLogs():
         parent = uncharger.uncharge(molecule)
         if "." in smiles:
-            stripped = remover.StripMol(parent, dontRemoveEverything=True)
+            stripped = parent
+            for remover in removers:
+                stripped = remover.StripMol(stripped, dontRemoveEverything=True)
             if _has_carbon(stripped) or not _has_carbon(parent):
                 parent = stripped  # Otherwise the "counter-ion", such as acetate, is the compound.
             parent = uncharger.uncharge(chooser.choose(parent))
@@ -26,10 +48,16 @@ def parent_of(molecule: Molecule, smiles: str) -> Molecule:
 
 
 def scaffold(molecule: Molecule) -> str:
-    """Return the SMILES of the Bemis-Murcko scaffold: the rings and the chains that link them."""
+    """Return the SMILES of the Bemis-Murcko scaffold: the rings and the chains that link them.
+
+    A huge molecule with rings is its own scaffold.
+    """
     copy = Chem.Mol(molecule)
     Chem.RemoveStereochemistry(copy)
-    Chem.GetSymmSSSR(copy)
+    if len(Chem.GetSymmSSSR(copy)) == 0:
+        return ""
+    if copy.GetNumAtoms() > _MOST_ATOMS:
+        return Chem.MolToSmiles(copy)
     with rdBase.BlockLogs():
         return Chem.MolToSmiles(Chem.MurckoDecompose(copy))
 
@@ -41,4 +69,5 @@ def _has_carbon(molecule: Molecule) -> bool:
 @cache
 def _tools() -> tuple[Any, Any, Any]:
     chooser = rdMolStandardize.LargestFragmentChooser(preferOrganic=True)
-    return SaltRemover.SaltRemover(), chooser, rdMolStandardize.Uncharger()
+    more = SaltRemover.SaltRemover(defnData="\n".join(_LARGE_COUNTER_IONS), defnFormat="smiles")
+    return (SaltRemover.SaltRemover(), more), chooser, rdMolStandardize.Uncharger()
