@@ -26,6 +26,10 @@ class Molecules(NamedTuple):
     descriptors: Table
 
     @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
     def smiles(self) -> pl.Series:
         """Each row's molecules as one SMILES."""
         if len(self.columns) == 1:

@@ -206,9 +206,9 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
     if label.item_of:
         return _lists_item(as_items(cells), label.item_of[1])
 
-    bare, sides = without_signs(cells)
+    bounded = without_signs(cells) if label.has_bounds else None
     if label.classes is None:
-        values = try_numbers(bare if label.has_bounds else cells)[0]
+        values = try_numbers(bounded.bare if bounded else cells)[0]
         values = values.set(values.is_infinite().fill_null(False), None)
     elif isinstance(label.classes[0], str):
         values = _class_numbers(_folded(as_text(cells)), _folded(pl.Series(label.classes)))
@@ -220,7 +220,7 @@ def values_of(table: Table, label: Label, notes: Notes) -> Array:
             f"{table.name}: {column!r} is not {kind} in {count(unknown, 'row')}. "
             "Those labels are neither used nor scored."
         )
-    return with_sides(values.to_numpy(), sides) if label.has_bounds else values.to_numpy()
+    return with_sides(values.to_numpy(), bounded.sides) if bounded else values.to_numpy()
 
 
 def _class_numbers(cells: pl.Series, classes: Iterable[Any]) -> pl.Series:

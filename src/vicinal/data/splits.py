@@ -21,7 +21,8 @@ SPLIT_WORDS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-SCAFFOLD_SPLITS = "scaffold", "scaffold-largest-first"
+_LARGEST_FIRST = "scaffold-largest-first"
+SCAFFOLD_SPLITS = "scaffold", _LARGEST_FIRST
 _FEW_ROWS = 30
 # Under auto, a table of this many labelled rows is cross-validated.
 _SMALL_TABLE = range(_FEW_ROWS, 4000)
@@ -111,7 +112,7 @@ def check_split_options(options: SplitOptions) -> None:
         raise InputError(f"--split {options.split} needs --{options.split}-column.")
     if options.folds and (options.split_column or options.time_column):
         raise InputError("--folds cannot go with --split-column or --time-column.")
-    if options.folds and options.split == SCAFFOLD_SPLITS[1]:
+    if options.folds and options.split == _LARGEST_FIRST:
         raise InputError(f"--split {options.split} is one fixed split. For --folds, use scaffold.")
     if options.val_fraction + options.test_fraction >= 1:
         raise InputError("--val-fraction and --test-fraction leave nothing to train on.")
@@ -138,7 +139,7 @@ def split_rows(
 
     groups, manner = _groups(candidates, options)
     representatives = candidates.representatives(rows)
-    if options.split == SCAFFOLD_SPLITS[1]:
+    if options.split == _LARGEST_FIRST:
         assert groups is not None
         shares = options.val_fraction, options.test_fraction
         split = Split(*deal_largest_first(rows, groups[representatives], *shares))

@@ -52,7 +52,7 @@ def _atoms(graph: Collection, molecules: Molecules, effect: Effect) -> list[Part
     from vicinal.io.collections.chemistry import molecule_graphs
     from vicinal.io.collections.molecules import from_smiles, with_each_atom_unknown
 
-    columns = [column.name for column in molecules.columns]
+    columns = molecules.column_names
     changes = (
         (column.name, *change)
         for column in molecules.columns

@@ -60,7 +60,7 @@ class GraphReadout(nn.Module):
         edges = {name: values for name, values in offered.items() if values is not None}
         h = self.backbone.embed(batch.x, batch.graph, **edges)
         sizes = graph_sizes(batch.graph)
-        if len(sizes) and int(sizes.max()) > self._most_size:
+        if len(h) > self._most_size and int(sizes.max()) > self._most_size:
             shares = (self._most_size / sizes).clamp(max=1).repeat_interleave(sizes)
             h = h * shares[:, None].to(h)
         return self._scale * self.readout(h, batch.graph)

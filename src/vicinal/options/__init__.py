@@ -17,7 +17,6 @@ from vicinal.options.declaring import (
 from vicinal.options.models import (
     BOTH,
     EMBEDDINGS,
-    TEXT_FORMS,
     TFIDF,
     Architecture,
     Training,
@@ -31,7 +30,6 @@ __all__ = [
     "EMBEDDINGS",
     "GROUPS",
     "METRIC_NAMES",
-    "TEXT_FORMS",
     "TFIDF",
     "Architecture",
     "ColumnRoles",

@@ -22,6 +22,7 @@ from vicinal.training import Run
 
 _ROWS_TO_COMPARE = 2000
 _ENOUGH = 0.5  # A model that time stops short of this share of its training is of no use.
+_ENOUGH_WEIGHT = 0.5  # A refit that keeps this share of the blend stands for the whole.
 
 
 class Refit(NamedTuple):
@@ -88,7 +89,7 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
 def _is_poor_remnant(kept: Weights, choices: list[Choice]) -> bool:
     """Say whether time has left only a small part of the scored blends, and a clearly worse one."""
     shares = [sum(each.weights.get(name, 0.0) for name in kept) for each in choices]
-    if np.mean(shares) >= _ENOUGH:
+    if np.mean(shares) >= _ENOUGH_WEIGHT:
         return False
     return any(
         each.blender.clearly_beats(each.weights, kept)

@@ -78,13 +78,13 @@ class GraphTask(Task):
             clock = Clock.fit(time_column, {"graphs": table})
             clock.warn_of_disguised_dates({"graphs": table}, notes)
             times = clock.read("graphs", table)
+        has_classes = labels[0].classes is not None
+        may_move_scaffolds = groups.scaffolds is not None and not run.checkpoint.is_from_format_1
         candidates = SplitCandidates.labelled(table, labels)._replace(
             identities=groups.identities,
             scaffolds=groups.scaffolds,
             times=times,
-            spreads_strata=groups.scaffolds is not None
-            and labels[0].classes is not None
-            and not run.checkpoint.is_from_format_1,
+            spreads_strata=has_classes and may_move_scaffolds,
         )
         splits = split_rows(candidates, request.split, request.split_seed, notes)
         whole = EncodedGraphs(graphs, None, features)
@@ -95,9 +95,7 @@ class GraphTask(Task):
         task = cls(
             directed=bool(request.data.directed),
             graph_columns=graph_columns(request),
-            smiles_columns=[each.name for each in graphs.molecules.columns]
-            if graphs.molecules
-            else [],
+            smiles_columns=graphs.molecules.column_names if graphs.molecules else [],
             graph_id_column=None if graphs.molecules else graphs.key,
         )
 
@@ -300,7 +298,7 @@ def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> lis
         if len(unread) == len(graphs):
             raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
         notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
-    keys = [each.name for each in graphs.molecules.columns] if graphs.molecules else [graphs.key]
+    keys = graphs.molecules.column_names if graphs.molecules else [graphs.key]
     labels = read_labels(table, names, keys, request.data.label_type, notes)
     return [replace(each, values=np.where(is_readable, each.values, np.nan)) for each in labels]
 

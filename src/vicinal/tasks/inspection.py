@@ -116,7 +116,7 @@ def collection_facts(request: Request, notes: Notes) -> Facts:
     )
     roles[graphs.key] = "id"
     if graphs.molecules:
-        roles |= {column.name: "smiles" for column in graphs.molecules.columns}
+        roles |= dict.fromkeys(graphs.molecules.column_names, "smiles")
     facts["columns"] = [*_columns(request, table, roles, notes), *node_columns, *edge_columns]
     return facts
 

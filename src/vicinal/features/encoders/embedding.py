@@ -12,6 +12,7 @@ from vicinal.arrays import Array, Matrix
 from vicinal.data.cells import as_text
 from vicinal.data.lists import holds_joined_items
 from vicinal.data.table import Table
+from vicinal.features.compression import sample_of
 from vicinal.features.encoders.base import ColumnEncoder, trained_column
 from vicinal.io.text_model import TextModel
 from vicinal.limits import check_dense
@@ -20,7 +21,6 @@ from vicinal.options import TFIDF
 from vicinal.store.checking import checked
 from vicinal.store.records import EmbeddingRecord, State
 
-_MOST_SAMPLED = 20_000
 _CHANNELS_IF_COSTLY = 64
 _MOST_WORDS_IN_A_TAG = 3
 _LENGTH = 3.0  # This is the typical length of a row's channels.
@@ -61,7 +61,7 @@ class Embedding(ColumnEncoder):
     def with_model(
         cls, model: TextModel, table: Table, column: str, rows: Array, channels: int
     ) -> Self:
-        texts = as_text(table[column]).gather(rows[:: len(rows) // _MOST_SAMPLED + 1]).drop_nulls()
+        texts = as_text(table[column]).gather(sample_of(rows)).drop_nulls()
         x = model.vectors(texts.unique(maintain_order=True).to_list())
         centre = x.sum(0) / max(len(x), 1)
         x = x - centre

@@ -112,6 +112,15 @@ def _before_activation(
     return activated(grad, row, tile, False, rate, scale, seed)
 
 
+@helper
+def _column_terms(
+    means: Array, variances: Array, weights: Array, biases: Array, eps: float, tile: Tile
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """The mean, 1 / deviation, the weight over the deviation, and the bias."""
+    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
+    return load(means, 0, tile), inverse, inverse * load(weights, 0, tile), load(biases, 0, tile)
+
+
 def batch_norm(
     x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, eps: float,
     relu: bool, rate: float, seed: int,
@@ -128,8 +137,7 @@ def _batch_norm(
     x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, out: Array,
 ) -> None:
-    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
-    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
+    mean, _, gain, bias = _column_terms(means, variances, weights, biases, eps, tile)
     for row in range(start, stop):
         normalised = gain * (load(x, row, tile) - mean) + bias
         store(out, row, tile, activated(normalised, row, tile, relu, rate, scale, seed))
@@ -160,8 +168,7 @@ def _batch_sums(
     x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, grad: Array, parts: Array,
 ) -> None:
-    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
-    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
+    mean, inverse, gain, bias = _column_terms(means, variances, weights, biases, eps, tile)
     for_weight = for_bias = fill(tile, 0)
     for row in range(start, stop):
         centred = load(x, row, tile) - mean
@@ -180,8 +187,7 @@ def batch_norm_backward_rows(
     x: Array, means: Array, variances: Array, weights: Array, biases: Array, eps: float,
     relu: bool, rate: float, scale: float, seed: int, grad: Array, sums: Array, grad_x: Array,
 ) -> None:
-    inverse = 1 / sqrt(load(variances, 0, tile) + eps)
-    mean, gain, bias = load(means, 0, tile), inverse * load(weights, 0, tile), load(biases, 0, tile)
+    mean, inverse, gain, bias = _column_terms(means, variances, weights, biases, eps, tile)
     slope = inverse * load(sums, 0, tile) / len(x)
     mean_grad = load(sums, 1, tile) / len(x)
     for row in range(start, stop):
