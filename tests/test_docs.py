@@ -1,12 +1,17 @@
 """The examples in the docs run, each page in order, beside the demo's tables."""
 
+import json
 import re
 import shlex
+import shutil
+import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
+from tests.server.process import serving
 from vicinal.cli.commands import app
 from vicinal.cli.demo import DEMOS
 from vicinal.features.encoders import ENCODERS
@@ -17,14 +22,16 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page):
-    for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8")):
-        if language == "python":
-            yield code
-        else:
-            lines = code.replace("\\\n", " ").splitlines()
-            yield from (
-                shlex.split(line, True)[1:] for line in lines if line.startswith("vicinal ")
-            )
+    """Yield each example with its language. A command is a list of its words."""
+    for language, code in re.findall(
+        r"(?ms)^```(python|sh|json)\n(.*?)^```", page.read_text("utf-8")
+    ):
+        if language != "sh":
+            yield language, code
+            continue
+        for line in re.split(r"\n(?=\S)", code.replace("\\\n", " ")):
+            if line.startswith(("vicinal ", "curl ")):
+                yield language, shlex.split(line, True)
 
 
 @pytest.fixture(autouse=True)
@@ -35,17 +42,37 @@ def _registries_restored():
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
 def test_examples(page, tmp_path, monkeypatch, request):
-    if any("text_model" in example for example in examples(page)):
+    if any("text_model" in example for _, example in examples(page)):
         request.getfixturevalue("minilm")
     monkeypatch.chdir(tmp_path)
     for write in DEMOS.values():
         write(Path("vicinal-demo"))
     names = {}
-    for example in examples(page):
-        if isinstance(example, str):
-            exec(compile(example, page.name, "exec"), names)
-        else:
-            assert not app(example, standalone_mode=False)
+    url = answer = None
+    with ExitStack() as servers:
+        for language, example in examples(page):
+            if language == "python":
+                exec(compile(example, page.name, "exec"), names)
+            elif language == "json":
+                assert answer is None or _outline(json.loads(example)) == _outline(answer)
+            elif example[0] == "curl":
+                answer = _curl([word.replace("localhost:8000", url) for word in example])
+            elif example[1] == "serve":
+                arguments = [word.replace("8000", "0") for word in example[2:]]
+                _, url = servers.enter_context(serving(arguments))
+            else:
+                assert not app(example[1:], standalone_mode=False)
+
+
+def _curl(words):
+    if shutil.which("curl") is None:
+        pytest.skip("needs curl")
+    return json.loads(subprocess.check_output([*words, "--silent", "--fail", "--noproxy", "*"]))
+
+
+def _outline(answer):
+    """A page's answer has the service's rows, columns and types, though not its numbers."""
+    return [{name: type(value) for name, value in row.items()} for row in answer["predictions"]]
 
 
 def test_the_road_example_on_real_roads(data, tmp_path, monkeypatch, request):

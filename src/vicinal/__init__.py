@@ -7,7 +7,7 @@ from vicinal import forks  # noqa: F401 (it must be watching before any fork)
 from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
-    from vicinal import builders, models, nn, ops, sampling, spectral, wl
+    from vicinal import builders, models, nn, ops, sampling, sklearn, spectral, wl
     from vicinal.api import (
         Comparison,
         Explanation,
@@ -47,6 +47,7 @@ __all__ = [
     "rank",
     "read",
     "sampling",
+    "sklearn",
     "spectral",
     "wl",
 ]
@@ -55,7 +56,7 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` need not wait for PyTorch, nor layers for Polars."""
-    if name in ("builders", "models", "nn", "ops", "sampling", "spectral", "wl"):
+    if name in ("builders", "models", "nn", "ops", "sampling", "sklearn", "spectral", "wl"):
         return import_module(f"vicinal.{name}")
     if name in __all__:
         return getattr(import_module("vicinal.graph" if name == "Graph" else "vicinal.api"), name)

@@ -21,7 +21,9 @@ def distinct(values: Array) -> Array:
 def positions(values: Array, ordered: Array) -> Array:
     """Return where each value is in a sorted array, or -1 if it is not there."""
     found = np.searchsorted(ordered, values)
-    return np.where(np.r_[ordered, -1][found] == values, found, -1)
+    if len(ordered) == 0:
+        return found - 1
+    return np.where(ordered.take(found, mode="clip") == values, found, -1)
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

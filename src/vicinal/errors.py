@@ -10,6 +10,12 @@ class InputError(ValueError):
     """The input cannot be used. The message names the cause and, where there is one, the remedy."""
 
 
+class CellError(InputError):
+    """One cell cannot be used. `place` has its table's name, its row from 0, and its column."""
+
+    place: tuple[str, int, str]
+
+
 class ConvergenceError(InputError):
     """An iteration stopped short of its tolerance."""
 

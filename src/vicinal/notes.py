@@ -8,11 +8,15 @@ _WARNING = "Warning: "
 
 
 class Notes:
-    """This class logs each distinct note and keeps it for the report, unless it is `quiet`."""
+    """This class logs each distinct note and keeps it for the report, unless it is `quiet`.
 
-    def __init__(self, *, quiet: bool = False) -> None:
+    Notes that are not `logged` are only kept.
+    """
+
+    def __init__(self, *, quiet: bool = False, logged: bool = True) -> None:
         self.lines: list[str] = []
         self.is_quiet = quiet
+        self._is_logged = logged
 
     def say(self, text: str) -> None:
         """Record something that the user may want to know."""
@@ -24,7 +28,8 @@ class Notes:
 
     def _add(self, level: int, text: str, line: str) -> None:
         if not self.is_quiet and line not in self.lines:
-            log.log(level, text)
+            if self._is_logged:
+                log.log(level, text)
             self.lines.append(line)
 
 

@@ -91,7 +91,7 @@ def wide_job(rows):
 
 def test_screening_keeps_the_columns_that_matter():
     result = vicinal.fit("node", **wide_job(5100), epochs=30)
-    used = np.unique(result.predictor._ensemble.lead.trees.features)
+    used = np.unique(result.predictor._model.ensemble.lead.trees.features)
     assert 20 < len(used) <= 65  # A leaf names the first column.
     assert result.metrics["test"]["r2"] > 0.75
 

@@ -160,7 +160,7 @@ def test_the_password_is_in_no_output_and_no_file(postgresql, tmp_path, command)
         f"fit future --database {postgresql} {question} --model linear --out {tmp_path}"
     )
     assert status == 0
-    record = repr(vicinal.load(tmp_path / "model.vicinal")._record)
+    record = repr(vicinal.load(tmp_path / "model.vicinal")._model.record)
     files = [path.read_text(errors="replace") for path in tmp_path.iterdir()]
     assert "s3cr" not in "".join([out, err, record, *files])
 

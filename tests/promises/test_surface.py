@@ -22,6 +22,8 @@ def python_lines(name, thing):
         for member in sorted({m for c in thing.__mro__ if is_ours(c) for m in vars(c)}):
             if member == "__init__" and is_built_by_users:
                 yield from parameter_lines(name, thing.__init__)
+            elif member.endswith("_request"):  # scikit-learn adds these, and may change them.
+                continue
             elif not member.startswith("_") or member == "__call__":
                 yield from python_lines(f"{name}.{member}", getattr(thing, member))
     elif callable(thing):

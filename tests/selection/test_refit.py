@@ -103,7 +103,8 @@ def test_folds_and_their_refit_are_repeated_exactly(task, tmp_path, few_candidat
 def test_what_validation_chose_is_kept(task, model, choice):
     scored, refitted = (
         getattr(
-            fit(task, model=model, baselines=False, refit=refit).predictor._ensemble.lead, choice
+            fit(task, model=model, baselines=False, refit=refit).predictor._model.ensemble.lead,
+            choice,
         )
         for refit in (False, True)
     )
@@ -120,8 +121,10 @@ def test_without_time_to_start_afresh_a_network_goes_on(task, monkeypatch, tmp_p
     assert record["is_continued"]
     assert member["settings"]["lr"] == result.metrics["settings"]["lr"] / 2
 
-    scored = fit(task, **options | {"refit": False}).predictor._ensemble.lead.module.state_dict()
-    continued = result.predictor._ensemble.lead.module.state_dict()
+    scored = fit(
+        task, **options | {"refit": False}
+    ).predictor._model.ensemble.lead.module.state_dict()
+    continued = result.predictor._model.ensemble.lead.module.state_dict()
     name = max(
         (name for name in scored if name.endswith("weight")), key=lambda name: scored[name].numel()
     )

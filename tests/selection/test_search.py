@@ -108,7 +108,7 @@ def test_the_verdict_sees_a_graph_that_helps():
 
 def test_remembered_labels_are_not_given_to_another_graph_with_the_same_ids(caplog):
     predictor = fit("node", epochs=30).predictor
-    assert predictor._ensemble.uses_labels
+    assert predictor._model.ensemble.uses_labels
     nodes, edges = towns(seed=1)
     shift = dict(zip(nodes["id"], np.roll(nodes["id"], 1), strict=True))
     nodes, edges = (

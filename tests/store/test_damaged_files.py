@@ -135,7 +135,7 @@ def test_forged_sizes_and_indices_reach_no_kernel(stored):
     stray_label["task_state"]["labels"]["seeds"] += 10**6
     stray_edge = vicinal.fit(
         "graph", graphs=molecules(), label="polar", model="wl"
-    ).predictor._record
+    ).predictor._model.record
     lead(stray_edge)["state"]["edge_index"] += 10**6
     for record in wide, stray_label, stray_edge:
         with pytest.raises(InputError, match="m is damaged"):

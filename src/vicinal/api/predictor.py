@@ -7,22 +7,17 @@ import polars as pl
 import torch
 
 from vicinal.api.explanation import Explanation
+from vicinal.api.loaded import LoadedModel
 from vicinal.errors import InputError
-from vicinal.estimators import Ensemble
 from vicinal.explaining import explain
 from vicinal.files import PathLike
 from vicinal.io.reading import Source
-from vicinal.io.text_model import TextModel, loading_with
 from vicinal.io.writing import write_table
-from vicinal.options import ColumnRoles, DataOptions, no_effect, refuse_unknown_columns, take
-from vicinal.registry import TASKS, imported
 from vicinal.replacing import replacing
 from vicinal.settings import Sources
-from vicinal.store.archive import no_larger_than, opening, read_model, write_model
-from vicinal.store.checking import NewerFormatError
+from vicinal.store.archive import write_model
 from vicinal.store.records import ModelRecord
-from vicinal.tasks import Query, Task
-from vicinal.training import Run, choose_device, seeded
+from vicinal.tasks import Query
 
 
 class Predictor:
@@ -31,22 +26,40 @@ class Predictor:
     Tables are given as for `fit`. Columns are found by the names they had in training, unless
     `columns` names them: `id`, `source`, `target`, `weight`, `smiles`, `graph_id`, and `encoding`.
     `text_model` is a folder that holds the text model, if it is not where it was in training.
+    It is safe to use from several threads, whose calls take turns.
     """
 
-    def __init__(self, record: ModelRecord) -> None:
-        if record["task"] not in TASKS:
-            raise NewerFormatError(f"the task {record['task']!r}")
-        spec = TASKS[record["task"]]
-        self._record = record
-        has_triples = record.get("has_triples", False)
-        build = (has_triples and spec.build_for_triples) or spec.build
-        of_texts = record.get("text_model")
-        self._text_model = TextModel(of_texts) if of_texts else None
-        job = {"family": spec.family, "has_time": record["has_time"], "has_triples": has_triples}
-        # Loading must draw nothing from the caller's generator.
-        with seeded(0), loading_with(self._text_model):
-            self._task: Task = imported(build).load(record["task_state"])
-            self._ensemble = Ensemble.load(record["ensemble"], job)
+    def __init__(self, record: ModelRecord | LoadedModel) -> None:
+        self._model = record if isinstance(record, LoadedModel) else LoadedModel(record)
+
+    def hold(
+        self,
+        *,
+        edges: Source | None = None,
+        nodes: Source | None = None,
+        database: Source | None = None,
+        at: str | date | float | None = None,
+        text_model: PathLike | None = None,
+        device: str = "cpu",
+        **columns: str | Sequence[str] | None,
+    ) -> "Predictor":
+        """Return a predictor that holds this graph or database, read and encoded once.
+
+        Its `predict` needs only `ids`, `pairs`, or new rows as `nodes` and `edges`. New rows are
+        added to the graph for that call alone, and are what it predicts unless `ids` or `pairs`
+        say otherwise. The results are those of giving all the tables at once.
+        """
+        sources = Sources(nodes, edges, database=database)
+        arguments = {"at": at, "text_model": text_model, "device": device, "columns": columns}
+        return Predictor(self._model.holding(sources, **arguments))
+
+    @property
+    def hops(self) -> int | None:
+        """How many hops around new rows it looks at in a graph that it holds.
+
+        It is None if the model needs the whole graph, or if no graph is held.
+        """
+        return self._model.holder.hops if self._model.holder else None
 
     def predict(
         self,
@@ -68,9 +81,10 @@ class Predictor:
     ) -> pl.DataFrame:
         """Return a row for each node, edge or graph, which may all be new.
 
-        A link model scores the edges, or else `pairs`, or finds each node's `top` missing links.
-        `ids` is a list or a table of the only sources to do that for, and `repeats` says whether
-        a model with times may offer them targets that they already have.
+        `ids` is a list or a table of the only nodes to predict.
+        An edge or link model scores the edges, or else `pairs`. A link model can also find the
+        `top` missing links of each node, or of the `ids`. `repeats` says whether a model with
+        times may offer them targets that they already have.
         A model of the future predicts each active entity of a `database`, or else the `ids`, as of
         the time `at`. A table of `ids` may give each its own `time`.
         `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
@@ -79,7 +93,7 @@ class Predictor:
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns, keep
         )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
-        return _whole(self._parts(query), out)
+        return _whole(self._model.parts(query), out)
 
     def embed(
         self,
@@ -98,7 +112,7 @@ class Predictor:
         query = self._query(
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
         )
-        return _whole(self._parts(query, embeddings=True), out)
+        return _whole(self._model.parts(query, embeddings=True), out)
 
     def stream(
         self,
@@ -128,7 +142,7 @@ class Predictor:
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns, keep
         )
         query = query._replace(pairs=pairs, top=top, ids=ids, repeats=repeats)
-        yield from self._parts(query, embeddings)
+        yield from self._model.parts(query, embeddings)
 
     @torch.no_grad()
     def explain(
@@ -155,17 +169,20 @@ class Predictor:
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
         )
         given = {"node": node, "pair": pair, "row": row}
-        option = self._task.example_option
+        model = self._model
+        option = model.task.example_option
         which = given.pop(option)
         if which is None or any(each is not None for each in given.values()):
-            raise InputError(f"A model from `fit {self._record['task']}` explains one --{option}.")
-        question = self._task.read_example(query, self._ensemble, which)
-        takes_label = TASKS[self._record["task"]].takes_label
-        return Explanation(explain(self._ensemble, question, label, takes_label))
+            raise InputError(f"A model from `fit {model.spec.name}` explains one --{option}.")
+        with model.lock:
+            query = model.with_held_tables(query)
+            question = model.task.read_example(query, model.ensemble, which)
+            return Explanation(explain(model.ensemble, question, label, model.spec.takes_label))
 
     def save(self, path: PathLike) -> None:
+        """Write the model file, which never has any held tables in it."""
         with replacing(path) as file:
-            write_model(self._record, file)
+            write_model(self._model.record, file)
 
     def _query(
         self,
@@ -176,26 +193,13 @@ class Predictor:
         columns: dict[str, str | Sequence[str] | None],
         keep: str | Sequence[str] = (),
     ) -> Query:
-        refuse_unknown_columns(columns)
-        has_database = sources.database is not None or at is not None
-        if has_database and not TASKS[self._record["task"]].takes_database:
-            raise InputError("--database and --at need a model from `fit future`.")
-        run = Run(device=choose_device(device))
-        if self._text_model:
-            elsewhere = None if text_model is None else str(text_model)
-            self._text_model.open(elsewhere, run.device, run.notes)
-        elif text_model is not None:
-            run.notes.warn(no_effect("text_model", "on a model that was trained without one"))
-        kept = take(DataOptions, {"keep": keep}).keep
-        return Query(sources, take(ColumnRoles, columns), run, keep=kept, at=at)
-
-    @torch.no_grad()
-    def _parts(self, query: Query, embeddings: bool = False) -> Iterator[pl.DataFrame]:
-        self._task.check_query(query)
-        yield from (self._task.embed if embeddings else self._task.predict)(query, self._ensemble)
+        return self._model.query(
+            sources, at=at, text_model=text_model, device=device, columns=columns, keep=keep
+        )
 
     def __repr__(self) -> str:
-        return f"Predictor(task={self._record['task']!r}, model={self._record['model']!r})"
+        record = self._model.record
+        return f"Predictor(task={record['task']!r}, model={record['model']!r})"
 
 
 def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:
@@ -207,6 +211,4 @@ def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:
 
 def load(path: PathLike) -> Predictor:
     """Open a `.vicinal` file."""
-    record = read_model(path)
-    with opening(path, is_intact=True), no_larger_than(record):
-        return Predictor(record)
+    return Predictor(LoadedModel.of_file(path))

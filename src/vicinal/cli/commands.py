@@ -31,6 +31,7 @@ from vicinal.cli.parameters import (
     valued,
     without_none,
 )
+from vicinal.cli.serving import serve
 from vicinal.errors import InputError, check_choice
 from vicinal.io import launch
 from vicinal.notes import count
@@ -80,7 +81,7 @@ def predict(
     database: Database = None,
     at: At = None,
     pairs: Annotated[
-        Path | None, valued("FILE", "A table of pairs of nodes for a link model to score.")
+        Path | None, valued("FILE", "A table of pairs of nodes for an edge or link model to score.")
     ] = None,
     top: Annotated[int | None, valued("K", "Recommend K new links for each node.")] = None,
     ids: Annotated[
@@ -88,7 +89,7 @@ def predict(
         typer.Option(
             "--for",
             metavar="FILE",
-            help="Recommend or forecast only for the ids in this table. In a knowledge graph, each "
+            help="Predict or recommend only for the ids in this table. In a knowledge graph, each "
             "may come with a relation, and in a database with a time.",
         ),
     ] = None,
@@ -118,6 +119,9 @@ def predict(
         )
         written = write_parts(parts, out)
         print(f"Wrote {written:,} predictions to {out}")
+
+
+app.command()(serve)
 
 
 @app.command()

@@ -83,7 +83,7 @@ class Clock:
         }
         return replace(dataset, nodes=nodes, edges=edges)
 
-    def warn_of_undated_rows(self, dataset: Dataset, asked: Table, notes: Notes) -> None:
+    def warn_of_undated_rows(self, dataset: Dataset, asked: Table | None, notes: Notes) -> None:
         """Name what the time rule cannot cover. `asked` is the table that is predicted."""
         for rows in dataset.row_sets:
             has_row = rows.is_listed() if isinstance(rows, NodeSet) else np.ones(len(rows), bool)

@@ -1,6 +1,7 @@
 """Node tables and edge tables as one graph, under the user's ids."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -86,6 +87,8 @@ class Dataset:
     nodes: dict[str, NodeSet]
     edges: dict[Relation, EdgeSet]
     directed: bool = False
+    # If the predicted edges that had no time were given one, this is it.
+    time_of_undated: float | None = None
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -107,6 +110,12 @@ class Dataset:
     @property
     def row_sets(self) -> list[NodeSet | EdgeSet]:
         return [*self.nodes.values(), *self.edges.values()]
+
+    @cached_property
+    def latest_time(self) -> float:
+        """The time of the latest row, or −∞ if no row has one."""
+        dated = [rows.times for rows in self.row_sets if rows.times is not None]
+        return max((np.fmax.reduce(times, initial=-np.inf) for times in dated), default=-np.inf)
 
     @property
     def tables(self) -> list[Table]:
@@ -177,6 +186,8 @@ class Dataset:
     def including(self, node_type: str, keys: pl.Series) -> "Dataset":
         """Add a node for each of these keys that names none."""
         nodes = self.nodes[node_type].including(keys.unique(maintain_order=True))
+        if nodes is self.nodes[node_type]:
+            return self
         return replace(self, nodes=self.nodes | {node_type: nodes})
 
 

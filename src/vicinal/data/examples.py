@@ -93,6 +93,12 @@ class Subject:
     def table_in(self, dataset: Dataset) -> Table:
         return self.rows_in(dataset).table
 
+    def table_if_in(self, dataset: Dataset) -> Table | None:
+        is_there = (
+            self.relation in dataset.edges if self.is_pairs else self.seed_types[0] in dataset.nodes
+        )
+        return self.table_in(dataset) if is_there else None
+
     def seeds_in(self, dataset: Dataset) -> Array:
         rows = self.rows_in(dataset)
         if isinstance(rows, NodeSet):

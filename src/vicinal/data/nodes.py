@@ -1,6 +1,6 @@
 """The nodes of one type, under the user's ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes, count
 
 ZERO_FRACTION = r"\.0+$"
+_FEW_KEYS = 8  # For more keys than one in this many nodes, hashing is faster than searching.
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,24 @@ class NodeSet:
     table: Table
     id_column: str | None  # It is None if no table was given.
     times: Array | None = None  # A blank time is NaN.
+    # These are the keys in order, and their nodes. With them, a few keys are found quickly.
+    index: tuple[pl.Series, pl.Series] | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def numbers(self, keys: pl.Series) -> pl.Series:
         """Return each key's node number, or null if there is no such node."""
-        return keys.cast(pl.Enum(self.keys), strict=False).to_physical().cast(pl.Int64)
+        if self.index is None or len(keys) > len(self) // _FEW_KEYS:
+            return keys.cast(pl.Enum(self.keys), strict=False).to_physical().cast(pl.Int64)
+        in_order, nodes = self.index
+        places = in_order.search_sorted(keys.fill_null("")).clip(upper_bound=len(self) - 1)
+        is_absent = in_order.gather(places).ne_missing(keys)
+        return nodes.gather(places).set(is_absent, None)
+
+    def indexed(self) -> "NodeSet":
+        nodes = self.keys.arg_sort().cast(pl.Int64)
+        return replace(self, index=(self.keys.gather(nodes).rechunk(), nodes))
 
     def is_listed(self) -> Array:
         """Say which nodes have a row of their own, and are not merely named by an edge."""
@@ -47,15 +59,25 @@ class NodeSet:
         absent = keys.filter(self.numbers(keys).is_null())
         if absent.is_empty():
             return self
-        ids = pl.concat([as_text(self.ids), absent])
-        frame = pl.concat([self.table.frame, self.table.frame.clear(len(absent))])
         return NodeSet(
-            narrowed(ids) if self.ids.dtype.is_numeric() else ids,
+            joined_ids(self.ids, absent),
             pl.concat([self.keys, absent]),
-            self.table.with_frame(frame),
+            self.table.with_blank_rows(after=len(absent)),
             self.id_column,
             None if self.times is None else np.r_[self.times, np.full(len(absent), np.nan)],
         )
+
+
+def joined_ids(ids: pl.Series, keys: pl.Series) -> pl.Series:
+    """Add some keys to ids. Numbers stay numbers, if the keys are numbers too."""
+    if keys.is_empty():
+        return ids
+    if ids.dtype == pl.Int64:
+        return pl.concat(
+            [ids.to_frame("id"), narrowed(keys).to_frame("id")], how="vertical_relaxed"
+        )["id"]
+    text = pl.concat([as_text(ids), keys])
+    return narrowed(text) if ids.dtype.is_numeric() else text
 
 
 def numbers_among(keys: pl.Series, listed: pl.Series) -> Array:

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import polars as pl
 
-from vicinal.errors import InputError, quoted
+from vicinal.arrays import Array
+from vicinal.errors import CellError, InputError, quoted
 
 # Graph databases write headers such as personId:ID(Person) or age:int.
 _TYPED_HEADER = re.compile(r"(?P<name>.*):(?P<type>\w+)(?:\[\])?(?:\(.*\))?(?:\{.*\})?")
@@ -25,6 +26,7 @@ class Table:
     directed: If the table holds the edges of a graph file, this is what the file declares.
     is_mapped: The table, and anything computed from it, may not fit in memory.
     pieces: If the table was stacked from several files, these are their names and lengths.
+    row_numbers: If the table holds only some rows of a file, these are their positions in it.
     """
 
     frame: pl.DataFrame
@@ -35,6 +37,7 @@ class Table:
     directed: bool | None = None
     is_mapped: bool = False
     pieces: tuple[tuple[str, int], ...] = ()
+    row_numbers: Array | None = None
 
     def __len__(self) -> int:
         return self.frame.height
@@ -115,6 +118,14 @@ class Table:
         """Return a table of the same origin that holds other cells."""
         return replace(self, frame=frame)
 
+    def with_blank_rows(self, before: int = 0, after: int = 0) -> "Table":
+        frame = self.frame
+        return self.with_frame(pl.concat([frame.clear(before), frame, frame.clear(after)]))
+
+    def take(self, rows: Array) -> "Table":
+        """Return some of the rows, which keep their numbers in error messages."""
+        return replace(self.with_frame(self.frame[rows]), row_numbers=rows, is_mapped=False)
+
     def part(self, rows: slice) -> "Table":
         """Return a slice of the rows, which keep their numbers in error messages."""
         rows_before = self.rows_before + rows.start
@@ -131,8 +142,11 @@ class Table:
         value = self[column][rows[0]]
         shown = "a blank" if value in (None, "") else repr(value)[:80]
         others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-        name, row = self._locate(self.rows_before + rows[0])
-        raise InputError(f"{name}, row {row + 1}{others}, column {column!r}: {shown} {problem}")
+        row = rows[0] if self.row_numbers is None else int(self.row_numbers[rows[0]])
+        name, row = self._locate(self.rows_before + row)
+        error = CellError(f"{name}, row {row + 1}{others}, column {column!r}: {shown} {problem}")
+        error.place = name, row, column
+        raise error
 
     def _locate(self, row: int) -> tuple[str, int]:
         """Return the file that a row came from, and the row's position in that file."""

@@ -52,9 +52,7 @@ def is_undated(dataset: Dataset, relation: Relation) -> Array:
 
 def present(dataset: Dataset) -> float:
     """Return the first time that is later than every row."""
-    dated = [rows.times for rows in dataset.row_sets if rows.times is not None]
-    latest = max((np.fmax.reduce(times, initial=ALWAYS) for times in dated), default=ALWAYS)
-    return float(np.nextafter(latest, np.inf))
+    return float(np.nextafter(max(dataset.latest_time, ALWAYS), np.inf))
 
 
 def example_times(dataset: Dataset, subject: Subject) -> Array:

@@ -8,6 +8,7 @@ from torch import Tensor
 from vicinal.data.examples import Examples
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.screens import Screen, general_screens
 from vicinal.settings import Settings
 from vicinal.store.records import State
@@ -75,9 +76,17 @@ class Estimator(ABC):
         return False
 
     @property
-    def edge_columns(self) -> list[str]:
-        """The columns of edge tables that it reads."""
-        return []
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        """Its own encoders of any tables' columns, beside those that its task has."""
+        return {}
+
+    @property
+    def reach(self) -> int | None:
+        """An output depends only on the edges of nodes that are fewer hops away than this.
+
+        It is None if there is no such limit, or none is known.
+        """
+        return None
 
     @property
     def wl_rounds(self) -> int | None:

@@ -1,5 +1,6 @@
 """Predicts the label of an edge as the mean, plus a bias for each of its ends."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -63,8 +64,8 @@ class NodeBiases(Estimator):
         pairs = torch.from_numpy(data.global_seeds(examples))
         expected = torch.empty(len(examples), self.targets.width)
         for rows, is_hidden in data.by_fold(examples):
-            biases = fit_biases(data, is_hidden, self.targets, self._shrinkage, pairs.device)
-            expected[rows] = biases.expected(pairs[:, rows])
+            fit = partial(fit_biases, data, is_hidden, self.targets, self._shrinkage, pairs.device)
+            expected[rows] = data.for_fold(self, is_hidden, fit).expected(pairs[:, rows])
         return self.targets.outputs_for(expected)
 
     def bias_terms(self, data: EncodedTables, example: Examples) -> Tensor:
@@ -83,6 +84,11 @@ class RunningBiases(NodeBiases):
     The target's comes first. The source's is the mean of what its targets' biases, as they stood
     at the time, left unexplained.
     """
+
+    @property
+    def reach(self) -> int | None:
+        """A source's bias depends on the biases that its targets had."""
+        return 2
 
     def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
         self._mean = self.targets.encoded(train.truth).nanmean(0)
@@ -107,25 +113,29 @@ class RunningBiases(NodeBiases):
         return self.targets.outputs_for(self._mean + (of_sources + of_targets))
 
     def _biases(self, data: EncodedTables, examples: Examples, shrinkage: float) -> list[Tensor]:
+        latest: dict[float, list[history.EventStream]] = data.derive((self, "streams"), dict)
+        if shrinkage not in latest:
+            latest.clear()
+            latest[shrinkage] = self._streams(data, shrinkage)
+        by_end = enumerate(latest[shrinkage])
+        return [torch.from_numpy(_bias(s, data, end, examples, shrinkage)) for end, s in by_end]
+
+    def _streams(self, data: EncodedTables, shrinkage: float) -> list[history.EventStream]:
+        """Return the deviations that the sources' biases are means of, and then the targets'."""
         events = data.labels.take(data.labels.is_labelled)
         assert events.time is not None
         times = events.time
         is_tied = is_symmetric(data)
         ends = data.global_seeds(events)
 
-        def bias(stream: history.EventStream, end: int, asked: Examples) -> Array:
-            assert asked.time is not None
-            totals = stream.totals(data.global_seeds(asked)[end], timeline.just_before(asked.time))
-            return totals.sums[:, 0] / (totals.counts[:, :1] + shrinkage)
-
         def streams(values: Array) -> list[history.EventStream]:
             return history.streams_by_end(ends, times, values, not is_tied, history.span_of(data))
 
         deviations = (self.targets.encoded(events.truth) - self._mean).nan_to_num().numpy()
         of_targets = streams(deviations)[-1]
-        of_sources = of_targets if is_tied else streams(deviations - bias(of_targets, 1, events))[0]
-        by_end = enumerate([of_sources, of_targets])
-        return [torch.from_numpy(bias(stream, end, examples)) for end, stream in by_end]
+        if is_tied:
+            return [of_targets, of_targets]
+        return [streams(deviations - _bias(of_targets, data, 1, events, shrinkage))[0], of_targets]
 
     def state(self) -> BiasesRecord:
         return {**super().state(), "mean": self._mean}
@@ -133,3 +143,11 @@ class RunningBiases(NodeBiases):
     def load(self, state: State) -> None:
         super().load(state)
         self._mean = state["mean"]
+
+
+def _bias(
+    stream: history.EventStream, data: EncodedTables, end: int, asked: Examples, shrinkage: float
+) -> Array:
+    assert asked.time is not None
+    totals = stream.totals(data.global_seeds(asked)[end], timeline.just_before(asked.time))
+    return totals.sums[:, 0] / (totals.counts[:, :1] + shrinkage)

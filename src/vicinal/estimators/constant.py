@@ -15,6 +15,10 @@ class Constant(Estimator):
     def passes_for_all_rows(self) -> int:
         return 1
 
+    @property
+    def reach(self) -> int | None:
+        return 0
+
     def fit(self, data: Encoded, train: Examples, validation: Examples, run: Run) -> History:
         self._outputs = self.targets.constant_outputs(train.truth)
         return History(is_finished=True)

@@ -111,8 +111,7 @@ class EdgeNetwork(Network):
     def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
         outputs = torch.empty(len(examples), self.targets.width)
         for rows, is_hidden in data.by_fold(examples):
-            visible = self.visible(data, is_hidden, run)
-            outputs[rows] = self._predict_with(visible, data, examples.take(rows), run)
+            outputs[rows] = self._predict_without(is_hidden, data, examples.take(rows), run)
         return outputs
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
@@ -159,10 +158,11 @@ class EdgeNetwork(Network):
         super().load(state)
         self._shrinkage = state["shrinkage"]
 
-    def _predict_with(
-        self, visible: VisibleGraph, data: EncodedTables, examples: Examples, run: Run
+    def _predict_without(
+        self, is_hidden: Array, data: EncodedTables, examples: Examples, run: Run
     ) -> Tensor:
-        h = self._states(visible, run)
+        visible = data.for_fold(self, is_hidden, lambda: self.visible(data, is_hidden, run))
+        h = data.for_fold((self, "states"), is_hidden, lambda: self._states(visible, run))
 
         def part(start: int) -> Tensor:
             own = examples.take(slice(start, start + _PAIRS_AT_ONCE))
@@ -195,7 +195,7 @@ class EdgeNetworkWithoutGraph(EdgeNetwork):
         return False
 
     def predict(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
-        return self._predict_with(self.visible(data, np.empty(0), run), data, examples, run)
+        return self._predict_without(np.empty(0), data, examples, run)
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
         return self._states(self.visible(data, np.empty(0), run), run)

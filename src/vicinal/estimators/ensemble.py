@@ -12,6 +12,7 @@ from vicinal.data.examples import Examples
 from vicinal.data.targets import Outputs, Targets
 from vicinal.estimators.base import Estimator
 from vicinal.estimators.building import build_estimator
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import Encoded
 from vicinal.kernels.memory import as_tensor
 from vicinal.notes import Notes
@@ -50,8 +51,24 @@ class Ensemble:
         return any(member.estimator.uses_labels for member in self.members)
 
     @property
-    def edge_columns(self) -> list[str]:
-        return [name for member in self.members for name in member.estimator.edge_columns]
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        of_members = [member.estimator.columns_by_table for member in self.members]
+        return {
+            table: ColumnEncoders.joined(each[table] for each in of_members if table in each)
+            for table in dict.fromkeys(table for each in of_members for table in each)
+        }
+
+    @property
+    def members_without_reach(self) -> list[Member]:
+        """The members whose outputs may depend on any part of the graph."""
+        return [each for each in self.members if each.weight and each.estimator.reach is None]
+
+    @property
+    def reach(self) -> int | None:
+        """This is as in `Estimator`."""
+        if self.members_without_reach:
+            return None
+        return max(each.estimator.reach or 0 for each in self.members if each.weight)
 
     def predict(self, data: Encoded, examples: Examples, run: Run) -> Outputs:
         used = [member for member in self.members if member.weight]
@@ -65,7 +82,10 @@ class Ensemble:
 
     def suited_to(self, data: Encoded, notes: Notes) -> "Ensemble":
         """Return the lead alone where the labels that the others rely on are of no use."""
-        if not data.is_another_graph or self.lead_targets is None:
+        return self.for_another_graph(notes) if data.is_another_graph else self
+
+    def for_another_graph(self, notes: Notes) -> "Ensemble":
+        if self.lead_targets is None:
             return self
         outcome = f"{self.lead.settings.model} predicts alone"
         if self.lead.uses_labels:

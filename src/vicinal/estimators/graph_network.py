@@ -31,10 +31,6 @@ _FEWEST_ATOMS = 20
 class GraphNetwork(Network):
     encoder_class = CollectionEncoder
 
-    @property
-    def edge_columns(self) -> list[str]:
-        return self.encoder.edges.columns
-
     def encode(self, data: EncodedGraphs, run: Run) -> PackedGraphs:
         return self.encoder.encode(data, self.settings, run.device, run.notes)
 

@@ -63,8 +63,12 @@ def vector_screen(data: EncodedTables, s: Tensor, t: Tensor) -> Screen:
 
 class LinkNetwork(Network):
     stopping_measure = STOPPING_MEASURE
-    # These are the module and data of the last pass over the whole graph, and its vectors.
-    _last_pass: tuple[nn.Module, EncodedTables, Tensor] | None = None
+
+    @property
+    def reach(self) -> int | None:
+        reach = self.encoder.reach(self.settings)
+        # Paths between a pair are weighed by the degrees of the nodes on them.
+        return max(reach, 2) if reach is not None and self.settings.pair_features else reach
 
     def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
         return self.encode_graph(data, run)
@@ -111,9 +115,7 @@ class LinkNetwork(Network):
 
     def pair_vectors(self, data: EncodedTables, run: Run) -> Tensor:
         """Return [2, nodes, width]: the vectors of the nodes as sources, and as targets."""
-        if self._last_pass is None or self._last_pass[:2] != (self.module, data):
-            self._last_pass = self.module, data, self._compute_pair_vectors(data, run)
-        return self._last_pass[2]
+        return self.once_for_module(data, lambda: self._compute_pair_vectors(data, run))
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
         return self.inputs(data, run).outputs(self.ready(run).backbone)

@@ -1,15 +1,17 @@
 """How any neural network is fitted, saved and loaded."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from vicinal.data.examples import Examples
 from vicinal.estimators.base import Estimator
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_encoder import GraphEncoder
 from vicinal.features.graph_inputs import GraphInputs
@@ -66,6 +68,14 @@ class Network(Estimator):
     def inputs(self, data: Any, run: Run) -> Any:
         return data.derive(self, lambda: self.encode(data, run))
 
+    def once_for_module(self, data: Any, compute: Callable[[], Tensor]) -> Tensor:
+        """Return `compute()`, a pass over the whole graph, which serves until the next fit."""
+        last_pass: dict[nn.Module, Tensor] = data.derive((self, "last pass"), dict)
+        if self.module not in last_pass:
+            last_pass.clear()
+            last_pass[self.module] = compute()
+        return last_pass[self.module]
+
     def ready(self, run: Run) -> Any:
         """Return the fitted module, on the run's device."""
         return self.module.to(run.device)
@@ -78,8 +88,8 @@ class Network(Estimator):
         return replace(inputs, is_in_parts=is_in_parts)
 
     @property
-    def edge_columns(self) -> list[str]:
-        return self.encoder.edge_columns
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        return self.encoder.columns_by_table
 
     def remarks(self) -> list[str]:
         if self.settings.unroll and "unroll" in self.settings.spec.options:
@@ -104,7 +114,7 @@ class Network(Estimator):
         return settings
 
 
-def load_weights(module: nn.Module, weights: dict[str, torch.Tensor]) -> None:
+def load_weights(module: nn.Module, weights: dict[str, Tensor]) -> None:
     needed = module.state_dict()
     if weights.keys() != needed.keys() or any(
         not is_lazy(tensor) and tensor.shape != weights[name].shape

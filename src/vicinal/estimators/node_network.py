@@ -25,9 +25,6 @@ _SHARPENING = 3
 
 
 class NodeNetwork(Network):
-    # These are the module and data of the last pass over the whole graph, and its outputs.
-    _last_pass: tuple[nn.Module, EncodedTables, Tensor] | None = None
-
     @property
     def uses_labels(self) -> bool:
         return self.settings.label_inputs
@@ -35,6 +32,10 @@ class NodeNetwork(Network):
     @property
     def passes_for_all_rows(self) -> int:
         return FOLDS + 1 if self.uses_labels else 1
+
+    @property
+    def reach(self) -> int | None:
+        return self.encoder.reach(self.settings)
 
     def encode(self, data: EncodedTables, run: Run) -> GraphInputs:
         labels = label_channels(data, self.targets) if self.uses_labels else None
@@ -82,9 +83,7 @@ class NodeNetwork(Network):
 
     def _with_every_label(self, data: EncodedTables, run: Run) -> Tensor:
         """Validation, test and all other rows are asked for in turn, and one pass serves them."""
-        if self._last_pass is None or self._last_pass[:2] != (self.module, data):
-            self._last_pass = self.module, data, self._for_every_node(data, run)
-        return self._last_pass[2]
+        return self.once_for_module(data, lambda: self._for_every_node(data, run))
 
     def _for_every_node(self, data: EncodedTables, run: Run, x: Features | None = None) -> Tensor:
         inputs = self.inputs(data, run)

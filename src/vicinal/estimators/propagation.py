@@ -17,7 +17,7 @@ from vicinal.features.graph_encoder import GraphEncoder
 from vicinal.features.graph_inputs import GraphInputs
 from vicinal.features.label_inputs import label_channels, marked_labels
 from vicinal.features.matrices import as_floats
-from vicinal.features.temporal_inputs import TemporalInputs
+from vicinal.features.temporal_inputs import TemporalInputs, reach_with_time
 from vicinal.graph.graph import only_adjacency
 from vicinal.ops.features import device_of
 from vicinal.store.checking import checked
@@ -129,6 +129,10 @@ class LabelPropagation(_Propagation):
 
 class TemporalPropagation(_Propagation):
     """Earlier labels spread within each node's own neighbourhood, as of its time."""
+
+    @property
+    def reach(self) -> int | None:
+        return reach_with_time(self.settings)
 
     def fit(self, data: EncodedTables, train: Examples, validation: Examples, run: Run) -> History:
         self._prior = torch.from_numpy(marked_labels(train.truth, self.targets)).mean(0)

@@ -14,6 +14,7 @@ from vicinal.errors import InputError
 from vicinal.estimators.base import Estimator
 from vicinal.estimators.censoring import with_expected_values
 from vicinal.estimators.trees import TreeArrays
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.tabular import FEATURES_FOR, Rows, TabularFeatures
 from vicinal.settings import Settings
 from vicinal.store.checking import checked
@@ -96,8 +97,12 @@ class Tabular(Estimator):
         return self.features.uses_labels
 
     @property
-    def edge_columns(self) -> list[str]:
-        return self.encoder.edge_columns if self.settings.spec.uses_graph else []
+    def reach(self) -> int | None:
+        return self.features.reach
+
+    @property
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        return self.encoder.columns_by_table if self.encoder else {}
 
 
 class TabularTrees(Tabular):

@@ -18,7 +18,7 @@ from vicinal.estimators.network import Network
 from vicinal.features.diffusion import diffused
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.matrices import as_floats
-from vicinal.features.temporal_inputs import TemporalBatch, TemporalInputs
+from vicinal.features.temporal_inputs import TemporalBatch, TemporalInputs, reach_with_time
 from vicinal.graph.graph import only_adjacency
 from vicinal.nn.linear import Linear
 from vicinal.ops.activation import Activation
@@ -87,6 +87,10 @@ class TemporalNetwork(Network):
     @property
     def uses_labels(self) -> bool:
         return self.settings.label_inputs
+
+    @property
+    def reach(self) -> int | None:
+        return reach_with_time(self.settings)
 
     def encode(self, data: EncodedTables, run: Run) -> TemporalInputs:
         return TemporalInputs(

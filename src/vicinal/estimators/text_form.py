@@ -7,6 +7,7 @@ from torch import Tensor
 
 from vicinal.data.examples import Examples
 from vicinal.estimators.base import Estimator
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import Encoded
 from vicinal.features.screens import Screen
 from vicinal.store.records import State
@@ -79,8 +80,12 @@ class OnTextForm(Estimator):
         return self._inner.uses_labels
 
     @property
-    def edge_columns(self) -> list[str]:
-        return self._inner.edge_columns
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        return self._inner.columns_by_table
+
+    @property
+    def reach(self) -> int | None:
+        return self._inner.reach
 
     @property
     def wl_rounds(self) -> int | None:

@@ -21,6 +21,7 @@ from vicinal.estimators.heuristics import logistic_line
 from vicinal.estimators.link_network import link_outputs
 from vicinal.estimators.link_validation import STOPPING_MEASURE, LinkValidation
 from vicinal.estimators.network import Network
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.link_rows import from_each_end, links_of
 from vicinal.features.matrices import as_network_input
@@ -49,7 +50,7 @@ class TripleEncoder:
 
     entities: list[str]
     relations: list[str]
-    edge_columns: ClassVar[list[str]] = []
+    columns_by_table: ClassVar[dict[str, ColumnEncoders]] = {}
 
     @classmethod
     def fit(cls, data: EncodedTables, train: Examples, settings: Settings, notes: Notes) -> Self:

@@ -104,6 +104,11 @@ class CollectionEncoder:
             cycles=Cycles.fit(data) if settings.cycles else None,
         )
 
+    @property
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        nodes = _NO_COLUMNS if self.uses_degrees else self.nodes
+        return {"graphs": self.features, "nodes": nodes, "edges": self.edges}
+
     def encode(
         self, data: EncodedGraphs, settings: Settings, device: torch.device, notes: Notes
     ) -> PackedGraphs:

@@ -1,7 +1,7 @@
 """Chooses an encoder for each column of a table, and joins their outputs into one matrix."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain, compress
 
@@ -13,6 +13,7 @@ from vicinal import scratch
 from vicinal.arrays import Array, Matrix
 from vicinal.data.cells import as_text, filled, narrowed, try_numbers
 from vicinal.data.doubts import warn_if_nearly_numbers
+from vicinal.data.held_table import HeldTable
 from vicinal.data.splits import SPLIT_WORDS
 from vicinal.data.table import Table
 from vicinal.errors import quoted
@@ -82,6 +83,10 @@ class ColumnEncoders:
             encoders += [Embedding.with_model(text.model, table, n, rows, channels) for n in prose]
         return cls(encoders).with_text(text.form)
 
+    @classmethod
+    def joined(cls, parts: Iterable["ColumnEncoders"]) -> "ColumnEncoders":
+        return cls([encoder for part in parts for encoder in part.encoders])
+
     def with_text(self, form: str) -> "ColumnEncoders":
         """Keep this form of each column that is encoded both by its words and by a text model."""
         is_kept = self._are_kept(form)
@@ -109,12 +114,18 @@ class ColumnEncoders:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for each in self.encoders for name in each.columns))
 
+    def example_row(self) -> dict[str, object]:
+        """Give each column a typical value."""
+        return {name: value for each in self.encoders for name, value in each.example_row().items()}
+
     def channel_names(self) -> list[str]:
         """Name the column that each channel comes from, and for text its word."""
         return [name for encoder in self.encoders for name in encoder.channel_names()]
 
     def encode(self, table: Table, notes: Notes) -> Matrix:
         """Return a dense matrix, or a sparse one if it is wide and mostly zeros."""
+        if isinstance(table, HeldTable):
+            return self._encode_held(table, notes)
         for encoder in self.encoders:
             encoder.note_gaps(table, notes)
         if not table.is_mapped:
@@ -127,7 +138,24 @@ class ColumnEncoders:
         return scratch.stacked(map(dense, chain([first], encoded)))
 
     def encode_blank_row(self, table: Table) -> Matrix:
+        if isinstance(table, HeldTable):
+            return table.once((self, "blank row"), lambda: self.encode_blank_row(table.held))
         return self._encode(table.with_frame(table.frame.clear(1)))
+
+    def _encode_held(self, table: HeldTable, notes: Notes) -> Matrix:
+        """Encode the added rows, and take the others' channels from an earlier call."""
+        held, rows = table.held, table.held_rows
+        if rows is None or self in table.computed:
+            of_all = table.once(self, lambda: self.encode(held, notes))
+            parts = [of_all if rows is None else of_all[rows]]
+        else:
+            parts = [self.encode(held.take(rows), notes)]
+        if table.order is None:
+            return parts[0]
+        if table.added is not None:
+            parts.append(self.encode(table.added, notes))
+        parts.append(self.encode_blank_row(table))
+        return one_above_another(parts)[table.order]
 
     def _encode(self, table: Table) -> Matrix:
         matrices = (compact(matrix) for each in self.encoders for matrix in each.encode(table))

@@ -17,6 +17,7 @@ from vicinal.store.records import DomainRecord
 
 _USUAL_SIZES = 0.01, 0.99  # These are quantiles, so that one odd molecule widens nothing.
 _SIZE_MARGIN = 1.25
+_FEW_MOLECULES = 32  # For so few, unpacking the training molecules would take most of the time.
 _AT_ONCE = 2048
 _MOST_KEPT = 50_000  # With this many, finding a molecule's nearest takes as long as reading it.
 
@@ -65,9 +66,12 @@ class Domain:
         known = self._known[column]
         best = np.array([bytes(bits) in known for bits in np.packbits(counts > 0, axis=1)], float)
         others = np.flatnonzero(best == 0)
-        asked = sparse.csr_array(counts[others] > 0, dtype=np.float32)
         packed = self.packed[column]
-        for first in range(0, len(packed) if len(others) else 0, _AT_ONCE):
+        if len(others) <= _FEW_MOLECULES:
+            best[others] = [_highest_similarity(counts[row] > 0, packed) for row in others]
+            return best
+        asked = sparse.csr_array(counts[others] > 0, dtype=np.float32)
+        for first in range(0, len(packed), _AT_ONCE):
             trained = np.unpackbits(packed[first : first + _AT_ONCE], axis=1)
             trained = np.ascontiguousarray(trained.T, np.float32)
             trained_bits = trained.sum(0)
@@ -115,3 +119,10 @@ class Domain:
 
 def _elements(graphs: Collection) -> Array:
     return graphs.nodes["element"].to_numpy()
+
+
+def _highest_similarity(bits: Array, packed: Array) -> float:
+    own = np.packbits(bits).view(np.uint64)
+    words = np.ascontiguousarray(packed).view(np.uint64)
+    shared, either = (np.bitwise_count(x).sum(1, np.float32) for x in (words & own, words | own))
+    return (shared / either.clip(1)).max(initial=0)

@@ -34,6 +34,10 @@ class Encoded:
             self._derived[key] = build()
         return self._derived[key]
 
+    def forget(self) -> None:
+        """Let go of all that was derived."""
+        self._derived.clear()
+
     def with_text(self, form: str) -> Self:
         """Return the data with only this form of its text columns."""
         return self.derive(("text", form), lambda: self._with_text(form))
@@ -76,6 +80,9 @@ class EncodedTables(Encoded):
     training: TrainingRows | None = None  # It is None except during a fit.
     has_lost_labels: bool = False
     allows_repeats: bool = False  # Whether a source may be offered a target that it already has.
+    keeps_folds: bool = (
+        False  # Whether it is asked so often that `for_fold` should keep its values.
+    )
 
     @property
     def relations(self) -> RelationCodes | None:
@@ -149,10 +156,22 @@ class EncodedTables(Encoded):
         Yield each group's positions, and a mask of the known labels to hide from it.
         """
         known = self.labels
-        identities, first = np.unique(self.identities(known), return_index=True)
-        folds = np.r_[known.folds[first], NO_FOLD][positions(self.identities(examples), identities)]
+
+        def build() -> tuple[Array, Array]:
+            identities, first = np.unique(self.identities(known), return_index=True)
+            return identities, np.r_[known.folds[first], NO_FOLD]
+
+        identities, fold_of_each = self.derive("folds", build)
+        folds = fold_of_each[positions(self.identities(examples), identities)]
         for fold in np.unique(folds):
             yield np.flatnonzero(folds == fold), (known.folds == fold) & (fold != NO_FOLD)
+
+    def for_fold(self, key: Hashable, is_hidden: Array, build: Callable[[], Value]) -> Value:
+        """Return `build()`, which depends on a mask that `by_fold` gave."""
+        if not self.keeps_folds:
+            return build()
+        fold = self.labels.folds[is_hidden.argmax()] if is_hidden.any() else NO_FOLD
+        return self.derive((key, "fold", int(fold)), build)
 
     def shuffled(self, random: Generator) -> "EncodedTables":
         """Give each node the edges of another of its type. Its columns and its own label stay."""

@@ -8,9 +8,11 @@ import torch
 from scipy import sparse
 
 from vicinal.arrays import Array, Matrix
+from vicinal.data.clock import table_key
 from vicinal.data.examples import Examples
 from vicinal.data.nodes import NodeSet
 from vicinal.features.bins import Bins
+from vicinal.features.columns import ColumnEncoders
 from vicinal.features.cycles import Cycles, cycles_of
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_inputs import GraphInputs
@@ -115,9 +117,20 @@ class GraphEncoder:
             return examples.x
         return np.hstack([examples.x, self.example_bins.encode(examples.x)])
 
+    def reach(self, settings: Settings) -> int | None:
+        """Count the hops that a network's output depends on, with these inputs. None is all."""
+        hops = settings.spec.hops(settings)
+        structures = [node.structure for node in self.nodes if node.structure]
+        if hops is None or self.cycles or any(each.has_positions for each in structures):
+            return None
+        if structures:  # These describe the degrees of a node's neighbours.
+            return hops + settings.diffusion + 2
+        needs_degrees = settings.spec.normalises_by_degree or settings.diffusion > 0
+        return hops + settings.diffusion + needs_degrees
+
     @property
-    def edge_columns(self) -> list[str]:
-        return [name for each in self.relations for name in each.columns.columns]
+    def columns_by_table(self) -> dict[str, ColumnEncoders]:
+        return {table_key(each.relation): each.columns for each in self.relations}
 
     def encode_arcs(
         self, data: EncodedTables, settings: Settings, device: torch.device, notes: Notes

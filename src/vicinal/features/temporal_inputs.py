@@ -310,6 +310,11 @@ class TemporalInputs:
         )
 
 
+def reach_with_time(settings: Settings) -> int:
+    """The last nodes reached are described by their own edges, as are those on a pair's paths."""
+    return max(settings.layers + 1, 2)
+
+
 def _by_name(relation: Relation) -> Relation:
     return ORDINARY._replace(name=":".join(relation))
 

@@ -59,8 +59,6 @@ def read_table(
 
     Messages call a file by its path, and a frame by its `title`, or else by its role.
     """
-    if isinstance(source, Table):
-        return source
     (table,) = table_parts(source, role, encoding, notes, title=title)
     return table
 
@@ -79,6 +77,9 @@ def table_parts(
     If the source is a whole graph, the role "nodes" gets its nodes, and any other role its edges.
     In delimited text, the first line is not a header if `is_datum` is true of any of its cells.
     """
+    if isinstance(source, Table):
+        yield source
+        return
     check_polars_threads()
     name = os.fspath(source) if is_path(source) else f"The {title or role} frame"
     with reading(name, encoding):

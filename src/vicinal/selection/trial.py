@@ -125,6 +125,7 @@ class Trial:
             "has_time": request.has_time,
             "has_triples": request.has_triples,
             "text_model": text_model.record if text_model else None,
+            "profile": saved.problem.task.profile(saved.problem, saved.ensemble).state(),
             "task_state": saved.problem.task.state(saved.ensemble),
             "ensemble": saved.ensemble.state(),
         }

@@ -10,6 +10,8 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from torch import Tensor
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
+from vicinal.store.profile_records import ProfileRecord
+
 # The record of a task, an estimator or a column encoder. The class that wrote it checks it.
 State: TypeAlias = Any
 OptionValues: TypeAlias = dict[str, bool | int | float | str | None]
@@ -371,6 +373,7 @@ class ModelRecord(TypedDict):
     has_time: bool
     has_triples: NotRequired[bool]
     text_model: NotRequired[TextModelRecord | None]
+    profile: NotRequired[ProfileRecord]
     task_state: State
     ensemble: EnsembleRecord
 

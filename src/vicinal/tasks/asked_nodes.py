@@ -9,7 +9,7 @@ import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.data.dataset import Dataset
-from vicinal.data.nodes import keys_of
+from vicinal.data.nodes import NodeSet, keys_of
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import Relation
@@ -26,16 +26,18 @@ _ROWS_BEFORE_HEADER = 5
 
 
 def read_pairs(dataset: Dataset, relation: Relation, query: Query) -> Table:
+    if isinstance(query.pairs, Table):
+        return query.pairs
     notes = query.run.notes
     pairs = read_table(query.pairs, "pairs", query.roles.encoding, notes)
     known_ids = [dataset.nodes[name].keys for name in (relation.source, relation.destination)]
     return with_first_row_restored(pairs, known_ids, ColumnRoles(), notes)
 
 
-def with_pairs(
+def pair_ends(
     dataset: Dataset, relation: Relation, pairs: Table, also_used: Collection[str], notes: Notes
-) -> tuple[Dataset, Array]:
-    """Number the pairs' ends, and add the nodes that only they name."""
+) -> list[tuple[str, str]]:
+    """Find the columns of the pairs' two ends, and give each with its node type."""
     types = relation.source, relation.destination
     trained = dataset.edges[relation].roles
     if set(pairs.find_all(also_used)) & set(pairs.find_all([trained.source, trained.target])):
@@ -43,7 +45,7 @@ def with_pairs(
     columns = edge_ends(pairs, ColumnRoles(), trained, notes, types, also_used)
     if unused := pairs.without([*columns, *pairs.find_all(also_used)]):
         notes.warn(f"{pairs.name}: {quoted(unused)} has no effect on a pair's score.")
-    return with_nodes(dataset, pairs, list(zip(types, columns, strict=True)), notes)
+    return list(zip(types, columns, strict=True))
 
 
 def with_nodes(
@@ -68,6 +70,28 @@ def read_ids(dataset: Dataset, relation: Relation, query: Query, others: list[st
     target = dataset.edges[relation].roles.target
     names = [*_source_names(dataset, relation), target, *others]
     return table_of_ids(query, dataset.nodes[relation.source].keys, names)
+
+
+def read_node_ids(nodes: NodeSet, node_type: str, query: Query) -> tuple[Table, str]:
+    """Read the --for table of a model of nodes, and find its column of ids."""
+    names = [nodes.id_column, node_type, f"{node_type}_id", *NODE_IDS]
+    table = table_of_ids(query, nodes.keys, names)
+    column = table.find(*names)
+    if column is None and len(table.columns) != 1 and table.columns[:1] != default_names(1):
+        raise InputError(
+            f"{table.name} has {quoted(table.columns)}. "
+            f"Name the column of ids {nodes.id_column or 'id'!r}."
+        )
+    column = column or table.columns[0]
+    if unused := table.without([column]):
+        query.run.notes.say(
+            f"{table.name}: the ids are in {column!r}, and {quoted(unused)} is not used."
+        )
+    return table, column
+
+
+def with_ids(query: Query, keys: pl.Series) -> Query:
+    return query._replace(ids=Table(keys.to_frame("id"), "The list of ids"))
 
 
 def table_of_ids(query: Query, keys: pl.Series, names: list[str | None]) -> Table:

@@ -11,8 +11,10 @@ from torch import Tensor
 from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data.criteria import CRITERIA
+from vicinal.data.drift import Drift
 from vicinal.data.examples import Examples
 from vicinal.data.metrics import RARE, Scores
+from vicinal.data.profile import Profile
 from vicinal.data.rankings import Lists
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Outputs, Targets
@@ -21,6 +23,8 @@ from vicinal.estimators import Ensemble
 from vicinal.options import ColumnRoles, Recipe
 from vicinal.settings import Request, Sources
 from vicinal.store.records import State
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.holding import Holder
 from vicinal.tasks.keeping import with_kept
 from vicinal.tasks.problem import Part, Problem, Problems, Traits
 from vicinal.training import Run
@@ -28,6 +32,12 @@ from vicinal.training import Run
 Recipes: TypeAlias = dict[str, Recipe]
 
 _OTHER_COLUMNS = 4  # This allows for the ids and ranges beside a row's outputs.
+_TASKS_WITH_OPTION = {
+    "pairs": "`fit link` or `fit edge`",
+    "top": "`fit link`",
+    "for": "`fit node`, `fit link` or `fit future`",
+    "repeats": "`fit link`",
+}
 
 
 class Query(NamedTuple):
@@ -39,9 +49,11 @@ class Query(NamedTuple):
     pairs: Any = None
     top: int | None = None
     keep: tuple[str, ...] = ()
-    ids: Any = None  # These are the sources that `top` is wanted for.
+    ids: Any = None  # Only these are predicted, or are the sources that `top` is wanted for.
     repeats: bool | None = None
     at: Any = None  # This is the present, for a database.
+    already_read: Any = None  # If the tables are held, this stands in for the `sources`.
+    drift: Drift | None = None  # This is shown the tables that are read.
 
 
 class Question(NamedTuple):
@@ -65,6 +77,8 @@ class Task(ABC):
 
     # This is the option of `explain` that picks one example.
     example_option: ClassVar[str]
+    # It takes these options of `predict`, among those that say what is asked.
+    query_options: ClassVar[tuple[str, ...]] = ()
     # Each of auto's candidates first trains for this many full-batch epochs.
     first_rung_epochs: ClassVar[int]
     # This model is any of the task's networks with the graph taken away.
@@ -219,20 +233,41 @@ class Task(ABC):
         """Read new tables, for the one example that the value of `example_option` picks."""
 
     def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
-        for data, examples, run, kept in self.read(query, ensemble):
-            suited = ensemble.suited_to(data, run.notes)
-            outputs = suited.predict(data, examples, run)
-            yield from self.frames(data, examples, suited.targets, outputs, kept=kept)
+        for question in self.read(query, ensemble):
+            yield from self.answer(question, query, ensemble)
+
+    def answer(
+        self, question: Question, query: Query, ensemble: Ensemble
+    ) -> Iterator[pl.DataFrame]:
+        data, examples, run, kept = question
+        suited = ensemble.suited_to(data, run.notes)
+        outputs = suited.predict(data, examples, run)
+        return self.frames(data, examples, suited.targets, outputs, kept=kept)
+
+    def hold(self, query: Query, ensemble: Ensemble) -> Holder:
+        """Read the query's tables, and keep them for later queries."""
+        raise InputError("This model has nothing to hold. Give it the graphs with each call.")
+
+    @abstractmethod
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        """Describe what the model can be asked, with an example."""
 
     def check_query(self, query: Query) -> None:
-        if any(each is not None for each in (query.pairs, query.top, query.ids, query.repeats)):
-            raise InputError("--pairs, --top, --for and --repeats need a model from `fit link`.")
+        """Refuse whatever the task has no use for."""
+        given = {"pairs": query.pairs, "top": query.top, "for": query.ids, "repeats": query.repeats}
+        for name, value in given.items():
+            if value is not None and name not in self.query_options:
+                raise InputError(f"--{name} needs a model from {_TASKS_WITH_OPTION[name]}.")
 
     @abstractmethod
     def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
         """Yield the lead member's vectors as a table, in parts."""
 
     # Saving
+
+    @abstractmethod
+    def profile(self, problem: Problem, ensemble: Ensemble) -> Profile:
+        """Describe the tables that fitting saw, so that drift from them can be found."""
 
     @abstractmethod
     def state(self, ensemble: Ensemble) -> State:

@@ -8,10 +8,14 @@ import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.data import timeline
+from vicinal.data.additions import Additions
+from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, KnownLabels, Subject
 from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
+from vicinal.data.profile import Observed
 from vicinal.data.splits import Split, SplitCandidates
+from vicinal.data.table import Table
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
@@ -19,19 +23,25 @@ from vicinal.estimators import Ensemble
 from vicinal.estimators.edge_network import labels_per_epoch
 from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
+from vicinal.features.matrices import dense
 from vicinal.features.relations import MAX_EDGE_VOCABULARY
 from vicinal.notes import Notes
 from vicinal.settings import Request
 from vicinal.tasks import edge_labels, tabular_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.graph_forms import GraphForms
 from vicinal.tasks.pair_task import PairTask, relation_of
 from vicinal.tasks.problem import Problem
 from vicinal.tasks.reading import text_inputs
 from vicinal.tasks.split_table import SplitTable, earlier_labels, every_label, in_folds
+from vicinal.tasks.table_task import Asked
 from vicinal.training import Run
 
 
 class EdgeTask(PairTask):
+    query_options = ("pairs",)
+
     @classmethod
     def subject_of(cls, dataset: Dataset, request: Request) -> Subject:
         tables = {relation: edges.table for relation, edges in dataset.edges.items()}
@@ -121,18 +131,36 @@ class EdgeTask(PairTask):
     ) -> list[pl.Series]:
         return [*self.id_columns(data, examples), *targets.columns(predicted), *split]
 
-    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+    def completed(self, dataset: Dataset) -> Dataset:
+        """Add the nodes that only the stored labels name."""
+        if self.labels is not None:
+            types = self.encoder.subject.seed_types
+            for node_type, keys in zip(types, self.labels.keys, strict=True):
+                dataset = dataset.including(node_type, keys)
+        return dataset
+
+    def asked(self, dataset: Dataset, query: Query) -> Asked:
+        """Ask about the given pairs, which have the columns of edges, or else about the edges."""
+        edges = dataset.edges[self.relation]
+        if query.pairs is None:
+            every = Examples(self.encoder.subject.seeds_in(dataset), time=edges.times)
+            asked = Asked(dataset, every, edges.table)
+        else:
+            asked = self.asked_pairs(dataset, query)
+        assert asked.table is not None
+        x = dense(self.encoder.example_columns.encode(asked.table, query.run.notes))
+        return asked._replace(examples=replace(asked.examples, x=x))
+
+    def columns_beside_ends(self, dataset: Dataset, pairs: Table, query: Query) -> list[str]:
+        others = super().columns_beside_ends(dataset, pairs, query)
+        return [*others, *self.encoder.example_columns.columns, *query.keep]
+
+    def encoded(self, dataset: Dataset, targets: Targets, notes: Notes) -> EncodedTables:
         encoder = self.encoder
         subject = encoder.subject
-        notes = query.run.notes
         if self.labels is None:
-            examples = encoder.examples(dataset, None, notes)
-            return Question(encoder.encode(dataset, None, notes), examples, query.run)
-
-        for node_type, keys in zip(subject.seed_types, self.labels.keys, strict=True):
-            dataset = dataset.including(node_type, keys)
+            return encoder.encode(dataset, None, notes)
         truth = self.read_truth(dataset, subject, targets, notes)
-        examples = encoder.examples(dataset, None, notes)
         if encoder.clock is None:
             known = edge_labels.merged(self.labels, dataset, subject, truth, notes)
             visible = edge_labels.as_only_edges(dataset, subject, known)
@@ -141,8 +169,32 @@ class EdgeTask(PairTask):
             visible = with_time.with_pairs_dated(visible, subject, encoder.clock)
             times = timeline.example_times(visible, subject)
             known = every_label(Examples(subject.seeds_in(visible), truth, times), subject)
-            examples = replace(examples, time=times[len(times) - len(examples) :])
-        return Question(encoder.encode(visible, known, notes), examples, query.run)
+        return encoder.encode(visible, known, notes)
+
+    def present(self, data: EncodedTables) -> float:
+        """An undated edge is at the same time as the others, so that it sees none of them."""
+        undated = data.dataset.time_of_undated
+        return super().present(data) if undated is None else undated
+
+    def is_changed_by(self, additions: Additions, targets: Targets) -> bool:
+        """Without times, a row that has no label is only a question, and no edge of the graph."""
+        has_only_edges = not (additions.nodes or additions.new_keys)
+        if self.encoder.clock or not has_only_edges or list(additions.edges) != [self.relation]:
+            return bool(additions)
+        if self.labels is None:
+            return False
+        truth = targets.read(additions.edges[self.relation].table, Notes(quiet=True))
+        return not np.isnan(truth).all()
+
+    def observed(self, dataset: Dataset) -> Observed:
+        """The model file holds the training edges, so a short table is not a sparser graph."""
+        observed = super().observed(dataset)
+        others = dict(observed.degrees)
+        others.pop(table_key(self.relation), None)
+        return observed._replace(degrees=others)
+
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        return GraphForms(self.encoder, ensemble, held).for_pairs(())
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         """Of several rows for the pair, take the first, or with times the latest."""

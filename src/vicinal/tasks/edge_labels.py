@@ -84,9 +84,8 @@ def with_history(
     absent = int(is_absent.sum())
     if absent:
         notes.say(f"Adding {count(absent, 'labelled edge')} from training, with blank columns.")
-    frame = edges.table.frame
     longer = EdgeSet(
-        edges.table.with_frame(pl.concat([frame.clear(absent), frame])),
+        edges.table.with_blank_rows(before=absent),
         edges.roles,
         np.r_[stored_seeds[0, is_absent], edges.sources],
         np.r_[stored_seeds[1, is_absent], edges.targets],

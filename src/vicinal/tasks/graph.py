@@ -12,9 +12,11 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.clock import Clock
 from vicinal.data.collection import Collection
+from vicinal.data.drift import OUT_OF_DOMAIN, Watched
 from vicinal.data.examples import Examples
 from vicinal.data.labels import Label, read_labels, stack_values, warn_of_leaks
 from vicinal.data.nodes import ids_of
+from vicinal.data.profile import Profile
 from vicinal.data.splits import (
     Split,
     SplitCandidates,
@@ -41,7 +43,10 @@ from vicinal.store.checking import checked
 from vicinal.store.records import GraphTaskRecord, State
 from vicinal.tasks import graph_recipes, keeping
 from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.graph_forms import form_for_graphs
 from vicinal.tasks.molecule_groups import groups_of
+from vicinal.tasks.observing import observed_graphs, profile_of_graphs
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import graph_columns, read_graphs, text_inputs
 from vicinal.training import Run
@@ -227,12 +232,31 @@ class GraphTask(Task):
             rows=_MOLECULES_AT_ONCE,
         ):
             kept = keeping.columns_of(graphs.table, query.keep)
+            if query.drift:
+                query.drift.see(observed_graphs(graphs))
             yield Question(EncodedGraphs(graphs), _every_graph(graphs), run, kept)
             gc.collect(1)  # A graph and its caches refer to each other, so they would pile up.
             run = replace(run, notes=Notes(quiet=True))
             unread += int((~graphs.is_readable()).sum())
         if unread:
             query.run.notes.warn(f"{count(unread, 'row')} could not be read; 'problem' says why.")
+
+    def answer(
+        self, question: Question, query: Query, ensemble: Ensemble
+    ) -> Iterator[pl.DataFrame]:
+        yield from super().answer(question, query, ensemble)
+        graphs = question.data.graphs
+        rows = np.flatnonzero(graphs.is_readable())
+        if self.domain and query.drift and len(rows):
+            is_outside = self.domain.standing(question.data, rows).novelty >= 1
+            watched = Watched(OUT_OF_DOMAIN, graphs.table.name, "", usual=0.05)
+            query.drift.add(watched, is_outside.mean(), len(rows))
+
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        return form_for_graphs(ensemble, self.smiles_columns, self.graph_id_column)
+
+    def profile(self, problem: Problem, ensemble: Ensemble) -> Profile:
+        return profile_of_graphs(problem.data.graphs, ensemble)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         if not isinstance(which, Integral):

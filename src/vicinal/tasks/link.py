@@ -12,14 +12,15 @@ from scipy.special import expit
 
 from vicinal.arrays import Array, Matrix, distinct
 from vicinal.data import timeline
+from vicinal.data.additions import Additions
 from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, Subject
 from vicinal.data.labels import Label
 from vicinal.data.metrics import Scores, link_scores
+from vicinal.data.nodes import keys_of
 from vicinal.data.rankings import Lists
 from vicinal.data.splits import Split, SplitCandidates
-from vicinal.data.table import Table
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError, quoted
@@ -34,13 +35,15 @@ from vicinal.registry import imported
 from vicinal.settings import Request
 from vicinal.tasks import asked_nodes, keeping, link_recipes, with_time
 from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.graph_forms import GraphForms
 from vicinal.tasks.non_links import held_out_with_time, held_out_without_time
 from vicinal.tasks.pair_task import PairTask, relation_of, renamed
 from vicinal.tasks.problem import Part, Problem, Problems
 from vicinal.tasks.recognising import with_any_triples
 from vicinal.tasks.recommending import best_links
 from vicinal.tasks.split_table import SplitTable
-from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES
+from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, Asked
 from vicinal.training import Run
 
 _MIN_LINKS_TO_JUDGE = 20
@@ -48,6 +51,8 @@ _SURE = 8.0  # Beyond this, a logit grows by its logarithm, so that no probabili
 
 
 class LinkTask(PairTask):
+    query_options = ("pairs", "top", "for", "repeats")
+
     @classmethod
     def problems_of(cls, dataset: Dataset, request: Request, run: Run) -> Problems:
         if request.data.repeats and not request.split.time_column:
@@ -207,23 +212,46 @@ class LinkTask(PairTask):
         if query.repeats and not self.encoder.clock:
             raise InputError("--repeats needs a model that was fitted with --time-column.")
 
-    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+    def asked(self, dataset: Dataset, query: Query) -> Asked:
         """Ask about the sources of `top`, or the given pairs, or else the edges themselves."""
-        subject = self.encoder.subject
         if query.top is not None:
-            dataset, examples = self._asked_sources(dataset, query)
-        elif query.pairs is not None:
-            dataset, examples = self._asked_pairs(dataset, query)
-        else:
-            examples = replace(subject.examples_in(dataset), time=subject.rows_in(dataset).times)
+            return Asked(*self._asked_sources(dataset, query))
+        if query.pairs is not None:
+            return self.asked_pairs(dataset, query)._replace(table=None)
+        edges = dataset.edges[self.relation]
+        every = replace(self.encoder.subject.examples_in(dataset), time=edges.times)
+        return Asked(dataset, every, edges.table)
+
+    def encoded(self, dataset: Dataset, targets: Targets, notes: Notes) -> EncodedTables:
         if self.encoder.clock:
-            dataset = with_time.with_pairs_dated(dataset, subject, self.encoder.clock)
-            times = np.full(len(examples), np.nan) if examples.time is None else examples.time
-            examples = replace(examples, time=np.nan_to_num(times, nan=timeline.present(dataset)))
-        data = self.encoder.encode(dataset, None, query.run.notes)
-        if query.repeats is not None:
-            data = replace(data, allows_repeats=bool(query.repeats))
-        return Question(data, examples, query.run)
+            dataset = with_time.with_pairs_dated(dataset, self.encoder.subject, self.encoder.clock)
+        return self.encoder.encode(dataset, None, notes)
+
+    def question_on(
+        self, data: EncodedTables, asked: Asked, query: Query, ensemble: Ensemble
+    ) -> Question:
+        if query.repeats is not None and query.repeats != data.allows_repeats:
+            switched = partial(replace, data, allows_repeats=bool(query.repeats))
+            data = data.derive("with repeats switched", switched)
+        return self.settled(super().question_on(data, asked, query, ensemble), ensemble)
+
+    def about_additions(self, query: Query, additions: Additions) -> Query:
+        """With `top`, it asks about the sources that have a new row or a new link."""
+        if query.top is None:
+            return super().about_additions(query, additions)
+        if query.ids is not None or not additions:
+            return query
+        keys = []
+        if (new := additions.nodes.get(self.relation.source)) is not None:
+            keys.append(new.rows.keys)
+        if (edges := additions.edges.get(self.relation)) is not None:
+            keys.append(keys_of(edges.table, str(edges.roles.source)))
+        if not keys:
+            raise InputError("The rows name no source of links. Give the ids to recommend for.")
+        return asked_nodes.with_ids(query, pl.concat(keys))
+
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        return GraphForms(self.encoder, ensemble, held).for_pairs(("ids", "top"))
 
     def settled(self, question: Question, ensemble: Ensemble) -> Question:
         """Fill in whatever the model itself must choose about the pairs."""
@@ -233,14 +261,13 @@ class LinkTask(PairTask):
         """Mark the targets that are never recommended."""
         return LinkRows.of(data).excluded(queries, data.allows_repeats)
 
-    def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
-        return (self.settled(each, ensemble) for each in super().read(query, ensemble))
-
-    def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+    def answer(
+        self, question: Question, query: Query, ensemble: Ensemble
+    ) -> Iterator[pl.DataFrame]:
         if query.top is None:
-            yield from super().predict(query, ensemble)
+            yield from super().answer(question, query, ensemble)
             return
-        ((data, queries, run, _),) = self.read(query, ensemble)
+        data, queries, run, _ = question
         excluded = partial(self.excluded, data)
         unserved = len(queries)
         for pairs, outputs, ranks in best_links(ensemble, data, queries, excluded, query.top, run):
@@ -277,22 +304,6 @@ class LinkTask(PairTask):
         dataset, (sources,) = asked_nodes.with_nodes(dataset, table, [(source_type, column)], notes)
         first = np.sort(np.unique(sources, return_index=True)[1])
         return dataset, Examples(sources[None, first])
-
-    def _asked_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
-        table = asked_nodes.read_pairs(dataset, self.relation, query)
-        return self._pairs_of(dataset, table, query, [])
-
-    def _pairs_of(
-        self, dataset: Dataset, table: Table, query: Query, also_used: list[str]
-    ) -> tuple[Dataset, Examples]:
-        """Read the pairs' ends, and any times that they have."""
-        clock = self.encoder.clock
-        used = [*also_used, clock.column] if clock else also_used
-        dataset, seeds = asked_nodes.with_pairs(
-            dataset, self.relation, table, used, query.run.notes
-        )
-        times = clock.read(table_key(self.relation), table) if clock else None
-        return dataset, Examples(seeds, time=times)
 
 
 def _logits(predicted: list[Predicted]) -> Array:

@@ -1,16 +1,19 @@
 """Predicts a column of a node table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.data import timeline
+from vicinal.data.additions import Additions
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import FOLDS, NO_FOLD, Examples, KnownLabels, Subject
 from vicinal.data.labels import Label, labelled_table, read_labels, warn_of_leaks
+from vicinal.data.nodes import keys_of
 from vicinal.data.splits import Split
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
@@ -20,19 +23,23 @@ from vicinal.features.ceiling import node_classes
 from vicinal.features.encoded import EncodedTables
 from vicinal.notes import Notes
 from vicinal.options import Recipe
-from vicinal.settings import Request
-from vicinal.tasks import node_recipes, tabular_recipes, with_time
+from vicinal.settings import Request, Sources
+from vicinal.tasks import asked_nodes, node_recipes, tabular_recipes, with_time
+from vicinal.tasks.asked_nodes import with_ids
 from vicinal.tasks.base import Query, Question, Recipes
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.graph_forms import GraphForms
 from vicinal.tasks.problem import Problem
 from vicinal.tasks.split_table import SplitTable, earlier_labels, in_folds
 from vicinal.tasks.stored_labels import StoredLabels
-from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, TableTask
+from vicinal.tasks.table_task import DEFAULTS_FOR_TYPES, Asked, NamedNodes, TableTask
 from vicinal.training import Run
 from vicinal.training.planning import is_huge
 
 
 class NodeTask(TableTask):
     example_option = "node"
+    query_options = ("for",)
     first_rung_epochs = 80
     seconds_per_work = 1e-7
 
@@ -130,16 +137,73 @@ class NodeTask(TableTask):
         ids = data.dataset.nodes[self._node_type].ids.gather(examples.seeds[0])
         return [ids.alias("id"), *targets.columns(predicted), *split]
 
-    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
-        notes = query.run.notes
-        examples = self.encoder.examples(dataset, None, notes)
+    def predict(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
+        if query.ids is None:
+            return super().predict(query, ensemble)
+        return self.hold(query, ensemble).predict(query._replace(sources=Sources()))
+
+    def asked(self, dataset: Dataset, query: Query) -> Asked:
+        nodes = dataset.nodes[self._node_type]
+        if query.ids is None:
+            every = Examples(np.arange(len(nodes))[None], time=nodes.times)
+            return Asked(dataset, every, nodes.table)
+        table, column = asked_nodes.read_node_ids(nodes, self._node_type, query)
+        numbers = nodes.numbers(keys_of(table, column))
+        table.refuse(column, numbers.is_null(), "is not a node of the graph. Give its row too.")
+        rows = numbers.to_numpy(writable=True)
+        times = None if nodes.times is None else nodes.times[rows]
+        return Asked(dataset, Examples(rows[None], time=times), nodes.table, rows)
+
+    def encoded(self, dataset: Dataset, targets: Targets, notes: Notes) -> EncodedTables:
         if self.labels is None:
-            return Question(self.encoder.encode(dataset, None, notes), examples, query.run)
-        is_training_graph = self.labels.belong_to(dataset)
-        known = self._known_labels(self.labels, dataset, is_training_graph, targets, notes)
-        data = self.encoder.encode(dataset, known, notes)
-        data = replace(data, has_lost_labels=not is_training_graph and len(known) == 0)
-        return Question(data, examples, query.run)
+            return self.encoder.encode(dataset, None, notes)
+        known, are_lost = self._known_labels(self.labels, dataset, targets, notes)
+        return replace(self.encoder.encode(dataset, known, notes), has_lost_labels=are_lost)
+
+    def about_additions(self, query: Query, additions: Additions) -> Query:
+        """Without rows of nodes, it asks about the ends of the added edges."""
+        if query.ids is not None or not additions:
+            return query
+        if self._node_type in additions.nodes:
+            return with_ids(query, additions.nodes[self._node_type].rows.keys)
+        ends = [
+            keys_of(edges.table, str(column))
+            for relation, edges in additions.edges.items()
+            for name, column in zip(
+                relation[::2], (edges.roles.source, edges.roles.target), strict=True
+            )
+            if name == self._node_type
+        ]
+        if not ends:
+            raise InputError(f"The rows name no {self._node_type}. Give the ids to predict.")
+        return with_ids(query, pl.concat(ends).unique(maintain_order=True))
+
+    def named_nodes(self, dataset: Dataset, query: Query) -> tuple[Query, NamedNodes]:
+        nodes = dataset.nodes[self._node_type]
+        table, column = asked_nodes.read_node_ids(nodes, self._node_type, query)
+        return query._replace(ids=table), [(self._node_type, keys_of(table, column))]
+
+    def usual_examples(self, data: EncodedTables) -> Examples:
+        return Examples(np.zeros((1, 1), np.int64), time=np.array([self.present(data)]))
+
+    def has_lost_labels(self, dataset: Dataset, targets: Targets) -> bool:
+        if self.labels is None or self.labels.belong_to(dataset):
+            return False
+        return self._known_labels(self.labels, dataset, targets, Notes(quiet=True))[1]
+
+    def for_parts(self, dataset: Dataset, targets: Targets, notes: Notes) -> Self:
+        """A part cannot show whether it is of the training graph, or what its labels' folds are."""
+        if self.labels is None or self.encoder.clock:
+            return self
+        known, are_lost = self._known_labels(self.labels, dataset, targets, notes)
+        if are_lost:
+            return self
+        keys = dataset.nodes[self._node_type].keys.gather(known.seeds[0])
+        settled = replace(self.labels, keys=[keys], truth=known.truth, folds=known.folds)
+        return replace(self, labels=replace(settled, landmarks=None))
+
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        return GraphForms(self.encoder, ensemble, held).for_nodes()
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         ((data, examples, run, _),) = self.read(query, ensemble)
@@ -150,14 +214,13 @@ class NodeTask(TableTask):
         return self.encoder.subject.seed_types[0]
 
     def _known_labels(
-        self,
-        stored: StoredLabels,
-        dataset: Dataset,
-        is_training_graph: bool,
-        targets: Targets,
-        notes: Notes,
-    ) -> KnownLabels:
-        """Take every label in the table, and the stored ones where the table has none."""
+        self, stored: StoredLabels, dataset: Dataset, targets: Targets, notes: Notes
+    ) -> tuple[KnownLabels, bool]:
+        """Take every label in the table, and the stored ones where the table has none.
+
+        Also say whether that leaves none, because this is another graph.
+        """
+        is_training_graph = stored.belong_to(dataset)
         subject = self.encoder.subject
         nodes = dataset.nodes[self._node_type]
         (rows,) = stored.seeds_in(dataset, subject)
@@ -179,4 +242,5 @@ class NodeTask(TableTask):
         # Going by the order of the ids, and not of the rows, suits the table in any order.
         folds[new[nodes.keys.gather(new).arg_sort().to_numpy()]] = np.arange(len(new)) % FOLDS
         folds[rows[is_found]] = stored.folds[is_found]
-        return KnownLabels(labelled[None], truth[labelled], folds=folds[labelled])
+        known = KnownLabels(labelled[None], truth[labelled], folds=folds[labelled])
+        return known, not is_training_graph and len(known) == 0

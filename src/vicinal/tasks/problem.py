@@ -54,6 +54,8 @@ class Problem:
     test: Examples
     rows: Examples  # There is one for each row of the user's table.
     split: Split  # It divides `rows`.
+    # If `data` hides some columns from the models, these are the same tables with all of them.
+    tables: Any = None
 
 
 class ProblemBuilder(Protocol):

@@ -1,6 +1,6 @@
 """The training labels that a model file holds, under the user's ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,15 @@ class StoredLabels:
         needs_landmarks = not subject.is_pairs and known.time is None
         landmarks = _landmarks(dataset) if needs_landmarks else None
         return cls(keys, known.truth, known.folds, known.time, landmarks)
+
+    def take(self, rows: Array) -> "StoredLabels":
+        return replace(
+            self,
+            keys=[keys.gather(rows) for keys in self.keys],
+            truth=self.truth[rows],
+            folds=self.folds[rows],
+            times=None if self.times is None else self.times[rows],
+        )
 
     def seeds_in(self, dataset: Dataset, subject: Subject) -> Array:
         """Find each label's nodes. One that is not there gives -1."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from vicinal.arrays import Array, distinct
 from vicinal.data import timeline
-from vicinal.data.clock import Clock
+from vicinal.data.clock import Clock, table_key
 from vicinal.data.dataset import Dataset, Schema
 from vicinal.data.examples import Examples, KnownLabels, Subject
 from vicinal.errors import InputError, quoted
+from vicinal.estimators import Ensemble
 from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables, TrainingRows
 from vicinal.features.matrices import dense
@@ -42,19 +43,33 @@ class TableEncoder:
         names = relations.names_of(distinct(relations.codes[rows])).to_list()
         return replace(self, triples={"column": relations.column, "relations": names})
 
-    def read(self, query: Query, also_used: Collection[str]) -> Dataset:
-        """`also_used` are the labels, and the edge columns that some member takes."""
+    def read(self, query: Query) -> Dataset:
         if query.sources.graphs is not None:
             raise InputError("This model takes --edges and --nodes, not --graphs.")
         notes = query.run.notes
         sources = query.sources
         dataset = read_dataset(sources.nodes, sources.edges, query.roles, notes, known=self.schema)
         dataset = replace(dataset, directed=self.directed)
+        return self.clock.with_times(dataset) if self.clock else dataset
+
+    def check_rows(self, dataset: Dataset, also_used: Collection[str], notes: Notes) -> None:
+        """`also_used` are the labels, and the edge columns that some member takes.
+
+        The dataset may lack some of the types and relations.
+        """
         self._note_unused_columns(dataset, also_used, notes)
         if self.clock:
-            dataset = self.clock.with_times(dataset)
-            self.clock.warn_of_undated_rows(dataset, self.subject.table_in(dataset), notes)
-        return dataset
+            self.clock.warn_of_undated_rows(dataset, self.subject.table_if_in(dataset), notes)
+
+    def columns_by_table(self, ensemble: Ensemble) -> dict[str, ColumnEncoders]:
+        """Return the encoders of each node type and relation, by the keys that `Clock` uses."""
+        of_members = ensemble.columns_by_table
+        found = dict(self.node_columns)
+        for relation in self.schema.edges:
+            name = table_key(relation)
+            own = [self.example_columns] if relation == self.subject.relation else []
+            found[name] = ColumnEncoders.joined([*own, *filter(None, [of_members.get(name)])])
+        return found
 
     def encode(
         self,

@@ -112,6 +112,7 @@ class TableProblems:
             test=test,
             rows=whole.rows,
             split=split,
+            tables=dataset,
         )
         if not notes.is_quiet:
             fitted_task.check_for_leaks(problem, past, notes)

@@ -3,23 +3,27 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from vicinal import scratch
 from vicinal.arrays import Array
+from vicinal.data import timeline
+from vicinal.data.additions import Additions
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, KnownLabels, Subject
 from vicinal.data.labels import Label
 from vicinal.data.nodes import as_keys
+from vicinal.data.profile import Observed, Profile
 from vicinal.data.splits import (
     Split,
     SplitCandidates,
     check_split_options,
     split_rows,
 )
+from vicinal.data.table import Table
 from vicinal.data.targets import Targets
 from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
@@ -32,6 +36,9 @@ from vicinal.store.checking import checked
 from vicinal.store.records import State, TablesTaskRecord
 from vicinal.tasks import keeping, with_time
 from vicinal.tasks.base import Query, Question, Task, embedding_columns
+from vicinal.tasks.held_graph import HeldGraph
+from vicinal.tasks.holding import Holder
+from vicinal.tasks.observing import observed_graph, profile_of_graph
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import read_tables
 from vicinal.tasks.split_table import SplitTable
@@ -44,6 +51,18 @@ from vicinal.training.planning import plan_training
 _SECONDS_PER_OUTPUT = 3e-8
 # A node type that no relation leads to would be lost without the residual.
 DEFAULTS_FOR_TYPES: Recipe = {"input_linear": True, "output_linear": True, "residual": "plain"}
+
+# Each is a node type with some of its keys.
+NamedNodes: TypeAlias = list[tuple[str, pl.Series]]
+
+
+class Asked(NamedTuple):
+    """What a query asks about."""
+
+    dataset: Dataset  # It has any nodes that only the query names.
+    examples: Examples
+    table: Table | None = None  # The examples' own columns are here, if they have any.
+    rows: Array | None = None  # These are the examples' rows in it. None is all of them.
 
 
 @dataclass(frozen=True)
@@ -135,9 +154,47 @@ class TableTask(Task):
     def check_for_leaks(self, problem: Problem, past: SplitTable, notes: Notes) -> None:
         """Warn of anything in the training rows that gives the answers away."""
 
+    def completed(self, dataset: Dataset) -> Dataset:
+        """Add to new tables whatever every question about them needs. Twice is as once."""
+        return dataset
+
     @abstractmethod
-    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
-        """Decide what is asked of new tables, and what a model may see of them."""
+    def asked(self, dataset: Dataset, query: Query) -> Asked:
+        """Decide what is asked of new tables. An example with no time of its own has NaN."""
+
+    @abstractmethod
+    def encoded(self, dataset: Dataset, targets: Targets, notes: Notes) -> EncodedTables:
+        """Return what a model may see of new tables."""
+
+    def present(self, data: EncodedTables) -> float:
+        """Return the time of an example that has none of its own."""
+        return timeline.present(data.dataset)
+
+    # What each task says for itself, about tables that are held
+
+    @abstractmethod
+    def about_additions(self, query: Query, additions: Additions) -> Query:
+        """If a query does not say what to predict, make it ask about the rows that it adds."""
+
+    @abstractmethod
+    def named_nodes(self, dataset: Dataset, query: Query) -> tuple[Query, NamedNodes]:
+        """Read the query's ids or pairs, and return it with that table in place of its source."""
+
+    @abstractmethod
+    def usual_examples(self, data: EncodedTables) -> Examples:
+        """Return a few examples, whose prediction derives all that later ones will need."""
+
+    def is_changed_by(self, additions: Additions, targets: Targets) -> bool:
+        """Say whether these rows could change the prediction of anything that is held."""
+        return bool(additions)
+
+    def has_lost_labels(self, dataset: Dataset, targets: Targets) -> bool:
+        """This is as `Encoded.is_another_graph`."""
+        return False
+
+    def for_parts(self, dataset: Dataset, targets: Targets, notes: Notes) -> Self:
+        """Return the task that gives on a part of the dataset what this one gives on all of it."""
+        return self
 
     # Fitting
 
@@ -191,19 +248,51 @@ class TableTask(Task):
     # Using a saved model
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
-        targets = ensemble.targets
-        labels = [target.item_of[0] if target.item_of else target.column for target in targets.each]
-        dataset = self.encoder.read(query, [*labels, *ensemble.edge_columns, *query.keep])
-        question = self.question(dataset, query, targets)
+        yield self.question(self.read_graph(query, ensemble), query, ensemble)
+
+    def read_graph(self, query: Query, ensemble: Ensemble) -> Dataset:
+        if query.already_read is not None:
+            return query.already_read
+        dataset = self.encoder.read(query)
+        self.check_rows(dataset, query, ensemble)
+        if query.drift:
+            query.drift.see(self.observed(dataset))
+        return dataset
+
+    def check_rows(self, dataset: Dataset, query: Query, ensemble: Ensemble) -> None:
+        """Tell the user of columns that are unused, and of rows that have no time."""
+        labels = [
+            each.item_of[0] if each.item_of else each.column for each in ensemble.targets.each
+        ]
+        of_edges = ColumnEncoders.joined(ensemble.columns_by_table.values()).columns
+        used = [*labels, *of_edges, *query.keep]
+        self.encoder.check_rows(dataset, used, query.run.notes)
+
+    def observed(self, dataset: Dataset) -> Observed:
+        """Choose what is compared with training."""
+        return observed_graph(dataset)
+
+    def question(self, dataset: Dataset, query: Query, ensemble: Ensemble) -> Question:
+        asked = self.asked(self.completed(dataset), query)
+        data = self.encoded(asked.dataset, ensemble.targets, query.run.notes)
+        return self.question_on(data, asked, query, ensemble)
+
+    def question_on(
+        self, data: EncodedTables, asked: Asked, query: Query, ensemble: Ensemble
+    ) -> Question:
+        dataset, examples, table, rows = asked
+        if data.clock:
+            times = np.full(len(examples), np.nan) if examples.time is None else examples.time
+            examples = replace(examples, time=np.nan_to_num(times, nan=self.present(data)))
         if query.top is not None:  # Then the examples are sources, whose pairs are still to come.
-            yield question
-            return
-        subject = self.encoder.subject
-        table = subject.table_in(dataset) if query.pairs is None else None
-        kept = keeping.columns_of_examples(
-            table, question.data.dataset, subject, question.examples.seeds, query.keep
+            return Question(data, examples, query.run)
+        kept = keeping.columns_of_examples(table, dataset, data.subject, examples.seeds, query.keep)
+        return Question(
+            data, examples, query.run, kept if rows is None or not query.keep else kept[rows]
         )
-        yield question._replace(kept=kept)
+
+    def hold(self, query: Query, ensemble: Ensemble) -> Holder:
+        return HeldGraph(self, ensemble, self.read_graph(query, ensemble), query.run.notes)
 
     def embed(self, query: Query, ensemble: Ensemble) -> Iterator[pl.DataFrame]:
         ((data, _, run, _),) = self.read(query, ensemble)
@@ -230,6 +319,9 @@ class TableTask(Task):
         return np.array(numbers)
 
     # Saving
+
+    def profile(self, problem: Problem, ensemble: Ensemble) -> Profile:
+        return profile_of_graph(self.observed(problem.tables), self.encoder, ensemble)
 
     def state(self, ensemble: Ensemble) -> TablesTaskRecord:
         labels = self.labels.state() if self.labels and ensemble.uses_labels else None

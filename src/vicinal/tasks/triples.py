@@ -32,6 +32,7 @@ from vicinal.tasks.non_links import with_false_triples
 from vicinal.tasks.problem import Problem
 from vicinal.tasks.recognising import RELATION_COLUMNS
 from vicinal.tasks.split_table import SplitTable
+from vicinal.tasks.table_task import Asked
 from vicinal.training import Run
 
 _ANY_RELATION = -1
@@ -161,21 +162,26 @@ class TripleTask(LinkTask):
         values = [each.set(is_unknown, None) for each in values]
         return [head, relation, tail, *values, *split, problem.alias("problem")]
 
-    def question(self, dataset: Dataset, query: Query, targets: Targets) -> Question:
+    def completed(self, dataset: Dataset) -> Dataset:
         edges = dataset.edges[self.relation]
+        if edges.relations is not None:
+            return dataset
         column = self._relation_column(edges.table, [edges.roles.source, edges.roles.target])
         column = column or edges.table.require(self._column_names[0], "the relations")
         edges = replace(edges, relations=RelationCodes.read(edges.table, column))
-        question = super().question(dataset.with_edges(self.relation, edges), query, targets)
-        codes = question.examples.relation
+        return dataset.with_edges(self.relation, edges)
+
+    def asked(self, dataset: Dataset, query: Query) -> Asked:
+        asked = super().asked(dataset, query)
+        codes = asked.examples.relation
         assert codes is not None
-        names = _relations(question.data.dataset, self).names_of(distinct(codes[codes >= 0]))
+        names = _relations(asked.dataset, self).names_of(distinct(codes[codes >= 0]))
         if unknown := names.filter(~names.is_in(self._learnt_relations)).to_list():
             query.run.notes.warn(
                 f"No training triple has the relation {quoted(unknown)}. "
                 "Such a row has no prediction, and 'problem' says so."
             )
-        return question
+        return asked
 
     def settled(self, question: Question, ensemble: Ensemble) -> Question:
         """A pair that was given without a relation gets its likeliest one."""
@@ -203,16 +209,20 @@ class TripleTask(LinkTask):
         kept = recommendations.filter(is_known | (pl.col("rank") == 1))
         return kept.with_columns(pl.when(is_known).then(pl.col("target", "rank", "^target_.*$")))
 
-    def _asked_pairs(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
-        table = asked_nodes.read_pairs(dataset, self.relation, query)
+    def columns_beside_ends(self, dataset: Dataset, pairs: Table, query: Query) -> list[str]:
+        column = self._relation_column(pairs, [None, None])
+        return [*filter(None, [column]), *super().columns_beside_ends(dataset, pairs, query)]
+
+    def asked_pairs(self, dataset: Dataset, query: Query) -> Asked:
+        dataset, pairs, table, _ = super().asked_pairs(dataset, query)
+        assert table is not None
         column = self._relation_column(table, [None, None])
-        dataset, pairs = self._pairs_of(dataset, table, query, [column] if column else [])
         if column is None:
             query.run.notes.say(f"{table.name} has no relations, so each pair gets its likeliest.")
             dataset, _ = self._including(dataset, pl.Series(self._learnt_relations))
-            return dataset, replace(pairs, relation=np.full(len(pairs), _ANY_RELATION))
+            return Asked(dataset, replace(pairs, relation=np.full(len(pairs), _ANY_RELATION)))
         dataset, codes = self._including(dataset, relation_names(table, column))
-        return dataset, replace(pairs, relation=codes)
+        return Asked(dataset, replace(pairs, relation=codes))
 
     def _asked_sources(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
         """A head is asked about the relations that it has, unless others are given with it."""
@@ -256,7 +266,10 @@ class TripleTask(LinkTask):
         return None if column in ends else column
 
     def _including(self, dataset: Dataset, names: pl.Series) -> tuple[Dataset, Array]:
-        relations, codes = _relations(dataset, self).including(names)
+        before = _relations(dataset, self)
+        relations, codes = before.including(names)
+        if len(relations.names) == len(before.names):
+            return dataset, codes
         edges = replace(dataset.edges[self.relation], relations=relations)
         return dataset.with_edges(self.relation, edges), codes
 

@@ -71,6 +71,7 @@ def with_pairs_dated(dataset: Dataset, subject: Subject, clock: Clock) -> Datase
         dataset = mirrors.with_days_ended(dataset, subject.relation)
     dataset = mirrors.with_copies_dated(dataset, subject.relation, clock.copies)
     edges = replace(dataset.edges[subject.relation], times=timeline.example_times(dataset, subject))
+    dataset = replace(dataset, time_of_undated=timeline.present(dataset))
     return dataset.with_edges(subject.relation, edges)
 
 

@@ -49,6 +49,10 @@ class ColumnEncoder(ABC):
     def load(cls, state: State) -> Self:
         """Rebuild the encoder from its `state`."""
 
+    def example_row(self) -> dict[str, object]:
+        """Give each column a typical value, as JSON would hold it, for the service's examples."""
+        return dict.fromkeys(self.columns)
+
     def note_gaps(self, table: Table, notes: Notes) -> None:  # noqa: B027
         """Tell the user of any cells that it cannot encode as they are."""
 

@@ -62,6 +62,9 @@ class Category(ColumnEncoder):
                 "that no training row has."
             )
 
+    def example_row(self) -> dict[str, object]:
+        return {self.column: next(filter(None, self.values), None)}
+
     def state(self) -> CategoryRecord:
         return {"column": self.column, "values": self.values}
 

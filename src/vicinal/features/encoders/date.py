@@ -60,6 +60,9 @@ class Date(ColumnEncoder):
         if remark := describe_centuries(table, trained_column(table, self.column), self.written):
             notes.say(remark)
 
+    def example_row(self) -> dict[str, object]:
+        return {self.column: str(np.datetime64(round(self.centre), "D"))}
+
     def state(self) -> DateRecord:
         return {
             "column": self.column,

@@ -94,6 +94,9 @@ class Embedding(ColumnEncoder):
     def channel_names(self) -> list[str]:
         return [self.column] * (self.model.width if self.basis is None else self.basis.shape[1])
 
+    def example_row(self) -> dict[str, object]:
+        return {self.column: "Some text."}
+
     def state(self) -> EmbeddingRecord:
         return {
             "column": self.column,

@@ -120,6 +120,11 @@ class Numbers(ColumnEncoder):
                     "in training. 17% is read as 17, and not as 0.17."
                 )
 
+    def example_row(self) -> dict[str, object]:
+        return {
+            name: float(f"{mean:.3g}") for name, mean in zip(self.names, self.fill, strict=True)
+        }
+
     def state(self) -> NumbersRecord:
         return {
             "columns": self.names,

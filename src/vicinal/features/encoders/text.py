@@ -67,6 +67,9 @@ class Text(ColumnEncoder):
     def channel_names(self) -> list[str]:
         return [f"{self.column}: {word}" for word in self.words]
 
+    def example_row(self) -> dict[str, object]:
+        return {self.column: " ".join(self.words[:3])}
+
     def state(self) -> TextRecord:
         return {"column": self.column, "words": self.words, "idf": self.idf}
 

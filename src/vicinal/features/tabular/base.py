@@ -51,6 +51,11 @@ class TabularFeatures(ABC):
     def uses_labels(self) -> bool:
         return False
 
+    @property
+    def reach(self) -> int | None:
+        """This is as in `Estimator`."""
+        return None
+
     def parts(self, data: Any, examples: Examples, notes: Notes) -> Iterator[tuple[Array, Matrix]]:
         """Work like `compute`. During a fit, models with the same features share the rows."""
         kept = data.derive((self, "rows"), dict)

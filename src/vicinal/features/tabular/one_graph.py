@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from vicinal.features.matrices import dense, on_the_diagonal, side_by_side
 from vicinal.features.neighbours import Neighbours
 from vicinal.features.recent_neighbours import describe_roots
 from vicinal.features.tabular.base import TabularFeatures
-from vicinal.features.temporal_inputs import TemporalInputs
+from vicinal.features.temporal_inputs import TemporalInputs, reach_with_time
 from vicinal.notes import Notes
 from vicinal.store.checking import checked
 from vicinal.store.records import CompressionRecord, ExampleFeaturesRecord, State
@@ -50,6 +51,13 @@ class OneGraphFeatures(TabularFeatures):
     @abstractmethod
     def without_labels(self, data: EncodedTables, is_hidden: Array) -> EncodedTables:
         """Return what may be seen while these known labels are hidden."""
+
+    @property
+    def reach(self) -> int | None:
+        """Without times, PageRank and diffusion bring in the whole graph."""
+        if not self.settings.spec.uses_graph:
+            return 0
+        return reach_with_time(self.settings) if self.settings.has_time else None
 
     def fit(self, data: EncodedTables, train: Examples, is_compressed: bool, notes: Notes) -> None:
         self._mean_label = self.targets.mean_encoded(train.truth)
@@ -158,7 +166,8 @@ class OneGraphFeatures(TabularFeatures):
             yield np.arange(len(examples)), data
             return
         for rows, is_hidden in data.by_fold(examples):
-            yield rows, self.without_labels(data, is_hidden) if is_hidden.any() else data
+            without = partial(self.without_labels, data, is_hidden)
+            yield rows, data.for_fold(self, is_hidden, without) if is_hidden.any() else data
 
     def _label_sums(self, data: EncodedTables, train: Examples) -> Array:
         labels = self.centred_labels(train.truth)

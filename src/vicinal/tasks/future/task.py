@@ -10,9 +10,10 @@ import polars as pl
 from vicinal.arrays import Array
 from vicinal.data.database.database import Database
 from vicinal.data.database.goal import Goal
-from vicinal.data.database.names import require_table, without_table
+from vicinal.data.database.names import require_table
 from vicinal.data.database.schema import Schema
 from vicinal.data.examples import Examples
+from vicinal.data.profile import Profile
 from vicinal.data.table import Table
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
@@ -20,21 +21,18 @@ from vicinal.errors import InputError
 from vicinal.estimators import Ensemble
 from vicinal.estimators.boosting import seconds_per_round
 from vicinal.features.database.encoded import EncodedDatabase
-from vicinal.features.database.recent_outcomes import ComputedOutcomes, GivenOutcomes, PastOutcomes
 from vicinal.features.database.routes import own_streams
 from vicinal.features.database.tables import TableEncoder
 from vicinal.io.databases.reading import read_database
-from vicinal.notes import count
 from vicinal.options import ColumnRoles, Recipe, flag, option_names
-from vicinal.settings import Request
+from vicinal.settings import Request, Sources
 from vicinal.store.checking import checked
 from vicinal.store.database_records import FutureTaskRecord
 from vicinal.store.records import State
-from vicinal.tasks import keeping
-from vicinal.tasks.asked_nodes import table_of_ids
 from vicinal.tasks.base import Periods, Query, Question, Recipes, Task, embedding_columns
-from vicinal.tasks.future.asking import id_names, read_asked
-from vicinal.tasks.future.present import at_present, forecast_entities, horizon_of
+from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.future.held import HeldDatabase
+from vicinal.tasks.future.observing import profile_of_database
 from vicinal.tasks.future.problems import FutureProblems
 from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
@@ -148,45 +146,26 @@ class FutureTask(Task):
                 raise InputError(f"A model from `fit future` has no use for {flag(name)}.")
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
-        notes = query.run.notes
-        goal = self.goal
-        database, present = at_present(self._database(query), goal, notes)
-        ids = database.ids(goal.entity)
-        if query.ids is None:
-            seeds = forecast_entities(database, goal, present, notes)
-            times = None
+        if query.already_read is not None:
+            yield query.already_read.question(query)
         else:
-            names = id_names(self.schema, goal.entity)
-            asked = read_asked(
-                table_of_ids(query, ids.drop_nulls().cast(pl.String), names), database, goal, notes
-            )
-            seeds, ids, times = asked.seeds, asked.ids, asked.times
-            goal = replace(goal, time_format=asked.time_format)
-        examples = Examples(
-            seeds[None], time=np.full(len(seeds), present) if times is None else times
+            yield self.hold(query, ensemble).question(query._replace(sources=Sources(), at=None))
+
+    def hold(self, query: Query, ensemble: Ensemble) -> HeldDatabase:
+        return HeldDatabase(self, ensemble, self._database(query), query)
+
+    def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
+        if held is None:
+            raise InputError("A model from `fit future` needs --database.")
+        return Form({}, ("ids", "at"), {"One entity": {"ids": held.ids[self.goal.entity]}})
+
+    def profile(self, problem: Problem, ensemble: Ensemble) -> Profile:
+        end = max(
+            np.max(each.time)
+            for each in (problem.train, problem.validation)
+            if len(each) and each.time is not None
         )
-        assert examples.time is not None
-        latest = min(database.present, examples.time.max(initial=present))
-        if late := int((examples.time > database.present).sum()):
-            notes.warn(f"--for has {count(late, 'time')} after the present, predicted as of then.")
-        outcomes: PastOutcomes = GivenOutcomes.none()
-        if goal.outcome:
-            events = database.stream(goal.events)
-            outcomes = ComputedOutcomes(goal.outcome_in(database), events, goal.window)
-        data = EncodedDatabase(
-            database=database,
-            goal=goal,
-            values={n: each.read(database.tables[n], notes) for n, each in self.encoders.items()},
-            ids=ids,
-            outcomes=outcomes,
-            horizon=horizon_of(database, latest, notes),
-            has_whole_times=goal.time_format.are_whole(examples.time),
-        )
-        entities = database.tables[goal.entity]
-        kept = keeping.columns_at(entities, [without_table(n, entities) for n in query.keep], seeds)
-        if len(seeds) == 0:
-            raise InputError("There is no entity to predict.")
-        yield Question(data, examples, query.run, kept)
+        return profile_of_database(problem.data.database, float(end), self.encoders)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         self.check_query(query)
@@ -229,6 +208,4 @@ class FutureTask(Task):
             self.schema, dict(zip(wanted, tables.values(), strict=True))
         )
         database.warn_of_gaps(notes)
-        if query.at is None:
-            return database
-        return database.until(self.schema.time_format().parse(str(query.at), "--at"))
+        return database

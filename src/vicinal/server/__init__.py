@@ -1,0 +1,1 @@
+"""The HTTP service of `vicinal serve`. It needs the extra [serve]."""

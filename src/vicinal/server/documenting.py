@@ -1,0 +1,109 @@
+"""Describes one model's requests and answers as OpenAPI does."""
+
+from typing import Any
+
+from vicinal.server.bodies import MAX_TEXT_LENGTH
+from vicinal.server.service import Service
+from vicinal.tasks.forms import Form, Row, TableForm
+
+Schema = dict[str, Any]
+
+_ID: Schema = {"type": ["string", "integer"]}
+_DESCRIPTIONS = {
+    "ids": "Predict only for these. Each is an id, or an object that adds a time or a relation.",
+    "nodes": "Rows of nodes, which are added to the graph for this request alone.",
+    "edges": "Rows of edges, which are added to the graph for this request alone.",
+    "pairs": "Pairs of nodes to score. They are not added to the graph.",
+    "graphs": "A row for each molecule or graph to predict.",
+    "top": "Recommend this many new links for each source.",
+    "at": "The present, which is the database's last time by default.",
+}
+_OPTIONS: dict[str, Schema] = {
+    "ids": {"type": "array", "items": {"anyOf": [_ID, {"type": "object"}]}},
+    "top": {"type": "integer", "minimum": 1},
+    "at": {"type": ["string", "number"]},
+}
+_FAULTS: Schema = {
+    "type": "object",
+    "properties": {
+        "detail": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {"loc": {"type": "array"}, "msg": {"type": "string"}},
+            },
+        }
+    },
+}
+
+
+def request_body(form: Form) -> Schema:
+    properties = {name: _tables(forms) for name, forms in form.tables.items()}
+    properties |= {name: _OPTIONS[name] for name in form.options}
+    schema = {
+        "type": "object",
+        "properties": {n: {**s, "description": _DESCRIPTIONS[n]} for n, s in properties.items()},
+        "additionalProperties": False,
+        "examples": list(form.examples.values()),
+    }
+    examples = {name: {"value": example} for name, example in form.examples.items()}
+    return {
+        "required": True,
+        "content": {"application/json": {"schema": schema, "examples": examples}},
+    }
+
+
+def responses(service: Service) -> dict[int | str, Schema]:
+    limits = service.limits
+    columns = {
+        name: {"examples": [v]} for row in service.example_answer[:1] for name, v in row.items()
+    }
+    answer = {
+        "type": "object",
+        "required": ["predictions"],
+        "properties": {
+            "predictions": {"type": "array", "items": {"type": "object", "properties": columns}},
+            "warnings": {"type": "array", "items": {"type": "string"}},
+        },
+        "examples": [{"predictions": service.example_answer}],
+    }
+    too_large = (
+        f"The body has more than {limits.max_bytes:,} bytes, or the request or its answer has more "
+        f"than {limits.max_rows:,} rows."
+    )
+    return {
+        200: {"description": "The rows that `vicinal predict` would write.", **_json(answer)},
+        401: {"description": "The service has a token, and the request does not give it."},
+        413: {"description": too_large},
+        422: {
+            "description": "The request cannot be used. `loc` names the field.",
+            **_json(_FAULTS),
+        },
+        503: {"description": f"The worker has {limits.max_queue:,} requests in hand. Try again."},
+    }
+
+
+def _json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _tables(forms: dict[str, TableForm]) -> Schema:
+    lists = {name: {"type": "array", "items": _row(form)} for name, form in forms.items()}
+    if len(lists) == 1:
+        return next(iter(lists.values()))
+    return {"type": "object", "properties": lists, "additionalProperties": False}
+
+
+def _row(form: TableForm) -> Schema:
+    row: Row = form.example
+    return {
+        "type": "object",
+        "properties": {n: _ID if n in form.ids else _cell(value) for n, value in row.items()},
+        "required": [name for name in row if name not in form.optional],
+    }
+
+
+def _cell(example: object) -> Schema:
+    if isinstance(example, float):
+        return {"type": ["number", "null"], "examples": [example]}
+    return {"type": ["string", "null"], "maxLength": MAX_TEXT_LENGTH, "examples": [example]}

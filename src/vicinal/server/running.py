@@ -1,0 +1,101 @@
+"""Starts the service in one process or several, and stops it."""
+
+import gc
+import ipaddress
+import json
+import os
+import signal
+import socket
+import sys
+import tempfile
+from dataclasses import asdict
+from typing import Any
+
+import torch
+import uvicorn
+from fastapi import FastAPI
+
+from vicinal.errors import InputError
+from vicinal.notes import log
+from vicinal.server.app import make_app
+from vicinal.server.metrics import FOLDER_VARIABLE
+from vicinal.server.options import TOKEN_VARIABLE, Limits, ServiceOptions
+from vicinal.server.service import Service
+
+_OPTIONS_VARIABLE = "VICINAL_SERVICE_OPTIONS"
+_SECONDS_TO_FINISH = 60  # After SIGTERM, requests in hand have this long.
+_SECONDS_TO_ANSWER_PARENT = 300  # A worker that is loading a large graph may be slow to.
+
+
+def serve(options: ServiceOptions, host: str, port: int) -> None:
+    """Return once a signal has stopped the service. It listens only after it is warm."""
+    token = _token()
+    address, port = _free_address(host, port)
+    if token is None and not ipaddress.ip_address(address).is_loopback:
+        log.warning(
+            f"Anyone who can reach {host} can use this model and read its predictions. "
+            f"To require a token, set {TOKEN_VARIABLE}."
+        )
+    # uvicorn finishes its requests and then raises the signal again, which this makes a clean exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    service = Service(options)  # Even with workers, bad tables are thus refused once and clearly.
+    shown = f"[{host}]" if ":" in host else host
+    print(f"Serving {options.model} on http://{shown}:{port}", flush=True)
+    settings: dict[str, Any] = {
+        "host": address,
+        "port": port,
+        "access_log": False,
+        "log_level": "warning",
+        "timeout_graceful_shutdown": _SECONDS_TO_FINISH,
+    }
+    if options.workers == 1:
+        uvicorn.run(_settled(make_app(service, token)), **settings)
+        return
+    del service
+    gc.collect()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[FOLDER_VARIABLE] = folder
+        os.environ[_OPTIONS_VARIABLE] = json.dumps(asdict(options))
+        uvicorn.run(
+            f"{__name__}:worker_app",
+            factory=True,
+            workers=options.workers,
+            timeout_worker_healthcheck=_SECONDS_TO_ANSWER_PARENT,
+            **settings,
+        )
+
+
+def worker_app() -> FastAPI:
+    """Each worker loads its own copy, and takes its share of the cores."""
+    given = json.loads(os.environ[_OPTIONS_VARIABLE])
+    options = ServiceOptions(**given | {"limits": Limits(**given["limits"])})
+    torch.set_num_threads(max(torch.get_num_threads() // options.workers, 1))
+    log.disabled = True  # The parent has said all that loading says.
+    service = Service(options)
+    log.disabled = False
+    return _settled(make_app(service, _token()))
+
+
+def _settled(app: FastAPI) -> FastAPI:
+    """Collect the garbage of requests promptly, and never look at what was loaded again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
+    return app
+
+
+def _token() -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE)
+    if token is not None and not (token.strip() and token.isascii()):
+        raise InputError(f"{TOKEN_VARIABLE} is blank, or is not ASCII. Correct it, or unset it.")
+    return token and token.strip()
+
+
+def _free_address(host: str, port: int) -> tuple[str, int]:
+    """Try the address before the slow work of loading. Port 0 is any free one."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        with socket.create_server(address, family=family) as trial:
+            return trial.getsockname()[:2]
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
