@@ -68,8 +68,23 @@ class Adjacency:
     def device(self) -> torch.device:
         return self.sources.device
 
+    @property
+    def diagonal_length(self) -> int:
+        """The number of nodes that can have a self-loop."""
+        return min(self.shape)
+
     def edge_index(self) -> Tensor:
         return torch.stack([self.sources.long(), self.destinations.long()])
+
+    def traceable_ends(self) -> tuple[Tensor, Tensor]:
+        """Return the sources and the destinations without filling any cache."""
+        return self.sources, self.destinations
+
+    def with_ends(
+        self, sources: Tensor, destinations: Tensor, shape: tuple[int, int]
+    ) -> "Adjacency":
+        """Return other arcs, which can be traced if these can."""
+        return Adjacency(sources, destinations, shape)
 
     def to(self, device: torch.device | str) -> "Adjacency":
         if torch.device(device) == self.device:
@@ -114,6 +129,18 @@ class Adjacency:
             "incidence", lambda: Adjacency(self._arange(self.num_arcs), self.destinations, shape)
         )
 
+    @property
+    def incidence_without_loops(self) -> "Adjacency":
+        def build() -> Adjacency:
+            arcs = (self.sources != self.destinations).nonzero()[:, 0]
+            return Adjacency(arcs, self.destinations[arcs], (self.num_destinations, self.num_arcs))
+
+        return self.derive("incidence without loops", build)
+
+    def given_order(self, origin: Tensor) -> Tensor:
+        """Return the positions of these arcs in the order of their `Derived.origin`."""
+        return origin.argsort()
+
     def sorted(self) -> Derived:
         """The same arcs by destination, so that kernels read per-arc values in order."""
 
@@ -133,7 +160,7 @@ class Adjacency:
 
     def _with_loops(self, is_single: bool) -> Derived:
         kernels = backend_for(self.sources)
-        csr, origin = kernels.with_loops(self.by_destination, min(self.shape), is_single)
+        csr, origin = kernels.with_loops(self.by_destination, self.diagonal_length, is_single)
         return Derived(Compressed(csr, self.num_sources), origin)
 
     def _arange(self, count: int) -> Tensor:
@@ -163,6 +190,10 @@ class Compressed(Adjacency):
 
         return build_constant(build)
 
+    def traceable_ends(self) -> tuple[Tensor, Tensor]:
+        offsets = self._csr.offsets
+        return self.sources, run_numbers(offsets[1:] - offsets[:-1], self.num_arcs)
+
     def sorted(self) -> Derived:
         in_order = self.derive("in order", lambda: self._arange(self.num_arcs))
         return Derived(self, in_order)
@@ -172,9 +203,20 @@ def _group(rows: Tensor, neighbours: Tensor, num_rows: int) -> Csr:
     return backend_for(rows).grouped(rows, neighbours, num_rows)
 
 
-def _check_indices(end: str, index: Tensor, size: int) -> None:
+def run_numbers(lengths: Tensor, total: int) -> Tensor:
+    """Return `torch.repeat_interleave(lengths)`, in operations that export in linear memory."""
+    ends = lengths.long().cumsum(0)
+    ending_here = ends.new_zeros(total + 1).scatter_reduce(0, ends, torch.ones_like(ends), "sum")
+    return ending_here.cumsum(0)[:-1]
+
+
+def check_integers(index: Tensor) -> None:
     if index.is_floating_point() or index.is_complex() or index.dtype == torch.bool:
         raise InputError(f"Node indices must be integers, not {index.dtype}.")
+
+
+def _check_indices(end: str, index: Tensor, size: int) -> None:
+    check_integers(index)
     if size < 0:
         raise InputError(f"The number of nodes cannot be {size}.")
     if len(index) and not 0 <= int(index.min()) <= int(index.max()) < size:

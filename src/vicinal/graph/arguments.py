@@ -9,6 +9,7 @@ from vicinal.errors import InputError
 from vicinal.graph.adjacency import Adjacency
 from vicinal.graph.block import Block
 from vicinal.graph.caching import TensorCache
+from vicinal.graph.edge_list import EdgeList
 from vicinal.graph.graph import (
     Graph,
     graph_sizes,
@@ -17,6 +18,7 @@ from vicinal.graph.graph import (
     plain_tensor,
     split_edge_index,
 )
+from vicinal.graph.tracing import is_traced, untraceable
 
 # A tensor is a [2, edges] list of arcs, or a sparse matrix whose rows are destinations.
 GraphLike: TypeAlias = Graph | Block | Adjacency | Tensor
@@ -32,14 +34,18 @@ def resolve(
 ) -> tuple[Adjacency, Tensor | None]:
     """The arcs and their weights, checked against the row counts of the features.
 
-    A bare edge list is square unless `num_destinations` says otherwise.
+    A bare edge list is square unless `num_destinations` says otherwise. Under tracing, the arcs are
+    an `EdgeList`.
     """
+    is_tracing = is_traced()
     if isinstance(graph, Graph | Block):
         adjacency = only_adjacency(graph)
     elif isinstance(graph, Adjacency):
         adjacency = graph
     elif not isinstance(graph, Tensor):
         raise not_a_graph(graph, "The graph must be a vicinal.Graph or a tensor")
+    elif is_tracing:
+        adjacency = _traced_list(graph, num_sources, num_destinations)
     elif graph.layout == torch.strided:
         size = num_sources, num_sources if num_destinations is None else num_destinations
         adjacency = _adjacencies.get(plain_tensor(graph), size, lambda: _from_list(graph, *size))
@@ -48,6 +54,8 @@ def resolve(
         if edge_weight is not None:
             raise InputError("A sparse adjacency holds its own weights; omit edge_weight.")
         edge_weight = values
+    if is_tracing:
+        adjacency = EdgeList.of(adjacency)
 
     for rows, nodes in (num_sources, adjacency.shape[1]), (num_destinations, adjacency.shape[0]):
         if rows is not None and rows != nodes:
@@ -59,7 +67,9 @@ def resolve(
 
 def sizes_of(graph: GraphLike, adjacency: Adjacency) -> Tensor:
     """The number of nodes in each graph of the batch. Only a `Graph` can be more than one."""
-    return graph_sizes(graph) if isinstance(graph, Graph) else torch.tensor([adjacency.num_sources])
+    if isinstance(graph, Graph):
+        return graph_sizes(graph)
+    return torch.full((1,), adjacency.num_sources, dtype=torch.long)
 
 
 def from_sparse_tensor(matrix: Tensor) -> tuple[Adjacency, Tensor]:
@@ -82,7 +92,7 @@ def from_sparse_tensor(matrix: Tensor) -> tuple[Adjacency, Tensor]:
 
 
 def check_per_arc(name: str, values: Tensor, adjacency: Adjacency) -> None:
-    if values.ndim == 0 or len(values) != adjacency.num_arcs:
+    if values.ndim == 0 or values.shape[0] != adjacency.num_arcs:
         raise InputError(
             f"{name} has shape {list(values.shape)}, but the graph has {adjacency.num_arcs} edges."
         )
@@ -92,6 +102,15 @@ def check_per_arc(name: str, values: Tensor, adjacency: Adjacency) -> None:
 def check_device(name: str, tensor: Tensor, adjacency: Adjacency) -> None:
     if tensor.device != adjacency.device:
         raise InputError(f"{name} is on {tensor.device}, but the graph is on {adjacency.device}.")
+
+
+def _traced_list(edge_index: Tensor, sources: int | None, destinations: int | None) -> EdgeList:
+    if edge_index.layout != torch.strided:
+        raise untraceable("A sparse adjacency", "Give a [2, edges] tensor and edge_weight.")
+    if sources is None:
+        raise untraceable("Counting the nodes of an edge list", "Give a vicinal.Graph.")
+    shape = sources if destinations is None else destinations, sources
+    return EdgeList.from_tensor(plain_tensor(edge_index), shape)
 
 
 def _from_list(edge_index: Tensor, sources: int | None, destinations: int | None) -> Adjacency:

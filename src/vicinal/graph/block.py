@@ -11,6 +11,7 @@ from vicinal.errors import InputError
 from vicinal.graph.adjacency import Compressed
 from vicinal.graph.devices import placed
 from vicinal.graph.graph import ORDINARY, Relation
+from vicinal.graph.tracing import untraceable
 from vicinal.kernels import Csr
 
 T = TypeVar("T")
@@ -86,6 +87,9 @@ class SampledArcs(Compressed):
         if self.scale is None or weight is None:
             return self.scale if weight is None else weight
         return weight * self.scale.view(-1, *[1] * (weight.ndim - 1))
+
+    def traceable_ends(self) -> tuple[Tensor, Tensor]:
+        raise untraceable("A sampled block", "Give a [2, edges] tensor or a vicinal.Graph.")
 
     def degrees(self, is_weighted: bool) -> Degrees:
         return Degrees(*placed(self._census.of_sources(is_weighted), self.device).unbind(1))

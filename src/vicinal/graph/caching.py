@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.kernels import fingerprint
 
 T = TypeVar("T")
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 def build_constant(build: Callable[[], T]) -> T:
     """Call `build` so that its tensors suit any later use, even if first needed for inference."""
+    refuse_tracing("This operation")  # A cache would keep the tracer's tensors.
     with torch.inference_mode(False), torch.no_grad():
         return build()
 
@@ -31,6 +33,7 @@ class TensorCache:
         return tensor in self._entries
 
     def get(self, tensor: Tensor, key: Hashable, build: Callable[[], T]) -> T:
+        refuse_tracing("This operation")
         current = fingerprint(tensor)
         values: dict[Hashable, Any]
         seen, values = self._entries.get(tensor, (None, {}))

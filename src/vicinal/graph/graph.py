@@ -2,13 +2,15 @@
 
 import operator
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
-from vicinal.graph.adjacency import Adjacency
+from vicinal.graph.adjacency import Adjacency, run_numbers
+from vicinal.graph.edge_list import EdgeList
+from vicinal.graph.tracing import is_traced, refuse_tracing
 
 if TYPE_CHECKING:
     from vicinal.graph.block import Block
@@ -39,6 +41,12 @@ class Graph:
     ) -> None:
         self._node_sets = dict(node_sets)  # each set's node count in each graph of the batch
         self._relations = dict(relations)
+        # A tracer cannot read numbers out of tensors.
+        self._counts = {name: int(sizes.sum()) for name, sizes in node_sets.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Count the nodes again, since a pickle from version 0.1.0 has no counts."""
+        Graph.__init__(self, state["_node_sets"], state["_relations"])
 
     @classmethod
     def from_edge_index(
@@ -53,6 +61,7 @@ class Graph:
         `num_nodes` is a (sources, destinations) pair for a bipartite graph. `batch` gives each
         node's graph, in ascending order.
         """
+        _refuse_traced_building()
         sources, destinations = split_edge_index(edge_index)
         if isinstance(num_nodes, tuple | list):
             if batch is not None:
@@ -77,6 +86,7 @@ class Graph:
 
         Nodes are numbered within their type.
         """
+        _refuse_traced_building()
         relations = {}
         for (source, name, destination), edge_index in edges.items():
             for unknown in {source, destination} - num_nodes.keys():
@@ -89,6 +99,7 @@ class Graph:
     @classmethod
     def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
         """Ordinary graphs side by side, with their nodes and edges in the order given."""
+        _refuse_traced_building()
         graphs = list(graphs)
         if not graphs:
             raise InputError("A batch needs at least one graph.")
@@ -106,7 +117,7 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
-        return sum(int(sizes.sum()) for sizes in self._node_sets.values())
+        return sum(self._counts.values())
 
     @property
     def num_edges(self) -> int:
@@ -120,7 +131,8 @@ class Graph:
     @property
     def edge_index(self) -> Tensor:
         """A copy of the arcs, as [2, edges]."""
-        return only_adjacency(self).edge_index()
+        adjacency = only_adjacency(self)
+        return (EdgeList.of(adjacency) if is_traced() else adjacency).edge_index()
 
     def to(self, device: torch.device | str) -> "Graph":
         return Graph(self._node_sets, {key: a.to(device) for key, a in self._relations.items()})
@@ -128,6 +140,10 @@ class Graph:
     def __repr__(self) -> str:
         graphs = f", num_graphs={self.num_graphs}" if self.num_graphs > 1 else ""
         return f"Graph(num_nodes={self.num_nodes}, num_edges={self.num_edges}{graphs})"
+
+
+def _refuse_traced_building() -> None:
+    refuse_tracing("Building a Graph", "Build it beforehand, or give the [2, edges] tensor itself.")
 
 
 def ordinary_graph(adjacency: Adjacency, sizes: Tensor | None = None) -> Graph:
@@ -142,7 +158,7 @@ def typed_graph(counts: Mapping[str, int], relations: Mapping[Relation, Adjacenc
 def node_counts(graph: Graph) -> dict[str, int]:
     if not isinstance(graph, Graph):
         raise InputError("Typed layers need a graph from Graph.from_relations.")
-    return {name: int(sizes.sum()) for name, sizes in graph._node_sets.items()}
+    return dict(graph._counts)
 
 
 def relations_of(graph: Graph) -> dict[Relation, Adjacency]:
@@ -166,6 +182,9 @@ def graph_sizes(graph: Graph) -> Tensor:
 def membership(graph: Graph) -> Adjacency:
     """An arc from each node to its graph."""
     adjacency = only_adjacency(graph)
+    if is_traced():
+        index = run_numbers(graph_sizes(graph).to(adjacency.device), graph.num_nodes)
+        return EdgeList.of_segments(index, graph.num_graphs)
 
     def build() -> Adjacency:
         index = torch.repeat_interleave(graph_sizes(graph).to(adjacency.device))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Adjacency, GraphLike, resolve
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn import GCNConv
 from vicinal.nn.hooks import is_hooked
 from vicinal.nn.linear import reset_all
@@ -68,6 +69,7 @@ class GAE(nn.Module):
         return self.shared(x, graph, edge_weight, activation=activation)
 
     def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:
+        refuse_tracing("An autoencoder's loss")
         num_nodes = len(z)
         arcs, _ = resolve(graph, num_nodes, num_nodes)
 

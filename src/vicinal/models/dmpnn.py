@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.graph.arguments import check_per_arc
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.nn.residual import Residual, activated_sum
 from vicinal.ops.activation import Activation, check_rate
@@ -56,6 +57,7 @@ class DMPNN(nn.Module):
     @uncompiled
     def embed(self, x: Tensor, graph: GraphLike, *, edge_attr: Tensor | None = None) -> Tensor:
         """Return each node's h_v."""
+        refuse_tracing("DMPNN")
         arcs, _ = resolve(graph, len(x), len(x))
         e = x.new_empty(arcs.num_arcs, 0) if edge_attr is None else per_head(edge_attr).to(x)
         check_per_arc("edge_attr", e, arcs)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph, GraphLike, resolve
 from vicinal.graph.block import Block, block_sizes, on_arcs
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
 from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.nn.inputs import at_destinations
@@ -182,6 +183,7 @@ class GNN(nn.Module):
         """
         from vicinal.models.layerwise import Sweep, by_rows
 
+        refuse_tracing("GNN.infer", "Call the network itself.")
         if self.training:
             raise InputError("infer needs evaluation mode. Call .eval() first.")
         h = as_features(x)
@@ -228,7 +230,7 @@ class GNN(nn.Module):
 
     def _hidden(self, x: Features, hops: list[_Hop]) -> Features:
         x = self._input_layer(x)
-        outputs = list[Features]()
+        outputs: list[Features] = []
         for layer, hop in enumerate(hops[: self._num_hidden]):
             x = self._hidden_layer(layer, x, hop)
             if self._jumping_knowledge:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError
 from vicinal.graph import Graph, resolve
 from vicinal.graph.arguments import check_per_arc
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn.heads import NodeHead
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import RELU
@@ -69,6 +70,7 @@ class PatchySan(nn.Module):
         node_labels: Tensor | None = None,
     ) -> Tensor:
         """Return [graphs, out_channels]. `node_labels` are the initial colours for the ranking."""
+        refuse_tracing("PatchySan")
         x = to_dense(as_features(x))
         arcs, _ = resolve(graph, len(x))
         if edge_attr is not None:

@@ -39,7 +39,8 @@ class AttendedArcs:
         if edge_attr is None:
             return None, None
         if lin is None:
-            warnings.warn("The layer has no edge_dim, so it ignores edge_attr.", stacklevel=1)
+            if not torch.compiler.is_dynamo_compiling():  # The compiler cannot trace a warning.
+                warnings.warn("The layer has no edge_dim, so it ignores edge_attr.", stacklevel=1)
             return None, None
         e = self.features(edge_attr, fill)
         if not lin.is_lazy and lin.in_channels != e.shape[1]:
@@ -55,14 +56,9 @@ class AttendedArcs:
     def _loop_features(self, edge_attr: Tensor, fill: float | Tensor | str) -> Tensor:
         given = self.given
         if not isinstance(fill, str):
-            return torch.as_tensor(fill).to(edge_attr).expand(min(given.shape), edge_attr.shape[1])
-
-        def incoming() -> Adjacency:
-            arcs = (given.sources != given.destinations).nonzero()[:, 0]
-            shape = given.num_destinations, given.num_arcs
-            return Adjacency(arcs, given.destinations[arcs], shape)
-
-        return aggregate(edge_attr, given.derive("incoming arcs", incoming), fill)
+            shape = given.diagonal_length, edge_attr.shape[1]
+            return torch.as_tensor(fill).to(edge_attr).expand(shape)
+        return aggregate(edge_attr, given.incidence_without_loops, fill)
 
 
 def attended_arcs(adjacency: Adjacency, add_self_loops: bool) -> AttendedArcs:
@@ -79,7 +75,7 @@ def attended_arcs(adjacency: Adjacency, add_self_loops: bool) -> AttendedArcs:
 
 def listed(arcs: AttendedArcs, alpha: Tensor) -> tuple[Tensor, Tensor]:
     """The arcs as an edge list in the given order, with their attention."""
-    order = arcs.origin.argsort()
+    order = arcs.adjacency.given_order(arcs.origin)
     return arcs.adjacency.edge_index()[:, order], alpha[order]
 
 
@@ -89,4 +85,4 @@ def fold(attention: Tensor, weight: Tensor) -> Tensor:
 
 
 def merge_heads(h: Tensor, heads: int, concat: bool) -> Tensor:
-    return h if concat or heads == 1 else h.unflatten(1, (heads, -1)).mean(1)
+    return h if concat or heads == 1 else h.unflatten(1, (heads, h.shape[1] // heads)).mean(1)

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike
-from vicinal.graph.graph import batch_sizes
 from vicinal.nn.linear import Linear, optional_bias, reset_all
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
@@ -64,7 +63,7 @@ class ChebConv(nn.Module):
         x = as_features(x)
         graph = Weighted.of(edge_index, edge_weight, x.shape[0])
         if batch is not None:
-            graph = graph._replace(sizes=batch_sizes(batch, x.shape[0], graph.adjacency))
+            graph = graph.batched(batch)
         s = scaled_laplacian(graph, self.normalization, lambda_max, dtype_of(x))
 
         is_narrowing = isinstance(x, SparseMatrix) or x.shape[1] > self.out_channels

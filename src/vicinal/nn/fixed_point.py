@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.graph import GraphLike, resolve
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.kernels.precision import wide
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.ops.activation import IDENTITY, RELU, Activation
@@ -78,6 +79,7 @@ class FixedPointConv(nn.Module):
         start: Tensor | None = None,
     ) -> Solution:
         """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
+        refuse_tracing("A fixed point")
         if torch.is_autocast_enabled(device := self.leak.device.type):  # 16 bits cannot converge
             x = wide(x) if isinstance(x, Tensor) else x
             attr = wide(edge_attr)

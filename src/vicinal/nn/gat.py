@@ -110,7 +110,7 @@ class GATConv(nn.Module):
             edge = self._edge_scores(arcs, edge_attr, wx_j.dtype)
             alpha = additive_softmax(arcs.adjacency, *scores, edge, self.negative_slope)
             alpha = Activation(dropout=dropout)(alpha)
-            h = SparseMatrix(arcs.adjacency, alpha) @ Activation(dropout=value_dropout)(wx_j)
+            h = SparseMatrix(arcs.adjacency, alpha).times(Activation(dropout=value_dropout)(wx_j))
         h = merge_heads(h, self.heads, self.concat)
 
         if self.res is not None and x_i is not None:

@@ -97,7 +97,7 @@ class GATv2Conv(nn.Module):
         alpha = edge_softmax(scores, arcs.adjacency)
         if self.training:
             alpha = Activation(dropout=self.dropout)(alpha)
-        h = merge_heads(SparseMatrix(arcs.adjacency, alpha) @ left, self.heads, self.concat)
+        h = merge_heads(SparseMatrix(arcs.adjacency, alpha).times(left), self.heads, self.concat)
 
         if self.res is not None:
             h = self.res(x_i, plus=h)

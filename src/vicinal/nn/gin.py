@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from vicinal.graph import Adjacency, GraphLike
+from vicinal.graph.tracing import is_traced
 from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import reset_all
 from vicinal.nn.perceptron import apply_to_product, whole_block
@@ -49,7 +50,7 @@ class GINConv(Module):
     ) -> Tensor:
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
         is_one_matrix = not isinstance(x, tuple | list)
-        if is_one_matrix and not self.eps.requires_grad:
+        if is_one_matrix and not self.eps.requires_grad and not is_traced():
             return self._with_fixed_eps(x_j, adjacency, weight, activation)
         own = None if x_i is None else (1 + self.eps) * to_dense(x_i)
         a = sum_matrix(adjacency, weight, dtype_of(x_j))

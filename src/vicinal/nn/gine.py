@@ -5,6 +5,7 @@ from torch.nn import Module
 
 from vicinal.errors import InputError
 from vicinal.graph import GraphLike
+from vicinal.graph.tracing import is_traced
 from vicinal.nn.gin import GINConv
 from vicinal.nn.inputs import NodeFeatures, layer_inputs
 from vicinal.nn.linear import Linear
@@ -49,12 +50,13 @@ class GINEConv(GINConv):
                 raise InputError(f"nn takes {self.lin.out_channels} channels, not {x_j.shape[1]}.")
             if self.lin.is_plain:  # the kernel applies W, and b moves to the nodes
                 x_j = IDENTITY(x_j, self.lin.bias)
-                w = self.lin.weight_for(edge_attr[:1].numel())
+                w = self.lin.weight_for(per_head(edge_attr).shape[1])
             else:
                 edge_attr = self.lin(per_head(edge_attr).to(x_j.dtype))
         h = rectified_sum(adjacency, x_j, edge_attr, w, adjacency.estimating(weight))
         if x_i is not None:
-            h = h.addcmul_(1 + self.eps, to_dense(x_i))
+            own = 1 + self.eps, to_dense(x_i)
+            h = h.addcmul(*own).to(h.dtype) if is_traced() else h.addcmul_(*own)
         return apply_to_product(self.nn, None, h, activation)
 
 

@@ -75,7 +75,7 @@ class EdgeHead(nn.Module):
     ) -> Tensor:
         """[pairs, out_channels]. The pairs need not be edges of the graph that gave `h`."""
         sources, destinations = (h, h) if isinstance(h, Tensor) else h
-        arcs, _ = resolve(pairs, len(sources), len(destinations))
+        arcs, _ = resolve(pairs, sources.shape[0], destinations.shape[0])
         u = gather(sources, arcs, "source")
         v = gather(destinations, arcs, "destination")
         edge_attr = u[:, :0] if edge_attr is None else per_head(edge_attr).to(u)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.nn.residual import activated_sum
 from vicinal.ops.activation import IDENTITY, Activation
@@ -63,6 +64,7 @@ class Linear(nn.Module):
     def weight_for(self, in_channels: int) -> Tensor:
         """W, sized for this many channels if it has no size yet."""
         if self.is_lazy:
+            refuse_tracing("A layer with in_channels=-1", "Call it once first, to set its width.")
             self._materialise(in_channels)
         return self.weight
 

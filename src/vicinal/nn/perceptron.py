@@ -22,7 +22,7 @@ def apply_to_product(
     if h is not None and (out := whole_block(network, h, activation)) is not None:
         return out
     if matrix is not None and not (steps and is_plain(steps[0], nn.Linear)):
-        h = matrix @ to_dense(x)
+        h = matrix.times(to_dense(x))
     while steps:
         step = steps.pop(0)
         if not is_plain(step, nn.Linear) or (h is not None and h.ndim != 2):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError
-from vicinal.graph import Adjacency, Graph
+from vicinal.graph import Adjacency, Graph, resolve
 from vicinal.graph.block import Block, SampledArcs, block_arcs, block_sizes
 from vicinal.graph.graph import Relation, node_counts, relations_of
 from vicinal.nn.gin import GINConv
@@ -54,7 +54,7 @@ class RelationalConv(nn.Module):
         by_type = x if isinstance(x, Mapping) else _unstacked(to_dense(x), counts)
         if missing := counts.keys() - by_type.keys():
             raise InputError(f"There are no features for the node type {missing.pop()!r}.")
-        given = {"edge_weight": edge_weight or {}, "edge_attr": edge_attr or {}}
+        given = {"edge_weight": _by_relation(edge_weight), "edge_attr": _by_relation(edge_attr)}
         sums: dict[str, Tensor] = {}
         for relation, conv in zip(self._relations, self.convs, strict=True):
             values = {name: each[relation] for name, each in given.items() if relation in each}
@@ -68,6 +68,12 @@ class RelationalConv(nn.Module):
         return activation(torch.cat(list(out.values())))
 
 
+def _by_relation(values: Mapping[Triple, Tensor] | None) -> dict[Relation, Tensor]:
+    """Key the values by `Relation`, which the compiler would not match with a plain tuple."""
+    items = (values or {}).items()
+    return {Relation(*key): each for key, each in items if isinstance(key, tuple) and len(key) == 3}
+
+
 def _topology(
     graph: Graph | Block,
 ) -> tuple[dict[str, int], dict[str, int], Mapping[Relation, Adjacency]]:
@@ -79,7 +85,7 @@ def _topology(
 
 
 def _unstacked(x: Tensor, counts: dict[str, int]) -> dict[str, Tensor]:
-    if len(x) != (nodes := sum(counts.values())):
+    if x.shape[0] != (nodes := sum(counts.values())):
         raise InputError(f"The features have {len(x)} rows, but the graph has {nodes} nodes.")
     return dict(zip(counts, x.split(list(counts.values())), strict=True))
 
@@ -91,6 +97,7 @@ def _apply(
     arcs: Adjacency,
     values: dict[str, Tensor],
 ) -> Tensor:
+    arcs, _ = resolve(arcs)
     sources = x[relation.source]
     destinations = x[relation.destination]
     if relation.source == relation.destination:
@@ -105,7 +112,8 @@ def _apply(
         return conv(torch.cat([destinations, sources]), arcs.nested(), **values)
     values = {name: torch.cat([each, each]) for name, each in values.items()}
     both = torch.cat([sources, destinations])
-    return conv(both, arcs.derive("as one graph", lambda: _as_one(arcs)), **values)[len(sources) :]
+    as_one = arcs.derive("as one graph", lambda: _as_one(arcs))
+    return conv(both, as_one, **values)[sources.shape[0] :]
 
 
 def _takes_pairs(conv: nn.Module) -> bool:
@@ -120,4 +128,4 @@ def _as_one(arcs: Adjacency) -> Adjacency:
     a = arcs.sources.long()
     b = arcs.destinations.long() + arcs.num_sources
     nodes = sum(arcs.shape)
-    return Adjacency(torch.cat([a, b]), torch.cat([b, a]), (nodes, nodes))
+    return arcs.with_ends(torch.cat([a, b]), torch.cat([b, a]), (nodes, nodes))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from vicinal.graph.tracing import is_traced
 from vicinal.nn.hooks import is_hooked
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.features import Features, to_dense
@@ -24,7 +25,8 @@ class Residual(Activation):
     norm: nn.Module | None = None
 
     def __call__(self, x: Tensor, bias: Tensor | None = None, *, inplace: bool = False) -> Tensor:
-        return self.of_sum([], bias, x if inplace and not x._is_view() else x.clone())
+        is_usable = is_traced() or (inplace and not x._is_view())  # A trace overwrites nothing.
+        return self.of_sum([], bias, x if is_usable else x.clone())
 
     def of_sum(self, terms: Sequence[Term], bias: Tensor | None, plus: Tensor | None) -> Tensor:
         """Apply this to Σ terms + bias + plus. A linear skip joins the terms."""
@@ -39,7 +41,7 @@ class Residual(Activation):
         assert h is not None
         if not isinstance(self.skip, Term | None) and self.skip.shape[1] == h.shape[1]:
             skip = to_dense(self.skip)
-            h = h.add_(skip) if h.dtype == skip.dtype else h + skip
+            h = h.add_(skip) if h.dtype == skip.dtype and not is_traced() else h + skip
         if self.norm is None:
             return activation(h, bias, inplace=True)
         out = None if is_hooked(self.norm) else fused_norm(self.norm, h, bias, activation)

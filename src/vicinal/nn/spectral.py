@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from vicinal.errors import InputError
 from vicinal.graph import GraphLike
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn.linear import glorot_, optional_bias
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.autograd import uncompiled
@@ -63,6 +64,7 @@ class SpectralConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        refuse_tracing("SpectralConv")
         x = to_dense(as_features(x))
         require_same_graph(self.basis, edge_index, edge_weight, len(x))
         if x.shape[1] != self.in_channels:

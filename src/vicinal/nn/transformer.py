@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import GraphLike
 from vicinal.graph.arguments import sizes_of
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.nn.attention import AttendedArcs, attended_arcs, listed, merge_heads
 from vicinal.nn.inputs import NodeFeatures, Widths, layer_inputs, paired
 from vicinal.nn.linear import Linear, reset_all
@@ -89,6 +90,7 @@ class TransformerConv(nn.Module):
         v = self.lin_value(x_j)
         dropout = self.dropout if self.training else 0.0
         if self.scope == "graph":
+            refuse_tracing("Attention over a whole graph")
             require_square(adjacency, "Attention over a whole graph")
             if return_attention_weights or edge_attr is not None:
                 raise InputError("Attention over a whole graph has no values on edges.")

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
+from vicinal.graph.tracing import is_traced
 from vicinal.kernels import backend_for
 from vicinal.kernels.memory import empty_like
 from vicinal.kernels.precision import wide_as, wide_dtype
+from vicinal.ops import traceable
 from vicinal.ops.autograd import backward_backend, uncompiled
 
 # A matrix this small stays in the cache, where calling our kernel costs more than it saves.
@@ -36,10 +38,12 @@ class Activation:
             return x
         if x.ndim != 2 or not x.is_floating_point():
             raise InputError(f"Expected a floating-point matrix, not {x.dtype} {list(x.shape)}.")
-        inplace = inplace and x.is_contiguous() and not x._is_view()
         fitting = wide_dtype(x.dtype), x.device, x.shape[1:]
         if bias is not None and (bias.dtype, bias.device, bias.shape) != fitting:
             bias = wide_as(bias, x).expand(x.shape[1])
+        if is_traced():
+            return traceable.activate(x, bias, self.relu, self.dropout)
+        inplace = inplace and x.is_contiguous() and not x._is_view()
         if self.dropout == 0 and x.numel() <= _SMALL_CELLS:
             if bias is not None:
                 x = (x if inplace else x.clone()).add_(bias)

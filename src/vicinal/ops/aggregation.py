@@ -6,7 +6,9 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph, GraphLike, resolve
 from vicinal.graph.caching import TensorCache
+from vicinal.graph.edge_list import EdgeList
 from vicinal.graph.graph import membership, not_a_graph
+from vicinal.graph.tracing import is_traced, untraceable
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.operators import LINEAR_REDUCTIONS, weight_matrix
 
@@ -25,18 +27,18 @@ def aggregate(
     [edges, heads]. The mean divides by the number of arcs. Tied extremes share their gradient.
     """
     reduce = reduction_name(reduce)
-    adjacency, weight = resolve(graph, len(x), None, edge_weight)
+    adjacency, weight = resolve(graph, x.shape[0], None, edge_weight)
     if weight is not None and weight.ndim == 2 and weight.shape[1] not in (1, *x.shape[1:2]):
         raise InputError(f"edge_weight has {weight.shape[1]} heads, but x is {list(x.shape)}.")
-    flat = x.reshape(len(x), x.shape[1:].numel())
+    flat = x.reshape(x.shape[0], x.shape[1:].numel())
     matrix = LINEAR_REDUCTIONS.get(reduce, weight_matrix)(adjacency, weight, x.dtype)
     if reduce == "max":
         out = matrix.max(flat)
     elif reduce == "min":
         out = -matrix.max(-flat)
     else:
-        out = matrix @ flat
-    return out if x.ndim == 2 else out.view(len(out), *x.shape[1:])
+        out = matrix.times(flat)
+    return out if x.ndim == 2 else out.view(out.shape[0], *x.shape[1:])
 
 
 @uncompiled
@@ -58,6 +60,10 @@ def segmentation(segments: Graph | Tensor, count: int | None) -> Adjacency:
         raise not_a_graph(segments, "The segments must be a vicinal.Graph or a tensor")
     if segments.ndim != 1:
         raise InputError(f"Segment numbers must be a vector, not {list(segments.shape)}.")
+    if is_traced():
+        if count is None:
+            raise untraceable("Counting segments", "Give segment_reduce num_segments, or a Graph.")
+        return EdgeList.of_segments(segments, count)
 
     def build() -> Adjacency:
         found = int(segments.max()) + 1 if len(segments) else 0

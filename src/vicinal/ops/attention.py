@@ -14,7 +14,7 @@ from vicinal.ops.autograd import backward_backend, is_worth_fusing
 
 def can_attend(adjacency: Adjacency, x: Tensor, attention: Tensor) -> bool:
     return (
-        is_worth_fusing(len(x), x)
+        is_worth_fusing(x.shape[0], x)
         and (attention.dtype, attention.is_cpu) == (wide_dtype(x.dtype), True)
         and x.shape[1] == attention[0].numel() > 0
         and adjacency.sources.is_cpu

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
+from vicinal.graph.tracing import is_traced
 from vicinal.kernels import backend_for, reference
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,6 +21,8 @@ _LEAST_FUSED_ROWS = 256
 
 def is_worth_fusing(rows: int, like: Tensor) -> bool:
     """Whether to use the kernels that do several steps at once, which only the CPU has."""
+    if is_traced():
+        return False
     return rows >= _LEAST_FUSED_ROWS and like.is_cpu and backend_for(like) is not reference
 
 
@@ -35,12 +38,12 @@ def refuse_second_derivatives(of: str, remedy: str) -> None:
 
 
 def uncompiled(function: Function) -> Function:
-    """`torch.compile` calls this as it is, since it cannot trace the kernels or the caches."""
+    """Plain `torch.compile` calls this as it is, so that it keeps the kernels and the caches."""
     # The public `torch.compiler.disable` would import the compiler now, which takes a second.
     disabled = torch._disable_dynamo(function)  # type: ignore[attr-defined]
 
     def call(*arguments: Any, **keywords: Any) -> Any:
-        chosen = disabled if "torch._dynamo" in sys.modules else function
+        chosen = disabled if "torch._dynamo" in sys.modules and not is_traced() else function
         return chosen(*arguments, **keywords)
 
     call.__code__ = call.__code__.replace()  # the compiler counts its attempts by code object

@@ -12,7 +12,7 @@ def chebyshev_terms(s: SparseMatrix, x: Tensor, count: int) -> Iterator[Tensor]:
     before = x
     for k in range(count):
         if k:
-            before, x = x, s @ x if k == 1 else s.doubled.times(x, plus=-before)
+            before, x = x, s.times(x) if k == 1 else s.doubled.times(x, plus=-before)
         yield x
 
 

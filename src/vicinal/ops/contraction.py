@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import ConvergenceError, InputError, check_choice
+from vicinal.graph.tracing import refuse_tracing
 from vicinal.ops.autograd import refuse_second_derivatives, uncompiled
 
 Map = Callable[[Tensor], Tensor]
@@ -56,6 +57,7 @@ def fixed_point(
     gradient: "implicit" solves u = g + Jᵀu in the same way, in memory that does not grow with the
         steps. "unrolled" differentiates through every step.
     """
+    refuse_tracing("A fixed point")
     check_solver(modulus, tolerance, steps, gradient)
     check_choice("norm", norm, _NORMS)
     size, dual_size = _NORMS[norm]

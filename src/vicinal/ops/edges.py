@@ -8,8 +8,12 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.graph.arguments import check_device, check_per_arc
+from vicinal.graph.edge_list import EdgeList
+from vicinal.graph.graph import plain_tensor
+from vicinal.graph.tracing import is_traced
 from vicinal.kernels import Csr, backend_for
 from vicinal.kernels.precision import wide
+from vicinal.ops import traceable
 from vicinal.ops.autograd import backward_backend, uncompiled
 from vicinal.ops.operators import per_head
 
@@ -23,20 +27,29 @@ def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
     if source.ndim not in (2, 3) or source.shape[1:] != destination.shape[1:]:
         shapes = f"{list(source.shape)} and {list(destination.shape)}"
         raise InputError(f"Cannot take dot products of features of shapes {shapes}.")
-    adjacency, _ = resolve(graph, len(source), len(destination))
+    adjacency, _ = resolve(graph, source.shape[0], destination.shape[0])
     check_floats(adjacency, source, destination)
     heads = source.shape[1] if source.ndim == 3 else 1
-    out = _EdgeDot.apply(adjacency, source.flatten(1), destination.flatten(1).to(source), heads)
+    ends = source.flatten(1), destination.flatten(1).to(source)
+    if isinstance(adjacency, EdgeList):
+        out = traceable.edge_dot(adjacency, *ends, heads)
+    else:
+        out = _EdgeDot.apply(adjacency, *ends, heads)
     return (out if source.ndim == 3 else out[:, 0]).to(source.dtype)
 
 
 @uncompiled
 def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
     """The softmax of [edges] or [edges, heads] scores over each node's incoming arcs."""
+    if isinstance(graph, Tensor) and graph.layout == torch.strided and is_traced():
+        graph = EdgeList.grouping(plain_tensor(graph))
     adjacency, _ = resolve(graph)
     check_per_arc("scores", scores, adjacency)
     check_floats(adjacency, scores)
-    alpha = _Softmax.apply(adjacency.by_destination, wide(per_head(scores)))
+    if isinstance(adjacency, EdgeList):
+        alpha = traceable.softmax(adjacency, wide(per_head(scores)))
+    else:
+        alpha = _Softmax.apply(adjacency.by_destination, wide(per_head(scores)))
     return alpha.view(scores.shape).to(scores.dtype)
 
 
@@ -47,7 +60,10 @@ def additive_softmax(
     check_floats(adjacency, source, destination)
     source = wide(source)
     edge = None if edge is None else edge.to(source)
-    return _AdditiveSoftmax.apply(adjacency, source, destination.to(source), edge, float(slope))
+    terms = source, destination.to(source), edge, float(slope)
+    if isinstance(adjacency, EdgeList):
+        return traceable.additive_softmax(adjacency, *terms)
+    return _AdditiveSoftmax.apply(adjacency, *terms)
 
 
 def check_floats(adjacency: Adjacency, *tensors: Tensor) -> None:

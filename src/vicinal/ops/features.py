@@ -11,6 +11,7 @@ from vicinal.errors import InputError
 from vicinal.graph.adjacency import Compressed
 from vicinal.graph.arguments import from_sparse_tensor
 from vicinal.graph.caching import TensorCache
+from vicinal.graph.tracing import is_traced, refuse_tracing
 from vicinal.kernels import Csr, backend_for
 from vicinal.ops.activation import Activation
 from vicinal.ops.sparse import SparseMatrix
@@ -38,6 +39,7 @@ def as_features(x: Features) -> Features:
             f"not {x.dtype} of shape {list(x.shape)}."
         )
     if x.layout != torch.strided:
+        refuse_tracing("Sparse features", "Give a dense tensor.")
         if x.requires_grad:
             return SparseMatrix(*from_sparse_tensor(x))
         return _sparse_forms.get(x, None, lambda: SparseMatrix(*from_sparse_tensor(x), reused=True))
@@ -113,7 +115,7 @@ def moved(x: Features, device: torch.device | str) -> Features:
 
 
 def _looks_sparse(x: Tensor) -> bool:
-    if x.shape[1] < MIN_SPARSE_WIDTH or x.numel() < _MIN_SPARSE_CELLS:
+    if x.shape[1] < MIN_SPARSE_WIDTH or is_traced() or x.numel() < _MIN_SPARSE_CELLS:
         return False
     if x.requires_grad or not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
         return False

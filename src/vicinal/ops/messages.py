@@ -8,8 +8,10 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_per_arc
+from vicinal.graph.edge_list import EdgeList
 from vicinal.kernels import backend_for
 from vicinal.kernels.precision import wide_as
+from vicinal.ops import traceable
 from vicinal.ops.autograd import backward_backend
 from vicinal.ops.edges import check_floats
 from vicinal.ops.operators import per_head
@@ -25,7 +27,10 @@ def rectified_sum(
     check_floats(adjacency, x)
     if weight is not None and (weight := wide_as(per_head(weight), x)).shape[1] != 1:
         raise InputError(f"Expected one weight for each edge, not {weight.shape[1]}.")
-    return _RectifiedSum.apply(adjacency, weight, x, *_edge_term(adjacency, edge, lift, x))
+    term = _edge_term(adjacency, edge, lift, x)
+    if isinstance(adjacency, EdgeList):
+        return traceable.rectified_sum(adjacency, weight, x, *term)
+    return _RectifiedSum.apply(adjacency, weight, x, *term)
 
 
 def rectified_dot(
@@ -41,9 +46,12 @@ def rectified_dot(
     check_floats(adjacency, source, destination)
     if not source.shape[1] == destination.shape[1] == attention.numel():
         raise InputError(f"Both ends of an arc need {attention.numel()} channels.")
-    term = (None, None) if edge is None else _edge_term(adjacency, edge, lift, source)
-    ends = source, destination.to(source)
-    return _RectifiedDot.apply(adjacency, *ends, *term, wide_as(attention, source), float(slope))
+    edge, lift = (None, None) if edge is None else _edge_term(adjacency, edge, lift, source)
+    attention = wide_as(attention, source)
+    arguments = source, destination.to(source), edge, lift, attention, float(slope)
+    if isinstance(adjacency, EdgeList):
+        return traceable.rectified_dot(adjacency, *arguments)
+    return _RectifiedDot.apply(adjacency, *arguments)
 
 
 def _edge_term(

@@ -8,6 +8,7 @@ from torch import Tensor
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
 from vicinal.graph.block import SampledArcs
+from vicinal.graph.edge_list import EdgeList
 from vicinal.kernels.precision import wide_dtype
 from vicinal.ops.sparse import SparseMatrix
 
@@ -121,6 +122,8 @@ def _looped_block(
 def check_non_negative(adjacency: Adjacency, weight: Tensor) -> None:
     if weight.ndim != 1:
         raise InputError(f"edge_weight must be a vector, not {list(weight.shape)}.")
+    if isinstance(adjacency, EdgeList):  # A tracer cannot branch on values.
+        return
     if len(weight) and not (weight.min() >= 0 and weight.max() < torch.inf):
         arc = int((~((weight >= 0) & weight.isfinite())).nonzero()[0])
         raise InputError(
@@ -132,7 +135,9 @@ def check_non_negative(adjacency: Adjacency, weight: Tensor) -> None:
 def weighted_in_degree(adjacency: Adjacency, values: Tensor) -> Tensor:
     """Each row's sum, which must be a number that can be normalised by."""
     ones = values.new_ones(adjacency.num_sources, values.shape[1])
-    degree = SparseMatrix(adjacency, values) @ ones
+    degree = SparseMatrix(adjacency, values).times(ones)
+    if isinstance(adjacency, EdgeList):  # A tracer cannot branch on values.
+        return degree
     unusable = ~((degree >= 0) & degree.isfinite()).all(1)
     if bool(unusable.any()):
         suspects = unusable[adjacency.destinations]

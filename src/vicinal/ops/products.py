@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
+from vicinal.graph.edge_list import EdgeList
+from vicinal.graph.tracing import is_traced
 from vicinal.ops import fused
 from vicinal.ops.activation import IDENTITY, Activation
 from vicinal.ops.features import Features, first_rows
@@ -73,6 +75,8 @@ def _is_training_on_constant(x: Features, weight: Tensor, matrix: SparseMatrix) 
 def _maps_first(x: Features, weight: Tensor, matrix: SparseMatrix) -> bool:
     """Whether A (X Wᵀ) costs less than (A X) Wᵀ."""
     width_out, width_in = weight.shape
+    if isinstance(matrix.adjacency, EdgeList):  # A trace must not depend on the numbers of nodes.
+        return width_in > width_out
     # An input that needs no gradient saves the backward aggregation, and may not have changed.
     is_narrowing = width_in > width_out * (2 if _is_training_on_constant(x, weight, matrix) else 1)
     has_few_rows = _FEW_ROWS * matrix.shape[0] < matrix.shape[1]  # so W has far fewer to map
@@ -103,7 +107,7 @@ def _applied(
             h = matrix.times(_product(x, weight, None), h)
         else:
             assert isinstance(x, Tensor)
-            h = _product(matrix @ x, weight, h)
+            h = _product(matrix.times(x), weight, h)
     assert h is not None
     return activation(h, bias, inplace=True)
 
@@ -119,4 +123,6 @@ def _product(x: Features, weight: Tensor, plus: Tensor | None) -> Tensor:
         return fused.affine(maps, None, IDENTITY, plus)
     if isinstance(x, SparseMatrix):
         return x.times(weight.T, plus)
-    return torch.nn.functional.linear(x, weight) if plus is None else plus.addmm_(x, weight.T)
+    if plus is None:
+        return torch.nn.functional.linear(x, weight)
+    return plus.addmm(x, weight.T) if is_traced() else plus.addmm_(x, weight.T)

@@ -11,8 +11,10 @@ from vicinal.graph import Adjacency
 from vicinal.graph.arguments import check_device
 from vicinal.graph.caching import TensorCache, build_constant
 from vicinal.graph.devices import placed
+from vicinal.graph.edge_list import EdgeList
 from vicinal.kernels import Csr, backend_for
 from vicinal.kernels.precision import wide, wide_dtype
+from vicinal.ops import traceable
 from vicinal.ops.autograd import backward_backend
 
 
@@ -22,6 +24,8 @@ class SparseMatrix:
     A `reused` matrix owns its values, which never change, and pays once to lay them out in the
     order that each kernel reads.
     """
+
+    _doubled: "SparseMatrix | None" = None
 
     def __init__(
         self, adjacency: Adjacency, values: Tensor | None, *, reused: bool = False
@@ -35,10 +39,11 @@ class SparseMatrix:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy builds its own caches."""
-        cached = "products", "doubled", "rows", "columns"
+        cached = "products", "_doubled", "rows", "columns"
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     def __matmul__(self, x: Tensor) -> Tensor:
+        """Layers call `times` instead, since the compiler cannot trace this operator."""
         return self.times(x)
 
     def times(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
@@ -50,17 +55,21 @@ class SparseMatrix:
             (self.shape[0], x.shape[1]),
         ):
             plus = plus.to(x).expand(self.shape[0], x.shape[1])
+        if isinstance(self.adjacency, EdgeList):
+            return traceable.weighted_sum(self.adjacency, self.values, x, plus)
         return _Product.apply(self, self.values, x, plus)
 
     def max(self, x: Tensor) -> Tensor:
         """As the product, with each row's largest term in place of the sum."""
         x = self.operand(x)
+        if isinstance(self.adjacency, EdgeList):
+            return traceable.weighted_max(self.adjacency, self.values, x)
         return _Maximum.apply(self.adjacency, self.values, wide(x)).to(x.dtype)
 
     def operand(self, x: Tensor) -> Tensor:
         """`x`, once it is known to be safe for the kernels."""
         heads = 1 if self.values is None else self.values.shape[1]
-        if x.ndim != 2 or len(x) != self.shape[1] or heads == 0 or x.shape[1] % heads:
+        if x.ndim != 2 or x.shape[0] != self.shape[1] or heads == 0 or x.shape[1] % heads:
             raise InputError(
                 f"Cannot multiply a sparse {list(self.shape)} matrix of {heads} head(s) "
                 f"by features of shape {list(x.shape)}."
@@ -76,12 +85,14 @@ class SparseMatrix:
         """Products with dense matrices that stay the same from step to step."""
         return TensorCache()
 
-    @cached_property
+    @property
     def doubled(self) -> "SparseMatrix":
-        values = self.values
-        assert values is not None
-        twice = build_constant(lambda: 2 * values) if self.reused else 2 * values
-        return SparseMatrix(self.adjacency, twice, reused=self.reused)
+        if self._doubled is None:  # The compiler cannot trace `cached_property`.
+            values = self.values
+            assert values is not None
+            twice = build_constant(lambda: 2 * values) if self.reused else 2 * values
+            self._doubled = SparseMatrix(self.adjacency, twice, reused=self.reused)
+        return self._doubled
 
     @cached_property
     def rows(self) -> tuple[Csr, Tensor | None]:

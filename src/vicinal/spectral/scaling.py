@@ -5,6 +5,8 @@ from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency
+from vicinal.graph.tracing import is_traced, refuse_tracing
+from vicinal.kernels.precision import wide_dtype
 from vicinal.ops.aggregation import segment_reduce
 from vicinal.ops.operators import gather, inverse_power, operator, with_loops
 from vicinal.ops.sparse import SparseMatrix
@@ -17,7 +19,9 @@ def scaled_laplacian(
     graph: Weighted, normalization: str | None, lambda_max: LambdaMax, dtype: torch.dtype
 ) -> SparseMatrix:
     """Return 2L / λ − I, as `ChebConv` describes it."""
-    count = len(graph.sizes)
+    count = graph.sizes.shape[0]
+    if isinstance(lambda_max, str):
+        refuse_tracing('lambda_max="exact"', "Give a number, or leave the default.")
     given = None if lambda_max is None or lambda_max == "exact" else _checked(lambda_max, count)
 
     def recipe(arcs: Adjacency, weights: Tensor) -> tuple[Adjacency, Tensor]:
@@ -33,7 +37,8 @@ def scaled_laplacian(
         is_loop = (looped.sources == looped.destinations)[:, None]
         return looped, gather(scale, looped, "source") * values - is_loop.to(values)
 
-    if isinstance(lambda_max, Tensor):  # It may be learnt or changed, so nothing is cached.
+    if isinstance(lambda_max, Tensor) or is_traced():  # A tensor may be learnt or changed.
+        dtype = wide_dtype(dtype)
         ones = torch.ones(graph.adjacency.num_arcs, dtype=dtype, device=graph.adjacency.device)
         weights = ones if graph.weight is None else graph.weight.to(dtype)
         return SparseMatrix(*recipe(graph.adjacency, weights[:, None]))
@@ -42,7 +47,11 @@ def scaled_laplacian(
 
 
 def _checked(lambda_max: float | Tensor | str, count: int) -> Tensor:
-    if not isinstance(lambda_max, str):
+    if isinstance(lambda_max, Tensor) and is_traced():  # A tracer cannot branch on values.
+        return lambda_max.flatten().expand(count) if lambda_max.numel() == 1 else lambda_max
+    if isinstance(lambda_max, int | float) and 0 < lambda_max < torch.inf:
+        return torch.full((count,), lambda_max, dtype=torch.float64)
+    if not isinstance(lambda_max, str | int | float):
         on_cpu = lambda_max.cpu() if isinstance(lambda_max, Tensor) else lambda_max
         values = torch.as_tensor(on_cpu, dtype=torch.float64).flatten()
         is_valid = (values > 0) & values.isfinite()
@@ -59,7 +68,9 @@ def _laplacian(
     """Return the Laplacian's arcs, their values, and its diagonal. Self-loops are ignored."""
     joins_two_nodes = (arcs.sources != arcs.destinations)[:, None]
     weights = weights * joins_two_nodes
-    degree = weights.new_zeros(arcs.num_sources, 1).index_add(0, arcs.sources, weights)
+    degree = weights.new_zeros(arcs.num_sources, 1).scatter_add(
+        0, arcs.sources.long()[:, None], weights
+    )
     if normalization == "rw":
         weights = weights * gather(inverse_power(degree, 1), arcs, "source")
     elif normalization == "sym":

@@ -9,7 +9,10 @@ from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph import Adjacency, GraphLike, resolve
+from vicinal.graph.adjacency import run_numbers
 from vicinal.graph.arguments import sizes_of
+from vicinal.graph.edge_list import EdgeList
+from vicinal.graph.graph import batch_sizes
 from vicinal.kernels.precision import float64_device
 from vicinal.ops.operators import check_non_negative, require_square
 from vicinal.ops.sparse import SparseMatrix
@@ -27,6 +30,14 @@ class Weighted(NamedTuple):
         if weight is not None:
             check_non_negative(adjacency, weight)
         return cls(adjacency, weight, sizes_of(graph, adjacency))
+
+    def batched(self, batch: Tensor) -> "Weighted":
+        """Return this graph as a batch, given each node's graph."""
+        nodes = self.adjacency.num_sources
+        if not isinstance(self.adjacency, EdgeList):
+            return self._replace(sizes=batch_sizes(batch, nodes, self.adjacency))
+        # A tracer cannot count the graphs, so empty ones make up one for each node.
+        return self._replace(sizes=EdgeList.of_segments(batch, nodes).in_degree)
 
     def dtype(self, wanted: torch.dtype | None = None) -> torch.dtype:
         """Return the wanted dtype, or else that of floating-point weights, or else the default."""
@@ -51,7 +62,10 @@ class Weighted(NamedTuple):
         return [slice(start, stop) for start, stop in pairwise(bounds)]
 
     def graph_of_node(self) -> Tensor:
-        return torch.repeat_interleave(self.sizes.to(self.adjacency.device))
+        sizes = self.sizes.to(self.adjacency.device)
+        if not isinstance(self.adjacency, EdgeList):
+            return torch.repeat_interleave(sizes)
+        return run_numbers(sizes, self.adjacency.num_sources)
 
     def require_undirected(self, purpose: str) -> None:
         def one_way_arc() -> tuple[int, int] | None:
