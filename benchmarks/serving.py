@@ -58,7 +58,8 @@ def new_rows(nodes: int, seed: int) -> Tables:
 def fitted(model: str) -> vicinal.Predictor:
     """The time of a prediction does not depend on the weights, so a small graph trains them."""
     tables = random_graph(5000)
-    tables["nodes"] = tables["nodes"].with_columns(y=(pl.col("x0") > 0).cast(int))
+    noise = np.random.default_rng(1).normal(size=len(tables["nodes"]))
+    tables["nodes"] = tables["nodes"].with_columns(y=(pl.col("x0") > noise).cast(int))
     options = {"model": model, "epochs": 20, "baselines": False}
     return vicinal.fit("node", **tables, label="y", **options).predictor
 

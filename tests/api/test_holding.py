@@ -268,3 +268,13 @@ def test_predict_for_on_the_command_line(folder, command):
     assert command(line)[0] == 0
     expected = rows_for(fitted("node", "sage").predict(**TABLES), ["h9", "h2"])
     same(pl.read_csv("o.csv", schema=expected.schema), expected)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_column_named_like_a_pattern_is_a_column(tmp_path, suffix):
+    path = tmp_path / f"nodes.{suffix}"
+    getattr(NODES.rename({"colour": "^c$"}), f"write_{suffix}")(path)
+    options = {"label": "kind", "model": "linear", "baselines": False, "edges": EDGES}
+    held = vicinal.fit("node", nodes=path, **options).predictor.hold(nodes=path, edges=EDGES)
+    expected = vicinal.fit("node", nodes=NODES, **options).predictor.predict(**GROWN)[-2:]
+    same(held.predict(nodes=HOUSES.rename({"colour": "^c$"})), expected)

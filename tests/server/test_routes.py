@@ -106,9 +106,12 @@ def test_recommendations_and_forecasts(client_for, served):
 
 def test_a_bad_molecule_keeps_its_row(client_for):
     rows = [{"smiles": each, "size": 1} for each in ("CCO", "C(", None, "CCN")]
-    predictions = answered(client_for("graph"), {"graphs": rows})["predictions"]
+    client = client_for("graph")
+    predictions = answered(client, {"graphs": rows})["predictions"]
     assert [row["prediction"] is None for row in predictions] == [False, True, True, False]
     assert predictions[1]["problem"]
+    endless = {"graphs": [{"SMILES": "C" * 2001, "size": 1}]}
+    assert refused(client, endless)["loc"] == ["body", "graphs", 0, "SMILES"]
 
 
 def test_bad_rows_name_their_field(client_for):

@@ -50,6 +50,15 @@ def as_text(values: pl.Series) -> pl.Series:
     return text.str.strip_chars().replace("", None) if values.dtype == pl.String else text
 
 
+def as_categories(values: pl.Series) -> pl.Series:
+    """Spell each cell in the way that categories are matched. A blank is the empty string."""
+    text = pl.lit(values).cast(pl.String)
+    if not (values.dtype.is_integer() or values.dtype == pl.Boolean):
+        text = pl.lit(as_text(values)).str.normalize("NFC").str.to_lowercase()
+        text = text.str.replace(r"^(-?\d+)\.0$", "$1")
+    return pl.select(text.fill_null("")).to_series()
+
+
 def narrowed(text: pl.Series) -> pl.Series:
     """Return the cells as integers if that changes no cell's spelling, and otherwise as text."""
     first = text[:1]  # One cell is enough to rule out most columns.

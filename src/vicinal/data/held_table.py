@@ -9,7 +9,7 @@ import polars as pl
 
 from vicinal.arrays import Array
 from vicinal.data.table import Table
-from vicinal.errors import InputError
+from vicinal.errors import InputError, quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +28,8 @@ class HeldTable(Table):
 
     @classmethod
     def of(cls, table: Table) -> Self:
+        if not table.is_mapped:  # Rows are gathered faster from one chunk.
+            table = table.with_frame(table.frame.rechunk())
         return cls(**_fields_of(table), held=table)
 
     def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
@@ -43,11 +45,13 @@ class HeldTable(Table):
         if added is not None:
             frames.append(_with_names_of(held, added))
             pieces.append((added.name, len(added)))
+        blank = self.once("blank row", lambda: held.frame.clear(1))
         try:
-            frame = pl.concat([*frames, held.frame.clear(1)], how="diagonal_relaxed")
+            frame = pl.concat([*frames, blank], how="diagonal_relaxed")
         except pl.exceptions.PolarsError as error:
+            names = f"{pieces[-1][0]} and {held.name}"
             raise InputError(
-                f"{pieces[-1][0]} and {held.name} hold different types in one column: {error}"
+                f"{names} hold different types in {quoted(_clashes(frames))}."
             ) from error
         return replace(
             self,
@@ -86,3 +90,14 @@ def _with_names_of(held: Table, added: Table) -> pl.DataFrame:
     return pl.DataFrame(
         [column.alias(spelling.get(column.name, column.name)) for column in added.frame]
     )
+
+
+def _clashes(frames: list[pl.DataFrame]) -> list[str]:
+    """List the columns in which lists or dates meet cells of another type."""
+    held, added = frames[0].schema, frames[-1].schema
+    return [
+        name
+        for name, kind in added.items()
+        if kind not in (held.get(name, kind), pl.Null)
+        and any(each.is_nested() or each.is_temporal() for each in (kind, held[name]))
+    ]

@@ -7,7 +7,7 @@ from contextlib import suppress
 import polars as pl
 
 from vicinal.data.cells import are_few, filled, narrowed
-from vicinal.data.table import repeated_names
+from vicinal.data.table import literal_name, repeated_names
 from vicinal.errors import InputError, quoted
 
 _BRACKETED = r"^\s*\[.*\]\s*$"
@@ -28,7 +28,7 @@ _UUID_BYTES = 16
 def plain_types(frame: pl.DataFrame) -> pl.DataFrame:
     """Turn rare column types into common ones, and split vectors and records into columns."""
     columns = frame.get_columns()
-    converted = [_plain_columns(column) for column in columns]
+    converted = [_plain_columns(_with_literal_name(column)) for column in columns]
     pairs = zip(columns, converted, strict=True)
     if all(len(new) == 1 and new[0] is old for old, new in pairs):
         return frame
@@ -60,6 +60,11 @@ def _plain_columns(cells: pl.Series) -> list[pl.Series]:
         lists = _flat_lists(cells)
         return _components(lists, cells.name) if _are_vectors(lists) else [lists]
     return _text_columns(cells) if dtype == pl.String else [cells]
+
+
+def _with_literal_name(cells: pl.Series) -> pl.Series:
+    name = literal_name(cells.name)
+    return cells if name == cells.name else cells.alias(name)
 
 
 def _text_columns(cells: pl.Series) -> list[pl.Series]:

@@ -1,7 +1,7 @@
 """What the training tables were like, in a form that new tables can be measured against."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,8 +11,7 @@ import polars as pl
 import torch
 
 from vicinal.arrays import Array
-from vicinal.data.cells import as_text, try_numbers
-from vicinal.data.nodes import as_keys
+from vicinal.data.cells import as_categories, try_numbers
 from vicinal.data.table import Table
 from vicinal.store.checking import DamagedError
 from vicinal.store.profile_records import ColumnProfileRecord, ProfileRecord
@@ -69,7 +68,7 @@ class HashedSet(NamedTuple):
             raise DamagedError("A set of hashes is not a row of bytes.")
         return cls(bits.numpy())
 
-    def lacks(self, values: pl.Series) -> Array:
+    def lacks(self, values: Iterable[str]) -> Array:
         byte, bit = np.divmod(_hashes(values) % (8 * len(self.bits)), 8)
         return (self.bits[byte] >> (7 - bit)) & 1 == 0
 
@@ -93,8 +92,9 @@ class ColumnProfile:
     @classmethod
     def of_categories(cls, table: str, cells: pl.Series) -> "ColumnProfile":
         """New rows are expected to have unseen values as often as these have unique ones."""
-        values = _categories(cells).drop_nulls()
-        distinct = values.unique()[:_MOST_VALUES]
+        values = as_categories(cells)
+        values = values.filter(values != "")
+        distinct = values.unique(maintain_order=True)[:_MOST_VALUES]
         profile = cls(table, cells.name, seen=HashedSet.of(distinct))._with_means_of(cells)
         unique = int(values.is_unique().sum()) / max(len(values), 1)
         return replace(profile, usual=profile.usual | {UNSEEN: unique})
@@ -105,9 +105,9 @@ class ColumnProfile:
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
             return
         if self.seen is not None:
-            values = _categories(cells)
-            yield BLANK, values.is_null().to_numpy()
-            yield UNSEEN, self.seen.lacks(values.drop_nulls())
+            values = as_categories(cells).to_list()
+            yield BLANK, np.array([value == "" for value in values])
+            yield UNSEEN, self.seen.lacks(filter(None, values))
         elif (quantiles := self.quantiles) is not None:
             numbers = _numbers(cells)
             yield BLANK, np.isnan(numbers)
@@ -195,13 +195,10 @@ def _few(columns: list[str]) -> list[str]:
 
 
 def _numbers(cells: pl.Series) -> Array:
-    return try_numbers(cells)[0].to_numpy()
+    is_plain = cells.dtype.is_float() or cells.dtype.is_integer()
+    return np.asarray((cells if is_plain else try_numbers(cells)[0]).to_numpy(), float)
 
 
-def _categories(cells: pl.Series) -> pl.Series:
-    return as_keys(as_text(cells).str.normalize("NFC").str.to_lowercase())
-
-
-def _hashes(values: pl.Series) -> Array:
+def _hashes(values: Iterable[str]) -> Array:
     """Stored profiles depend on this hash, so it must never change."""
-    return np.fromiter((zlib.crc32(each.encode()) for each in values), np.int64, len(values))
+    return np.fromiter((zlib.crc32(each.encode()) for each in values), np.int64)

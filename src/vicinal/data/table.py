@@ -181,6 +181,11 @@ def stacked_tables(tables: list[Table], name: str) -> Table:
     )
 
 
+def literal_name(name: str) -> str:
+    """Polars takes a name such as ^a$ for a pattern. A space prevents that, and `find` ignores it."""
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
+
+
 def repeated_names(names: Iterable[str]) -> list[str]:
     """List the names that occur more than once, which no two columns of a frame may."""
     return [name for name, times in Counter(names).items() if times > 1]

@@ -14,6 +14,7 @@ from vicinal.io.formats.records import frame_of
 from vicinal.tasks.forms import Form, Row, TableForm
 
 MAX_TEXT_LENGTH = 20_000
+MAX_SMILES_LENGTH = 2000  # RDKit can take a minute over a molecule that is ten times as long.
 _UNNAMED = ""  # A plain list of rows is held as a map with this one key.
 _FIELDS_OF_TABLES = "nodes", "edges", "pairs", "graphs"
 
@@ -140,6 +141,8 @@ class Tables(NamedTuple):
                 if column not in row:
                     message = f"{name}, row {number + 1} has no {column!r}. For a blank, give null."
                     raise RequestError(422, ([*place, number, column], message))
+        if form is not None and form.smiles:
+            _check_lengths(place, rows, form)
         frame = frame_of(rows, [] if rows else columns or ["id"], origin=name)
         if len(frame) != len(rows):
             raise RequestError(
@@ -147,3 +150,13 @@ class Tables(NamedTuple):
                 (place, f"The rows of {name} are empty. They need {quoted(columns or ['id'])}."),
             )
         return Table(plain_types(frame), name)
+
+
+def _check_lengths(place: Place, rows: list[Row], form: TableForm) -> None:
+    """Any column that the model does not know by its name could be taken for the SMILES."""
+    others = form.example.keys() - set(form.smiles)
+    for number, row in enumerate(rows):
+        for column in row.keys() - others:
+            if isinstance(row[column], str) and len(row[column]) > MAX_SMILES_LENGTH:
+                message = f"A SMILES may have at most {MAX_SMILES_LENGTH:,} characters."
+                raise RequestError(422, ([*place, number, column], message))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from vicinal.server.bodies import MAX_TEXT_LENGTH
+from vicinal.server.bodies import MAX_SMILES_LENGTH, MAX_TEXT_LENGTH
 from vicinal.server.service import Service
-from vicinal.tasks.forms import Form, Row, TableForm
+from vicinal.tasks.forms import Form, TableForm
 
 Schema = dict[str, Any]
 
@@ -95,15 +95,19 @@ def _tables(forms: dict[str, TableForm]) -> Schema:
 
 
 def _row(form: TableForm) -> Schema:
-    row: Row = form.example
+    columns = {name: _cell(value) for name, value in form.example.items()}
+    for name in form.smiles:
+        columns[name]["maxLength"] = MAX_SMILES_LENGTH
     return {
         "type": "object",
-        "properties": {n: _ID if n in form.ids else _cell(value) for n, value in row.items()},
-        "required": [name for name in row if name not in form.optional],
+        "properties": {name: _ID if name in form.ids else each for name, each in columns.items()},
+        "required": [name for name in columns if name not in form.optional],
     }
 
 
 def _cell(example: object) -> Schema:
     if isinstance(example, float):
         return {"type": ["number", "null"], "examples": [example]}
+    if isinstance(example, list):
+        return {"type": ["array", "null"], "items": {"type": "string"}, "examples": [example]}
     return {"type": ["string", "null"], "maxLength": MAX_TEXT_LENGTH, "examples": [example]}

@@ -8,6 +8,7 @@ Row: TypeAlias = dict[str, Any]
 class TableForm(NamedTuple):
     example: Row  # It has a typical value for each column that the model reads.
     ids: tuple[str, ...] = ()  # These columns hold ids.
+    smiles: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
 
 
@@ -24,3 +25,4 @@ class HeldSample(NamedTuple):
 
     ids: dict[str, list[Any]]  # Each type of node or entity has one or two.
     time: float | None = None
+    lists: frozenset[str] = frozenset()  # Held columns with these names hold lists.

@@ -4,6 +4,7 @@ from typing import Any
 
 from vicinal.data.clock import table_key
 from vicinal.estimators import Ensemble
+from vicinal.features.columns import ColumnEncoders
 from vicinal.graph.graph import Relation
 from vicinal.tasks.forms import Form, HeldSample, Row, TableForm
 from vicinal.tasks.table_encoder import TableEncoder
@@ -22,6 +23,7 @@ class GraphForms:
         self._columns = encoder.columns_by_table(ensemble)
         self._is_held = held is not None
         self._ids = held.ids if held else dict.fromkeys(encoder.schema.ids, _MADE_UP_IDS)
+        self._lists = held.lists if held else frozenset()
         self._time = held.time if held and held.time is not None else _MADE_UP_TIME
 
     def for_nodes(self) -> Form:
@@ -45,12 +47,12 @@ class GraphForms:
         relation = self._encoder.subject.relation
         assert relation is not None
         ends = self._ids[relation.source][0], self._ids[relation.destination][-1]
-        columns = self._encoder.example_columns.example_row()
+        columns = self._row(self._encoder.example_columns)
         pair = self._edge_form(relation, self._ends(relation, *ends) | columns)
         graph = {} if self._is_held else self._whole_graph()
         examples = {"A pair": graph | {"pairs": [pair.example]}}
-        if "top" in options:
-            examples["Recommendations"] = graph | {"ids": [ends[0]], "top": 3}
+        if "top" in options and self._is_held:
+            examples["Recommendations"] = {"ids": [ends[0]], "top": 3}
         if self._is_held:
             edges = {table_key(relation): [self._edge(relation, *ends).example]}
             examples["A new edge"] = self._request({}, edges)
@@ -81,18 +83,22 @@ class GraphForms:
 
     def _node(self, node_type: str, key: Any) -> TableForm:
         column = self._encoder.schema.ids[node_type] or "id"
-        row = {column: key} | self._columns[node_type].example_row()
+        row = {column: key} | self._row(self._columns[node_type])
         return self._with_time(node_type, TableForm(row, ids=(column,)))
 
     def _edge(self, relation: Relation, source: Any, target: Any) -> TableForm:
         row = self._ends(relation, source, target)
         if weight := self._encoder.schema.edges[relation].weight:
             row[weight] = 1.0
-        return self._edge_form(relation, row | self._columns[table_key(relation)].example_row())
+        return self._edge_form(relation, row | self._row(self._columns[table_key(relation)]))
 
     def _edge_form(self, relation: Relation, row: Row) -> TableForm:
         """The row starts with its two ends."""
         return self._with_time(table_key(relation), TableForm(row, ids=tuple(row)[:2]))
+
+    def _row(self, columns: ColumnEncoders) -> Row:
+        row = columns.example_row()
+        return row | {name: str(row[name]).split() for name in row.keys() & self._lists}
 
     def _ends(self, relation: Relation, source: Any, target: Any) -> Row:
         roles = self._encoder.schema.edges[relation]
@@ -115,7 +121,11 @@ def form_for_graphs(ensemble: Ensemble, smiles: list[str], graph_id: str | None)
     own = {table: each.example_row() for table, each in ensemble.columns_by_table.items()}
     if smiles:
         row = dict.fromkeys(smiles, _MADE_UP_MOLECULE) | own.get("graphs", {})
-        return Form({"graphs": {"graphs": TableForm(row)}}, (), {"A molecule": {"graphs": [row]}})
+        return Form(
+            {"graphs": {"graphs": TableForm(row, smiles=tuple(smiles))}},
+            (),
+            {"A molecule": {"graphs": [row]}},
+        )
     key = {graph_id or "graph": _NEW_ID}
     source, target = _MADE_UP_IDS
     edge = key | {"source": source, "target": target} | own.get("edges", {})

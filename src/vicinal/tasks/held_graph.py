@@ -107,7 +107,9 @@ class HeldGraph(Holder):
     def sample(self) -> HeldSample:
         dataset = self._dataset
         ids = {name: nodes.ids[:2].to_list() for name, nodes in dataset.nodes.items()}
-        return HeldSample(ids, dataset.latest_time if np.isfinite(dataset.latest_time) else None)
+        time = dataset.latest_time if np.isfinite(dataset.latest_time) else None
+        lists = (cells.name for t in dataset.tables for cells in t.frame if cells.dtype.is_nested())
+        return HeldSample(ids, time, frozenset(lists))
 
     @cached_property
     def _data(self) -> EncodedTables:

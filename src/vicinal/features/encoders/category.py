@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from vicinal.arrays import Array, Matrix
-from vicinal.data.cells import as_text
+from vicinal.data.cells import as_categories
 from vicinal.data.table import Table
 from vicinal.features.encoders.base import ColumnEncoder, trained_column
 from vicinal.features.encoders.vocabulary import commonest, numbers_in
@@ -34,7 +34,9 @@ class Category(ColumnEncoder):
     @classmethod
     def fit(cls, table: Table, columns: list[str], rows: Array, vocabulary: int) -> list[Self]:
         def values(column: str) -> list[str]:
-            return commonest(_categories(table[column]).gather(rows), vocabulary)["value"].to_list()
+            return commonest(as_categories(table[column]).gather(rows), vocabulary)[
+                "value"
+            ].to_list()
 
         return [cls(column, values(column)) for column in columns]
 
@@ -43,7 +45,7 @@ class Category(ColumnEncoder):
         return [self.column]
 
     def codes(self, table: Table) -> pl.Series:
-        return numbers_in(self.values, _categories(table[trained_column(table, self.column)]))
+        return numbers_in(self.values, as_categories(table[trained_column(table, self.column)]))
 
     def encode(self, table: Table) -> Iterator[Matrix]:
         codes = self.codes(table)
@@ -72,8 +74,3 @@ class Category(ColumnEncoder):
     def load(cls, state: State) -> Self:
         record = checked(CategoryRecord, state)
         return cls(record["column"], record["values"])
-
-
-def _categories(values: pl.Series) -> pl.Series:
-    text = as_text(values).str.normalize("NFC").str.to_lowercase()
-    return text.str.replace(r"^(-?\d+)\.0$", "$1").fill_null("")

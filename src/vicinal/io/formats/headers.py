@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from vicinal.data.table import repeated_names
+from vicinal.data.table import literal_name, repeated_names
 from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes, count
 
@@ -65,7 +65,7 @@ def default_names(width: int) -> list[str]:
 def column_names(header: list[str], path: Path) -> list[str]:
     """Return the names in a header, with a default for each blank one. Refuse repeated names."""
     defaults = default_names(len(header))
-    names = [name or default for name, default in zip(header, defaults, strict=True)]
+    names = [literal_name(name) or default for name, default in zip(header, defaults, strict=True)]
     repeated = repeated_names(names)
     if repeated:
         raise InputError(f"{path} has several columns named {quoted(repeated)}. Rename them.")
