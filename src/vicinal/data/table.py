@@ -182,7 +182,7 @@ def stacked_tables(tables: list[Table], name: str) -> Table:
 
 
 def literal_name(name: str) -> str:
-    """Polars takes a name such as ^a$ for a pattern. A space prevents that, and `find` ignores it."""
+    """Polars takes a name like ^a$ for a pattern. A space stops that, and `find` ignores it."""
     return f"{name} " if name.startswith("^") and name.endswith("$") else name
 
 
