@@ -11,23 +11,34 @@ from vicinal.cli.commands import app
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
 
-def python_lines(name, thing):
-    """A line for each name and parameter, so that an addition changes no other line."""
-    yield name
+def public_things(name, thing):
+    """Yield each public name with what it stands for."""
+    yield name, thing
     if inspect.ismodule(thing):
         for member in thing.__all__:
-            yield from python_lines(f"{name}.{member}", getattr(thing, member))
+            yield from public_things(f"{name}.{member}", getattr(thing, member))
     elif inspect.isclass(thing):
-        is_built_by_users = "constructor is internal" not in " ".join(thing.__doc__.split())
         for member in sorted({m for c in thing.__mro__ if is_ours(c) for m in vars(c)}):
-            if member == "__init__" and is_built_by_users:
+            is_public = not member.startswith("_") or member == "__call__"
+            # scikit-learn adds methods such as set_score_request, and may change them.
+            if is_public and not member.endswith("_request"):
+                yield from public_things(f"{name}.{member}", getattr(thing, member))
+
+
+def python_lines():
+    """A line for each name and parameter, so that an addition changes no other line."""
+    for name, thing in public_things("vicinal", vicinal):
+        yield name
+        if inspect.isclass(thing):
+            if is_built_by_users(thing):
                 yield from parameter_lines(name, thing.__init__)
-            elif member.endswith("_request"):  # scikit-learn adds these, and may change them.
-                continue
-            elif not member.startswith("_") or member == "__call__":
-                yield from python_lines(f"{name}.{member}", getattr(thing, member))
-    elif callable(thing):
-        yield from parameter_lines(name, thing)
+        elif callable(thing):
+            yield from parameter_lines(name, thing)
+
+
+def is_built_by_users(kind):
+    has_constructor = any("__init__" in vars(each) for each in kind.__mro__ if is_ours(each))
+    return has_constructor and "constructor is internal" not in " ".join(kind.__doc__.split())
 
 
 def is_ours(kind):
@@ -50,7 +61,7 @@ def command_lines(name, command):
 
 def surface():
     commands = command_lines("vicinal", typer.main.get_command(app))
-    return sorted({*python_lines("vicinal", vicinal), *commands})
+    return sorted({*python_lines(), *commands})
 
 
 def test_surface():
