@@ -21,7 +21,7 @@ MODELS = {
 
 def main() -> None:
     rows = re.findall(
-        r"(?m)^\| ([\w-]+) \| ([\w-]+) \| [\d./ –]+/[\d./ –]+ \| ([\d.]+)×",
+        r"(?m)^\| ([\w-]+) \| ([\w-]+) \| (?:[\d.–]+ \| ){4}([\d.]+)×",
         (DOCS / "benchmarks.md").read_text(),
     )
     ratios = {(graph, model): float(ratio) for graph, model, ratio in rows if model in MODELS}

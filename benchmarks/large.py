@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="with 15 GB of room")
     parser.add_argument("--nodes", nargs="+", type=int, default=[500_000, 5_000_000])
     options = parser.parse_args()
-    print("| Nodes | prepare | fit | predict | Total, s | Test accuracy |\n" + "|---" * 6 + "|")
+    print("| Nodes | Command | Seconds | Peak, GB | Test accuracy |\n" + "|---" * 5 + "|")
     for nodes in options.nodes:
         folder = options.folder / str(nodes)
         if not folder.exists():
@@ -69,10 +69,10 @@ def main() -> None:
             measured("fit", "node", *graph, *fit.split(), "--out", run),
             measured("predict", run / "model.vicinal", *graph, "--out", folder / "again.parquet"),
         ]
-        cells = " | ".join(f"{seconds:.0f} s, {peak:.1f} GB" for seconds, peak in steps)
         accuracy = json.loads((run / "metrics.json").read_text())["test"]["accuracy"]
-        total = sum(seconds for seconds, _ in steps)
-        print(f"| {nodes:,} | {cells} | {total:.0f} | {accuracy:.3f} |", flush=True)
+        for command, (seconds, peak) in zip(["prepare", "fit", "predict"], steps, strict=True):
+            score = f"{accuracy:.3f}" if command == "fit" else ""
+            print(f"| {nodes:,} | `{command}` | {seconds:.0f} | {peak:.1f} | {score} |", flush=True)
 
 
 if __name__ == "__main__":

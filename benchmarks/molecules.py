@@ -127,7 +127,7 @@ def compare(options: argparse.Namespace, name: str, split: str) -> list[str]:
         *(name, split, "RMSE" if chosen.is_number else "AUC"),
         *(f"{each:.3f}" for each in scores(slice(None))),
         f"± {interval:.3f}",
-        f"{our_seconds:.0f} / {their_seconds:.0f}",
+        f"{our_seconds:.0f} | {their_seconds:.0f}",
         errors_by_width(rows, truth) if chosen.is_number else "",
     ]
 
@@ -142,8 +142,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    print("| Data | Split | Score | Auto | Chemprop | Interval | Seconds | Narrow and wide |")
-    print("|---" * 8 + "|")
+    scores = "| Data | Split | Score | Auto | Chemprop | Interval"
+    print(f"{scores} | Auto, s | Chemprop, s | Narrow and wide |")
+    print("|---" * 9 + "|")
     for name in options.sets:
         for split in options.splits:
             print(f"| {' | '.join(compare(options, name, split))} |", flush=True)

@@ -80,7 +80,7 @@ def compare(graph: str, model: str, work: Workload) -> Lead:
     )
     best_step, best_pass = (min(times[name] for name in peers) for times in (steps, passes))
     lead = Lead(best_step / steps[OURS], best_step / steps[ON_BLAS], best_pass / passes[OURS])
-    times = " / ".join(rounded(steps[name]) for name in (OURS, *peers))
+    times = " | ".join(rounded(steps[name]) if name in steps else "–" for name in CONTENDERS)
     print("|", " | ".join([graph, model, times, *(f"{x:.1f}×" for x in lead)]), "|", flush=True)
     return lead
 
@@ -90,11 +90,10 @@ def rounded(value: float) -> str:
 
 
 def summarise(title: str, leads: list[Lead]) -> None:
-    cells = [
-        f"{statistics.geometric_mean(column):.1f}× (least {min(column):.1f}×)"
-        for column in zip(*leads, strict=True)
-    ]
-    print(f"| **{title}** | | |", " | ".join(cells), "|")
+    no_times = " |" * len(CONTENDERS)
+    for name, summary in ("geometric mean", statistics.geometric_mean), ("least", min):
+        cells = [f"{summary(column):.1f}×" for column in zip(*leads, strict=True)]
+        print(f"| **{title}** | {name} |{no_times}", " | ".join(cells), "|")
 
 
 def workload_parser(description: str | None) -> argparse.ArgumentParser:
@@ -113,9 +112,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
 
     print(f"PyTorch uses {torch.backends.cpu.get_cpu_capability()}.")
-    print(f"Times are for {' / '.join(CONTENDERS)}. PyG has no CSR form of cheb.\n")
-    print("| Graph | Model | Step, ms | Ratio | On PyTorch's BLAS | Inference ratio |")
-    print("|---" * 6 + "|")
+    print("Times are in milliseconds. PyG has no CSR form of cheb.\n")
+    header = "Graph", "Model", *CONTENDERS, "Ratio", "On PyTorch's BLAS", "Inference ratio"
+    print("|", " | ".join(header), "|")
+    print("|---" * len(header) + "|")
     leads: list[Lead] = []
     with_dense_features: list[Lead] = []
     for graph in options.graphs:
@@ -124,7 +124,7 @@ def main() -> None:
         leads += own
         if torch.is_tensor(as_features(work.x)):
             with_dense_features += own
-    summarise("Geometric mean", leads)
+    summarise("All workloads", leads)
     summarise("With dense features", with_dense_features)
 
 
