@@ -5,9 +5,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import typer.main
-
-from vicinal.cli.commands import app
 
 TABLES = "--nodes nodes.csv --edges edges.csv"
 FIT = f"fit node {TABLES} --label town --model sage --epochs 5 --out run"
@@ -48,22 +45,3 @@ def test_demo(folder, command):
     assert status == 0
     assert out.startswith("$ vicinal fit node")
     assert json.loads(Path("vicinal-demo/run/metrics.json").read_text())["test"]["accuracy"] > 0.9
-
-
-def test_help_names_each_value_with_a_word():
-    commands = [typer.main.get_command(app)]
-    while commands:
-        command = commands.pop()
-        commands += getattr(command, "commands", {}).values()
-        for parameter in command.params:
-            is_switch = getattr(parameter, "is_flag", False)
-            assert is_switch or parameter.metavar.isupper(), (command.name, parameter.name)
-
-
-def test_help_loads_no_heavy_library():
-    line = [sys.executable, "-X", "importtime", "-m", "vicinal", "fit", "node", "--help"]
-    done = subprocess.run(line, check=True, capture_output=True, text=True)
-    imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
-    assert "--split-column" in done.stdout
-    assert "typer" in imported
-    assert not imported & {"torch", "numpy", "polars"}

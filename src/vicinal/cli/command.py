@@ -1,17 +1,29 @@
 """What every command does beside its own work."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from vicinal.cli.console import discard_output
+from vicinal.cli.help import sections
+from vicinal.cli.help_text import render_help
 from vicinal.errors import InputError, quoted
 from vicinal.notes import Notes
 
 
-class Command(TyperCommand):
+class _PlainHelp:
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.write(render_help(ctx.command_path, sections(self)))
+
+
+class Group(_PlainHelp, TyperGroup):
+    """A command that only chooses among others."""
+
+
+class Command(_PlainHelp, TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Warn of a flag that is repeated with another value, since only the last one counts."""
         given = list(args)
@@ -38,10 +50,34 @@ class Command(TyperCommand):
 
 
 class App(typer.Typer):
-    """All its commands are of the class `Command`."""
+    """A group of commands. Each example travels as Typer's epilog, and each heading as a panel."""
 
-    def command(self, *arguments: Any, **options: Any) -> Any:
-        return super().command(*arguments, cls=Command, **options)
+    def __init__(self, text: str, *, example: str, arguments: str) -> None:
+        super().__init__(
+            cls=Group,
+            help=text,
+            epilog=example,
+            subcommand_metavar=arguments,
+            no_args_is_help=True,
+            add_completion=False,
+            pretty_exceptions_enable=False,
+            rich_markup_mode=None,
+        )
+
+    def add_command(
+        self,
+        function: Callable[..., None],
+        heading: str,
+        example: str,
+        *,
+        name: str | None = None,
+        text: str | None = None,
+    ) -> None:
+        """Add a command. By default, its name and its text are the function's."""
+        declare = self.command(
+            name, cls=Command, help=text, epilog=example, rich_help_panel=heading
+        )
+        declare(function)
 
 
 def _values_of(parameter: Any, arguments: list[str]) -> list[str]:

@@ -9,10 +9,25 @@ from vicinal.cli.command import App
 from vicinal.cli.flags import with_flags
 from vicinal.cli.parameters import Database, Edges, Graphs, Label, Nodes, OutputFolder, valued
 from vicinal.io import launch
-from vicinal.options import GROUPS
+from vicinal.options import GROUPS, Heading
 from vicinal.registry import TASKS, TaskSpec
 
-fit_app = App(no_args_is_help=True, help="Train a model, score it and write predictions.")
+# Each family of tasks has an example, on the tables that its demo writes.
+_EXAMPLES = {
+    "node": "--nodes vicinal-demo/images.csv --edges vicinal-demo/similar.csv --label digit",
+    "edge": "--edges vicinal-demo/meetings.csv --label chapters --label-type number",
+    "link": "--edges vicinal-demo/meetings.csv",
+    "graph": "--graphs vicinal-demo/compounds.csv --label activity",
+    "future": "--database vicinal-demo/shop --entity customers --events orders "
+    "--outcome 'count(*) = 0' --window 30d --active 90d",
+}
+
+fit_app = App(
+    "Train a model, score it and write predictions.\n\n"
+    "`vicinal fit TASK --help` lists a task's options.",
+    example=f"vicinal fit node {_EXAMPLES['node']} --out run",
+    arguments="TASK [OPTIONS]",
+)
 
 
 def _add_subcommand(task: TaskSpec) -> None:
@@ -36,14 +51,20 @@ def _add_subcommand(task: TaskSpec) -> None:
         graphs: Graphs = None,
         label: Label = None,
         nodes: Annotated[
-            Path | None, valued("FILE", "One table with the nodes of all the graphs.")
+            Path | None,
+            valued("FILE", "One table with the nodes of all the graphs.", Heading.READING),
         ] = None,
         edges: Annotated[
-            Path | None, valued("FILE", "One table with the edges of all the graphs.")
+            Path | None,
+            valued("FILE", "One table with the edges of all the graphs.", Heading.READING),
         ] = None,
         labels: Annotated[
             Path | None,
-            valued("FILE", "A table of more columns, with a row for each graph in their order."),
+            valued(
+                "FILE",
+                "A table of more columns, with a row for each graph in their order.",
+                Heading.READING,
+            ),
         ] = None,
         **options: Any,
     ) -> None:
@@ -58,9 +79,17 @@ def _add_subcommand(task: TaskSpec) -> None:
                 "FILE",
                 "Your own examples, in place of --outcome: a table with id, time, the label, and "
                 "perhaps a split.",
+                Heading.PREDICTING,
             ),
         ] = None,
-        label: Label = None,
+        label: Annotated[
+            list[str] | None,
+            valued(
+                "COLUMN",
+                "The column of --labels to predict. Repeat it for several.",
+                Heading.PREDICTING,
+            ),
+        ] = None,
         **options: Any,
     ) -> None:
         fit(out, database=database, labels=labels, label=label, **options)
@@ -71,7 +100,9 @@ def _add_subcommand(task: TaskSpec) -> None:
     if task.takes_database:
         command = with_database
     command = with_flags(*GROUPS, task=task)(command)
-    fit_app.command(task.name, help=task.summary)(command)
+    example = f"vicinal fit {task.name} {_EXAMPLES[task.family]} --out run"
+    text = f"{task.summary}\n\n`vicinal demo {task.family}` writes the example's tables."
+    fit_app.add_command(command, "Tasks", example, name=task.name, text=text)
 
 
 for _task in TASKS.values():

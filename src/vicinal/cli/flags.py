@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from vicinal.options import Options, fields_for, flag
+from vicinal.options import Options, field_of, fields_for, flag, heading_of
 from vicinal.registry import TaskSpec, models_for
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -20,49 +20,62 @@ def with_flags(
 
     def decorate(command: Command) -> Command:
         *own, _options = inspect.signature(command).parameters.values()
-        family = task.family if task else None
-        added = [_parameter(each, task) for group in groups for each in fields_for(family, group)]
-        parameters = [*own, *added]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        added = [
+            _keyword(
+                each.name, Annotated[_value_type(each) | None, flag_of(group, each.name, task)]
+            )
+            for group in groups
+            for each in fields_for(task.family if task else None, group)
+        ]
+        _set_parameters(command, [*own, *added])
         return command
 
     return decorate
 
 
-def _parameter(field: Field[Any], task: TaskSpec | None) -> inspect.Parameter:
-    """Return the keyword parameter that Typer turns into this field's flag."""
-    value_type: Any = list[str] if get_origin(field.type) is tuple else field.type
-    name = flag(field.name)
-    text = _help_text(field, task)
-    if value_type in (bool, bool | None):
-        option = typer.Option(f"{name}/{flag('no_' + field.name)}", help=text)
-    else:
-        option = typer.Option(name, metavar=_placeholder(field), help=text)
-    annotation = Annotated[value_type | None, option]
-    return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+def flag_of(group: type[Options], name: str, task: TaskSpec | None = None) -> Any:
+    """Declare the flag for one field, with its choices and its default for this task."""
+    field = field_of(group, name)
+    described: dict[str, Any] = {
+        "help": _help_text(field, task),
+        "show_default": _default_text(field, task) or False,
+        "rich_help_panel": heading_of(group, name, task.family if task else None).value,
+    }
+    if field.type in (bool, bool | None):
+        return typer.Option(f"{flag(name)}/{flag('no_' + name)}", **described)
+    return typer.Option(flag(name), metavar=_placeholder(field), **described)
+
+
+def _keyword(name: str, annotation: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=None, annotation=annotation)
+
+
+def _set_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> None:
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+
+
+def _value_type(field: Field[Any]) -> Any:
+    return list[str] if get_origin(field.type) is tuple else field.type
 
 
 def _help_text(field: Field[Any], task: TaskSpec | None) -> str:
-    """Return the field's help, followed by its choices and its default for this task."""
-    default = field.default
     choices = field.metadata["choices"]
-    if task:
-        default = task.defaults.get(field.name, default)
-        if field.name == "model":
-            choices = models_for(task.family)
-
+    if task and field.name == "model":
+        choices = models_for(task.family)
     text = field.metadata["help"]
-    if choices:
-        text += f" The choices are: {', '.join(choices)}."
-    # Typer sees None as every default, and would put any other that it is told of in parentheses.
+    return f"{text} The choices are: {', '.join(choices)}." if choices else text
+
+
+def _default_text(field: Field[Any], task: TaskSpec | None) -> str:
+    default = task.defaults.get(field.name, field.default) if task else field.default
     if default is True:
-        text += "  [default: on]"
-    elif default is not False and default not in (None, ()):
-        text += f"  [default: {default}]"
-    return text
+        return "on"
+    if default is False or default in (None, ()):
+        return ""
+    # A float's own text may have an exponent, as in 1e-05.
+    return f"{default:f}".rstrip("0").rstrip(".") if isinstance(default, float) else str(default)
 
 
 def _placeholder(field: Field[Any]) -> str:

@@ -5,20 +5,27 @@ from typing import Annotated, Any
 
 import typer
 
-from vicinal.options import DataOptions, Forecast, Training, help_of
+from vicinal.cli.flags import flag_of
+from vicinal.options import DataOptions, Forecast, Heading, Training, help_of
 
 
-def valued(placeholder: str, text: str) -> Any:
+def valued(
+    placeholder: str, text: str, heading: Heading = Heading.USUAL, *names: str, **more: Any
+) -> Any:
     """Declare a flag that takes a value, which the help shows as `placeholder`."""
-    return typer.Option(metavar=placeholder, help=text)
+    return typer.Option(
+        *names, metavar=placeholder, help=text, rich_help_panel=heading.value, **more
+    )
+
+
+def switch(names: str, text: str, heading: Heading = Heading.USUAL, **more: Any) -> Any:
+    """Declare a flag that takes no value."""
+    return typer.Option(names, help=text, rich_help_panel=heading.value, **more)
 
 
 def positional(placeholder: str) -> Any:
-    """Declare an argument, which the command's docstring must describe.
-
-    It is left out of Typer's list of arguments, which would show its Python type.
-    """
-    return typer.Argument(metavar=placeholder, hidden=True)
+    """Declare an argument, which the command's docstring must describe."""
+    return typer.Argument(metavar=placeholder)
 
 
 def without_none(options: dict[str, Any]) -> dict[str, Any]:
@@ -57,27 +64,28 @@ Database = Annotated[
         "postgresql://user@host/name. It is only read.",
     ),
 ]
-At = Annotated[str | None, valued("TIME", help_of(Forecast, "at"))]
+At = Annotated[str | None, flag_of(Forecast, "at")]
 Label = Annotated[
     list[str] | None, valued("COLUMN", "The column to predict. Repeat it for several.")
 ]
-Ignore = Annotated[list[str] | None, valued("COLUMN", help_of(DataOptions, "ignore"))]
-Directed = Annotated[bool | None, typer.Option(help=help_of(DataOptions, "directed"))]
+Ignore = Annotated[list[str] | None, flag_of(DataOptions, "ignore")]
+Directed = Annotated[bool | None, flag_of(DataOptions, "directed")]
 Bipartite = Annotated[
-    bool | None, typer.Option("--bipartite", help=help_of(DataOptions, "bipartite"))
+    bool | None, switch("--bipartite", help_of(DataOptions, "bipartite"), Heading.READING)
 ]
 TextModel = Annotated[
     str | None,
     valued(
         "NAME_OR_FOLDER",
         "Where to find the text model that MODEL was trained with. By default, it is where it was.",
+        Heading.RUNNING,
     ),
 ]
-Device = Annotated[str, valued("NAME", help_of(Training, "device"))]
+Device = Annotated[str, flag_of(Training, "device")]
 
 SavedModel = Annotated[Path, positional("MODEL")]
 OutputFolder = Annotated[Path, valued("DIR", "The folder to write the results in.")]
 OutputFile = Annotated[
     Path, valued("FILE", "The file to write: .csv, .tsv, .json, .jsonl, .parquet, .arrow or .xlsx.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+AsJson = Annotated[bool, switch("--json", "Print JSON instead of text.")]

@@ -3,17 +3,15 @@
 from importlib.util import find_spec
 from typing import Annotated, Any
 
-import typer
-
 from vicinal.cli.flags import with_flags
 from vicinal.cli.parameters import At, Database, Device, Edges, Nodes, SavedModel, TextModel, valued
 from vicinal.errors import InputError
-from vicinal.options import ColumnRoles
+from vicinal.options import ColumnRoles, Heading
 from vicinal.server.options import Limits, ServiceOptions
 
 
 def _at_least_1(placeholder: str, text: str) -> Any:
-    return typer.Option(metavar=placeholder, min=1, help=text)
+    return valued(placeholder, text, Heading.LIMITS, min=1)
 
 
 @with_flags(ColumnRoles)
@@ -26,9 +24,7 @@ def serve(
     host: Annotated[
         str, valued("ADDRESS", "The address to listen on. The default is this machine alone.")
     ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="The port, or 0 for any free one.")
-    ] = 8000,
+    port: Annotated[int, valued("N", "The port, or 0 for any free one.", min=0, max=65535)] = 8000,
     workers: Annotated[
         int, _at_least_1("N", "The number of processes. Each holds its own copy of the tables.")
     ] = 1,

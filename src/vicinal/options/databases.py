@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 from vicinal.options.declaring import Options, option
+from vicinal.options.headings import Heading
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast(Options):
     """What is predicted, for whom, and from when."""
+
+    heading = Heading.PREDICTING
 
     entity: str | None = option(
         None,
@@ -15,6 +18,7 @@ class Forecast(Options):
         "of their ids, as in ratings.user_id.",
         placeholder="TABLE",
         tasks="future",
+        usual_in="future",
     )
     events: str | None = option(
         None,
@@ -22,6 +26,7 @@ class Forecast(Options):
         "one, as in payments.payer_id.",
         placeholder="TABLE[.COLUMN]",
         tasks="future",
+        usual_in="future",
     )
     outcome: str | None = option(
         None,
@@ -29,6 +34,7 @@ class Forecast(Options):
         "coalesce(sum(amount), 0). Where it is NULL, there is no example.",
         placeholder="SQL",
         tasks="future",
+        usual_in="future",
     )
     window: str | None = option(
         None,
@@ -36,24 +42,29 @@ class Forecast(Options):
         "how long each label takes to become known.",
         placeholder="SPAN",
         tasks="future",
+        usual_in="future",
     )
     active: str | None = option(
         None,
         "Keep only the entities that have had an event this recently, such as 365d.",
         placeholder="SPAN",
         tasks="future",
+        usual_in="future",
     )
     at: str | None = option(
         None,
         "The present. No later row is used. By default, it is the database's last time.",
         placeholder="TIME",
         tasks="future",
+        heading=Heading.READING,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class SchemaOptions(Options):
     """Corrections to the keys and times that are found."""
+
+    heading = Heading.READING
 
     key: tuple[str, ...] = option(
         (),

@@ -4,9 +4,10 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import Field, field, fields
 from numbers import Integral, Real
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from vicinal.errors import InputError, check_choice
+from vicinal.options.headings import Heading
 
 # Values for some of the options, by name.
 Recipe: TypeAlias = Mapping[str, Any]
@@ -18,6 +19,7 @@ AMOUNT = 0, math.inf
 
 # These families of tasks take graphs, and not a database.
 OF_GRAPHS = "node edge link graph"
+OF_ALL = f"{OF_GRAPHS} future"
 
 
 def option(
@@ -28,12 +30,16 @@ def option(
     within: tuple[float, float] | None = None,
     tasks: str = "",
     placeholder: str | None = None,
+    heading: Heading | None = None,
+    usual_in: str = "",
 ) -> Any:
     """Declare an option, with `text` as its help.
 
     within: A number must be at least the first of these, and below the second.
     tasks: This names the families of tasks that take the option, if not all do.
     placeholder: This stands for the value in `--help`. By default, the option's type decides.
+    heading: `--help` lists the option under this. By default, it is its class's heading.
+    usual_in: `fit --help` lists it among the usual options for these families of tasks.
     """
     metadata = {
         "help": text,
@@ -41,6 +47,8 @@ def option(
         "within": within,
         "tasks": tasks.split(),
         "placeholder": placeholder,
+        "heading": heading,
+        "usual_in": usual_in.split(),
     }
     return field(default=default, metadata=metadata)
 
@@ -56,6 +64,8 @@ def no_effect(name: str, reason: str) -> str:
 
 class Options:
     """A dataclass whose `option` fields are checked when it is created."""
+
+    heading: ClassVar[Heading]
 
     def __post_init__(self) -> None:
         for each in fields_for(None, type(self)):
@@ -114,9 +124,21 @@ def _is_taken_by(family: str, declared: Field[Any]) -> bool:
     return not families or family in families
 
 
+def field_of(group: type[Options], name: str) -> Field[Any]:
+    return next(each for each in fields_for(None, group) if each.name == name)
+
+
 def help_of(group: type[Options], name: str) -> str:
     """Return the help text of one option."""
-    return next(each.metadata["help"] for each in fields_for(None, group) if each.name == name)
+    return field_of(group, name).metadata["help"]
+
+
+def heading_of(group: type[Options], name: str, family: str | None = None) -> Heading:
+    """Return the heading that an option is listed under, for one family of tasks if it is given."""
+    declared = field_of(group, name).metadata
+    if family in declared["usual_in"]:
+        return Heading.USUAL
+    return declared["heading"] or group.heading
 
 
 def option_names(*groups: type[Options], family: str | None = None) -> list[str]:

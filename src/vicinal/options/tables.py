@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from vicinal.errors import InputError
-from vicinal.options.declaring import OF_GRAPHS, RATE, Options, option
+from vicinal.options.declaring import OF_ALL, OF_GRAPHS, RATE, Options, option
+from vicinal.options.headings import Heading
 
 # `data.criteria` and `data.rankings` define these.
 METRIC_NAMES = (
@@ -18,6 +19,8 @@ METRIC_NAMES = (
 @dataclass(frozen=True, kw_only=True)
 class ColumnRoles(Options):
     """Which columns of the tables hold the graph."""
+
+    heading = Heading.READING
 
     id: str | None = option(
         None, "The node table's id column.", placeholder="COLUMN", tasks=OF_GRAPHS
@@ -47,6 +50,8 @@ class ColumnRoles(Options):
 class DataOptions(Options):
     """How to understand the tables."""
 
+    heading = Heading.READING
+
     label_type: str | None = option(
         None,
         "Whether the labels are classes, numbers or lists such as a|b. By default, their values "
@@ -58,6 +63,7 @@ class DataOptions(Options):
         (),
         "A column to leave out, or a database's TABLE or TABLE.COLUMN. Repeat it for several.",
         placeholder="COLUMN",
+        usual_in=OF_ALL,
     )
     categorical: tuple[str, ...] = option(
         (), "A column to read as categories. Repeat it for several.", placeholder="COLUMN"
@@ -74,6 +80,7 @@ class DataOptions(Options):
         "A column to copy into the predictions, such as a name or the label. Repeat it for "
         "several.",
         placeholder="COLUMN",
+        heading=Heading.SCORING,
     )
     directed: bool | None = option(
         None,
@@ -85,6 +92,7 @@ class DataOptions(Options):
         None,
         "Treat sources and targets as different things, such as users and films.",
         tasks="node edge link",
+        usual_in="edge link",
     )
     relation: str | None = option(
         None, "The relation whose links to predict. By default, it is the first.", tasks="link"
@@ -99,6 +107,7 @@ class DataOptions(Options):
         None,
         "With --time-column, rank the targets that a source already has along with the others.",
         tasks="link",
+        heading=Heading.SCORING,
     )
 
 
@@ -106,10 +115,13 @@ class DataOptions(Options):
 class SplitOptions(Options):
     """Which rows train, validate and test."""
 
+    heading = Heading.SPLIT
+
     split_column: str | None = option(
         None,
         "A column that marks each row as train, val or validation, or test.",
         placeholder="COLUMN",
+        usual_in="node",
     )
     split: str | None = option(
         None,
@@ -117,6 +129,7 @@ class SplitOptions(Options):
         "Published figures for molecules use scaffold-largest-first.",
         choices=["random", "group", "time", "scaffold", "scaffold-largest-first"],
         tasks=OF_GRAPHS,
+        usual_in="graph",
     )
     group_column: str | None = option(
         None,
@@ -130,6 +143,7 @@ class SplitOptions(Options):
         "anything dated after its own row.",
         placeholder="COLUMN",
         tasks=OF_GRAPHS,
+        usual_in="edge link",
     )
     val_fraction: float = option(
         0.2, "The share of rows held out for validation, which chooses the model.", within=RATE
@@ -153,6 +167,8 @@ class SplitOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class Decisions(Options):
     """What a good prediction is, and when a row is flagged."""
+
+    heading = Heading.SCORING
 
     metric: str | None = option(
         None,
