@@ -10,6 +10,7 @@ from vicinal.api.explanation import Explanation
 from vicinal.api.loaded import LoadedModel
 from vicinal.errors import InputError
 from vicinal.explaining import explain
+from vicinal.explaining.attention import attention_frames
 from vicinal.files import PathLike
 from vicinal.io.reading import Source
 from vicinal.io.writing import write_table
@@ -178,6 +179,45 @@ class Predictor:
             query = model.with_held_tables(query)
             question = model.task.read_example(query, model.ensemble, which)
             return Explanation(explain(model.ensemble, question, label, model.spec.takes_label))
+
+    @torch.no_grad()
+    def attention(
+        self,
+        *,
+        edges: Source | None = None,
+        nodes: Source | None = None,
+        graphs: Source | None = None,
+        out: PathLike | None = None,
+        text_model: PathLike | None = None,
+        device: str = "cpu",
+        **columns: str | Sequence[str] | None,
+    ) -> pl.DataFrame:
+        """Return how much each node attends to each of its neighbours, in every layer and head.
+
+        The model must have `gat`, `gatv2` or `transformer` layers, and no times. In a blend, the
+        heaviest member with such layers answers. The whole graph is taken at once, in memory.
+
+        Args:
+            edges: The edge table, unless the predictor holds it.
+            nodes: The node table.
+            graphs: The molecules or the table of graphs, for a model of whole graphs.
+            out: A file to write the rows to as well.
+            text_model: The text model's folder, if it has moved since training.
+            device: Where to compute.
+            **columns: The names of columns that differ from training, as in `predict`.
+
+        Returns:
+            A row for each layer, head and arc, with the columns `layer` and `head` (both from 0),
+                `source`, `target` and `attention`. The target attends to the source, and a target's
+                weights sum to 1 in each layer, head and relation. Self-loops that a layer adds are
+                included. A typed graph adds `relation`, `source_type` and `target_type`. Whole
+                graphs add `graph`, and the atoms of a molecule are numbered from 0.
+        """
+        query = self._query(Sources(nodes, edges, graphs), None, text_model, device, columns)
+        model = self._model
+        with model.lock:
+            questions = model.task.read(model.with_held_tables(query), model.ensemble)
+            return _whole(attention_frames(model.ensemble, questions), out)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which never has any held tables in it."""

@@ -97,6 +97,15 @@ class Estimator(ABC):
         """Return a vector for each node by its global number, or for each whole graph."""
         raise InputError(f"--model {self.settings.model} has no embeddings. Fit one such as gcn.")
 
+    @property
+    def attends(self) -> bool:
+        """Whether it has layers with attention weights."""
+        return False
+
+    def attention(self, data: Any, run: Run) -> list[Any]:
+        """If it `attends`, return what `GNN.attention` does, with global node numbers."""
+        raise InputError(f"--model {self.settings.model} has no attention weights.")
+
     def embed_examples(self, data: Any, examples: Examples, run: Run) -> Tensor | None:
         """Return a vector for each example, for the report's map, if it has any."""
         return None

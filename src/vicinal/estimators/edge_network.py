@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -116,6 +116,12 @@ class EdgeNetwork(Network):
 
     def embed(self, data: EncodedTables, run: Run) -> Tensor:
         return self._states(self.visible(data, np.zeros(len(data.labels), bool), run), run)
+
+    def attention(self, data: EncodedTables, run: Run) -> list[Any]:
+        inputs, _, evidence = self.visible(data, np.zeros(len(data.labels), bool), run)
+        module = self.module.to(device_of(inputs.x))
+        h = module.initial_states(evidence, inputs.x)
+        return inputs.topology.apply(module.backbone.attention, h)
 
     def bias_terms(self, data: EncodedTables, example: Examples) -> Tensor | None:
         return terms_of(data, example, self.targets, self._shrinkage) if self.uses_labels else None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -92,6 +93,13 @@ class GraphNetwork(Network):
 
     def embed(self, data: EncodedGraphs, run: Run) -> Tensor:
         return self.embed_examples(data, Examples(np.arange(len(data.graphs))[None]), run)
+
+    def attention(self, data: EncodedGraphs, run: Run) -> list[Any]:
+        batch = self.graphs(data, run).batch(np.arange(len(data.graphs)))
+        backbone = self.ready(run).backbone
+        return backbone.attention(
+            batch.x, batch.graph, batch.edge_weight, edge_attr=batch.edge_attr
+        )
 
     def embed_examples(self, data: EncodedGraphs, examples: Examples, run: Run) -> Tensor:
         return _in_parts(self.ready(run).embed, self.graphs(data, run), examples.seeds[0])

@@ -15,6 +15,8 @@ from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
 from vicinal.features.graph_encoder import GraphEncoder
 from vicinal.features.graph_inputs import GraphInputs
+from vicinal.models.gnn import attends
+from vicinal.ops.features import device_of
 from vicinal.ops.sparse import SparseMatrix
 from vicinal.settings import Settings
 from vicinal.store.checking import DamagedError, checked
@@ -90,6 +92,15 @@ class Network(Estimator):
     @property
     def columns_by_table(self) -> dict[str, ColumnEncoders]:
         return self.encoder.columns_by_table
+
+    @property
+    def attends(self) -> bool:
+        return attends(getattr(self.module, "backbone", self.module))
+
+    def attention(self, data: Any, run: Run) -> list[Any]:
+        inputs = self.inputs(data, run)
+        module = self.module.to(device_of(inputs.x))  # A graph in parts stays on the CPU.
+        return inputs.topology.apply(getattr(module, "backbone", module).attention, inputs.x)
 
     def remarks(self) -> list[str]:
         if self.settings.unroll and "unroll" in self.settings.spec.options:

@@ -13,6 +13,7 @@ from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data import timeline
 from vicinal.data.examples import Examples
+from vicinal.errors import InputError
 from vicinal.estimators.backbones import build_backbone
 from vicinal.estimators.network import Network
 from vicinal.features.diffusion import diffused
@@ -143,6 +144,12 @@ class TemporalNetwork(Network):
         times = np.full(len(nodes), timeline.present(data.dataset))
         roots = Roots(nodes, times, np.full(len(nodes), NO_PARTNER))
         return _for_roots(self.ready(run).embed, self.inputs(data, run), roots, run)
+
+    def attention(self, data: EncodedTables, run: Run) -> list[Any]:
+        raise InputError(
+            "With --time-column each example attends to its own past, so an edge has no one "
+            "attention weight. Use explain for one example."
+        )
 
     def embed_examples(self, data: EncodedTables, examples: Examples, run: Run) -> Tensor:
         inputs = self.inputs(data, run)

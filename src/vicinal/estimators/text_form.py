@@ -39,6 +39,9 @@ class OnTextForm(Estimator):
     def embed(self, data: Encoded, run: Run) -> Tensor:
         return self._inner.embed(data.with_text(self._form), run)
 
+    def attention(self, data: Encoded, run: Run) -> list[Any]:
+        return self._inner.attention(data.with_text(self._form), run)
+
     def embed_examples(self, data: Encoded, examples: Examples, run: Run) -> Tensor | None:
         shown = self._shown(data, examples)
         return self._inner.embed_examples(data.with_text(self._form), shown, run)
@@ -74,6 +77,10 @@ class OnTextForm(Estimator):
     @property
     def passes_for_all_rows(self) -> int | None:
         return self._inner.passes_for_all_rows
+
+    @property
+    def attends(self) -> bool:
+        return self._inner.attends
 
     @property
     def uses_labels(self) -> bool:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Normal
 
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Adjacency, GraphLike, resolve
@@ -23,7 +24,7 @@ class GAE(nn.Module):
 
     `loss` is the paper's "cross-entropy", in which links and non-links weigh the same, or
     "squared", which is ‖Â − A‖²_F / n². Either runs over all n² pairs in blocks, or over `samples`
-    random pairs. As in the paper's code, A has a self-loop on every node.
+    random pairs. As in the paper's code, the target is A + I, or without `self_loops` A itself.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class GAE(nn.Module):
         dropout: float = 0.0,
         loss: str = "cross-entropy",
         samples: int | None = None,
+        self_loops: bool = True,
     ) -> None:
         super().__init__()
         check_choice("loss", loss, LOSSES)
@@ -44,6 +46,7 @@ class GAE(nn.Module):
         self._dropout = dropout
         self._loss = loss
         self._samples = samples
+        self._self_loops = self_loops
         self.shared = GCNConv(in_channels, hidden_channels, bias=False)
         self.mean = GCNConv(hidden_channels, out_channels, bias=False)
 
@@ -73,12 +76,13 @@ class GAE(nn.Module):
         num_nodes = len(z)
         arcs, _ = resolve(graph, num_nodes, num_nodes)
 
-        def distinct_with_loops() -> Adjacency:
-            sources, destinations = arcs.with_single_loops().adjacency.edge_index()
+        def distinct_links() -> Adjacency:
+            target = arcs.with_single_loops().adjacency if self._self_loops else arcs
+            sources, destinations = target.edge_index()
             cells = (destinations * num_nodes + sources).unique()
             return Adjacency(cells % num_nodes, cells // num_nodes, arcs.shape)
 
-        links = arcs.derive("distinct with loops", distinct_with_loops)
+        links = arcs.derive(("distinct links", self._self_loops), distinct_links)
         return reconstruction_loss(z, z, links, self._loss, self._samples)
 
 
@@ -98,17 +102,45 @@ class VGAE(GAE):
         dropout: float = 0.0,
         loss: str = "cross-entropy",
         samples: int | None = None,
+        self_loops: bool = True,
     ) -> None:
         super().__init__(
-            in_channels, hidden_channels, out_channels, dropout=dropout, loss=loss, samples=samples
+            in_channels,
+            hidden_channels,
+            out_channels,
+            dropout=dropout,
+            loss=loss,
+            samples=samples,
+            self_loops=self_loops,
         )
         self.log_sigma = GCNConv(hidden_channels, out_channels, bias=False)
 
     @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
-        h = self._hidden(x, graph, edge_weight)
-        mu = self.mean(h, graph, edge_weight)
-        log_sigma = self.log_sigma(h, graph, edge_weight).clamp(max=_MAX_LOG_SIGMA)
+        mu, log_sigma = self._mu_and_log_sigma(x, graph, edge_weight)
         z = mu + log_sigma.exp() * torch.randn_like(mu)
         kl = (mu.square() + (2 * log_sigma).exp() - 1 - 2 * log_sigma).sum() / 2
         return self._reconstruction(z, graph) + kl / len(z) ** 2
+
+    def posterior(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Normal:
+        """Return q(Z | X, A), the distribution of the latent vectors.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`.
+            graph: The graph.
+            edge_weight: A weight for each edge, `[edges]`.
+
+        Returns:
+            A `torch.distributions.Normal`. Its `mean` is μ and its `stddev` is σ, both
+                `[nodes, out_channels]`. Its `sample()` draws Z, and `rsample()` does so with
+                gradients.
+        """
+        mu, log_sigma = self._mu_and_log_sigma(x, graph, edge_weight)
+        return Normal(mu, log_sigma.exp(), validate_args=False)  # σ may underflow to 0.
+
+    def _mu_and_log_sigma(
+        self, x: Features, graph: GraphLike, edge_weight: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        h = self._hidden(x, graph, edge_weight)
+        mu = self.mean(h, graph, edge_weight)
+        return mu, self.log_sigma(h, graph, edge_weight).clamp(max=_MAX_LOG_SIGMA)

@@ -1,5 +1,6 @@
 """A stack of graph layers."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +16,7 @@ from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
 from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
+from vicinal.nn.relational import RelationalConv, attention_by_relation
 from vicinal.nn.residual import Residual
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.autograd import uncompiled
@@ -166,6 +168,46 @@ class GNN(nn.Module):
             h = at_destinations(h, hops[-1].graph)
         return to_dense(h)
 
+    @uncompiled
+    def attention(
+        self, x: Features, graph: Graph | Tensor, edge_weight: Any = None, *, edge_attr: Any = None
+    ) -> list[Any]:
+        """Return the attention weights of every layer.
+
+        Call `eval()` first, or dropout changes the weights.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`.
+            graph: A whole graph. Sampled blocks are not accepted.
+            edge_weight: As in `forward`.
+            edge_attr: As in `forward`.
+
+        Returns:
+            A pair `(edge_index, alpha)` for each layer, of shapes `[2, arcs]` and `[arcs, heads]`.
+                The arcs include any self-loops that the layer adds, and the weights of the arcs
+                into a node sum to 1 in each head. With `relations`, each layer gives a dictionary
+                of such pairs by relation, in which nodes are numbered as the rows of `x`.
+        """
+        if not attends(self):
+            raise InputError(
+                f"{self._conv!r} layers have no attention weights. Use gat, gatv2 or transformer."
+            )
+        if isinstance(graph, list | tuple | Block):
+            raise InputError("attention needs a whole graph, and not a sample's blocks.")
+        x = as_features(x)
+        edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
+        hops = self._hops(x, graph, edges)
+        h = self._input_layer(x)
+        weights: list[Any] = []
+        for layer, (conv, hop) in enumerate(zip(self.convs, hops, strict=True)):
+            if isinstance(conv, RelationalConv):
+                weights.append(attention_by_relation(conv, to_dense(h), hop.graph, **edges))
+            else:
+                weights.append(conv(h, hop.graph, **edges, return_attention_weights=True)[1])
+            if layer + 1 < len(hops):
+                h = self._hidden_layer(layer, h, hop)
+        return weights
+
     @torch.no_grad()
     def infer(
         self,
@@ -301,6 +343,15 @@ class GNN(nn.Module):
             if name != accepted:
                 raise InputError(f"{self._conv!r} layers take {accepted}, not {name}.")
         return given
+
+
+def attends(network: nn.Module) -> bool:
+    """Say whether this is a `GNN` whose layers give their attention weights on request."""
+    if not isinstance(network, GNN):
+        return False
+    conv = network.convs[0]
+    layer = conv.convs[0] if isinstance(conv, RelationalConv) else conv
+    return "return_attention_weights" in inspect.signature(layer.forward).parameters
 
 
 def _can_fuse(conv: nn.Module, skip: nn.Module | None) -> bool:

@@ -1,7 +1,8 @@
 """Any layer on a graph with several kinds of node and edge (Schlichtkrull et al., 2018)."""
 
 from collections.abc import Mapping
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -50,22 +51,76 @@ class RelationalConv(nn.Module):
         activation: Activation = IDENTITY,
     ) -> Any:
         """`x` and the result are each type's rows: by name, or stacked in the graph's order."""
-        counts, outputs, relations = _topology(graph)
-        by_type = x if isinstance(x, Mapping) else _unstacked(to_dense(x), counts)
-        if missing := counts.keys() - by_type.keys():
-            raise InputError(f"There are no features for the node type {missing.pop()!r}.")
-        given = {"edge_weight": _by_relation(edge_weight), "edge_attr": _by_relation(edge_attr)}
+        _, outputs, _ = _topology(graph)
         sums: dict[str, Tensor] = {}
-        for relation, conv in zip(self._relations, self.convs, strict=True):
-            values = {name: each[relation] for name, each in given.items() if relation in each}
-            if relation not in relations:
-                raise InputError(f"The graph has no relation {tuple(relation)}.")
-            h = _apply(conv, by_type, relation, relations[relation], values)
+        for relation, conv, call in self._calls(x, graph, edge_weight, edge_attr):
+            h = conv(call.x, call.arcs, **call.values)
+            h = h if call.first_output is None else h[call.first_output :]
             sums[relation.destination] = h + sums.get(relation.destination, 0)
         out = {t: sums[t] if t in sums else h.new_zeros(n, h.shape[1]) for t, n in outputs.items()}
         if isinstance(x, Mapping):
             return {name: activation(h) for name, h in out.items()}
         return activation(torch.cat(list(out.values())))
+
+    def _calls(
+        self,
+        x: Mapping[str, Tensor] | Tensor,
+        graph: Graph | Block,
+        edge_weight: Mapping[Triple, Tensor] | None,
+        edge_attr: Mapping[Triple, Tensor] | None,
+    ) -> list[tuple[Relation, nn.Module, "_Call"]]:
+        """List each relation with its layer and that layer's arguments."""
+        counts, _, relations = _topology(graph)
+        by_type = x if isinstance(x, Mapping) else _unstacked(to_dense(x), counts)
+        if missing := counts.keys() - by_type.keys():
+            raise InputError(f"There are no features for the node type {missing.pop()!r}.")
+        given = {"edge_weight": _by_relation(edge_weight), "edge_attr": _by_relation(edge_attr)}
+        calls = []
+        for relation, conv in zip(self._relations, self.convs, strict=True):
+            values = {name: each[relation] for name, each in given.items() if relation in each}
+            if relation not in relations:
+                raise InputError(f"The graph has no relation {tuple(relation)}.")
+            call = _call_of(conv, by_type, relation, relations[relation], values)
+            calls.append((relation, conv, call))
+        return calls
+
+
+class _Call(NamedTuple):
+    """The arguments of one relation's layer."""
+
+    x: Tensor | tuple[Tensor, Tensor]
+    arcs: Adjacency
+    values: dict[str, Tensor]
+    first_output: int | None = None  # Any earlier rows of the output are the sources'.
+
+
+def attention_by_relation(
+    layer: RelationalConv,
+    x: Tensor,
+    graph: Graph,
+    edge_weight: Mapping[Triple, Tensor] | None = None,
+    edge_attr: Mapping[Triple, Tensor] | None = None,
+) -> dict[Triple, tuple[Tensor, Tensor]]:
+    """Return each relation's (edge_index, α), with the nodes numbered as the rows of `x`."""
+    counts = node_counts(graph)
+    starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
+    attention: dict[Triple, tuple[Tensor, Tensor]] = {}
+    for relation, conv, call in layer._calls(x, graph, edge_weight, edge_attr):
+        _, (ends, alpha) = conv(call.x, call.arcs, **call.values, return_attention_weights=True)
+        source, name, destination = relation
+        rows_of_sources, rows_of_destinations = (
+            starts[each] + torch.arange(counts[each], device=ends.device)
+            for each in (source, destination)
+        )
+        if call.first_output is not None:  # The layer saw both types as one graph.
+            is_used = ends[1] >= call.first_output
+            ends = ends[:, is_used]
+            alpha = alpha[is_used]
+            both = torch.cat([rows_of_sources, rows_of_destinations])
+            rows_of_sources = rows_of_destinations = both
+        edge_index = torch.stack([rows_of_sources[ends[0]], rows_of_destinations[ends[1]]])
+        attention[source, name, destination] = edge_index, alpha
+    return attention
 
 
 def _by_relation(values: Mapping[Triple, Tensor] | None) -> dict[Relation, Tensor]:
@@ -90,30 +145,30 @@ def _unstacked(x: Tensor, counts: dict[str, int]) -> dict[str, Tensor]:
     return dict(zip(counts, x.split(list(counts.values())), strict=True))
 
 
-def _apply(
+def _call_of(
     conv: nn.Module,
     x: Mapping[str, Tensor],
     relation: Relation,
     arcs: Adjacency,
     values: dict[str, Tensor],
-) -> Tensor:
+) -> _Call:
     arcs, _ = resolve(arcs)
     sources = x[relation.source]
     destinations = x[relation.destination]
     if relation.source == relation.destination:
-        return conv(sources, arcs, **values)
+        return _Call(sources, arcs, values)
     if isinstance(arcs, SampledArcs):
         destinations = destinations[: arcs.num_destinations]
     if _takes_pairs(conv):
-        return conv((sources, destinations), arcs, **values)
+        return _Call((sources, destinations), arcs, values)
     if sources.shape[1] != destinations.shape[1]:
         raise InputError(f"{type(conv).__name__} needs one width at both ends of {relation}.")
     if isinstance(arcs, SampledArcs):
-        return conv(torch.cat([destinations, sources]), arcs.nested(), **values)
+        return _Call(torch.cat([destinations, sources]), arcs.nested(), values)
     values = {name: torch.cat([each, each]) for name, each in values.items()}
     both = torch.cat([sources, destinations])
     as_one = arcs.derive("as one graph", lambda: _as_one(arcs))
-    return conv(both, as_one, **values)[sources.shape[0] :]
+    return _Call(both, as_one, values, first_output=sources.shape[0])
 
 
 def _takes_pairs(conv: nn.Module) -> bool:

@@ -17,7 +17,7 @@ from vicinal.ops.aggregation import aggregate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.edges import edge_dot, edge_softmax
 from vicinal.ops.features import Features
-from vicinal.ops.full_attention import full_attention
+from vicinal.ops.full_attention import full_attention, full_attention_weights
 from vicinal.ops.operators import require_square
 from vicinal.ops.sparse import SparseMatrix
 
@@ -92,11 +92,13 @@ class TransformerConv(nn.Module):
         if self.scope == "graph":
             refuse_tracing("Attention over a whole graph")
             require_square(adjacency, "Attention over a whole graph")
-            if return_attention_weights or edge_attr is not None:
+            if edge_attr is not None:
                 raise InputError("Attention over a whole graph has no values on edges.")
             q, k, v = map(self._by_head, (q, k, v))
-            h = full_attention(q, k, v, sizes_of(edge_index, adjacency), dropout)
-            return self._with_root(h.flatten(1), x_i, activation)
+            sizes = sizes_of(edge_index, adjacency)
+            h = full_attention(q, k, v, sizes, dropout)
+            h = self._with_root(h.flatten(1), x_i, activation)
+            return (h, full_attention_weights(q, k, sizes)) if return_attention_weights else h
 
         arcs = attended_arcs(adjacency, add_self_loops=False)
         h, alpha = self._attend(q, k, v, arcs, edge_attr, dropout)

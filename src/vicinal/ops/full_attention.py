@@ -1,5 +1,7 @@
 """Attention among all the nodes of each graph."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
@@ -28,3 +30,22 @@ def full_attention(q: Tensor, k: Tensor, v: Tensor, sizes: Tensor, dropout: floa
         h = scaled_dot_product_attention(query, key, value, mask, dropout)
         out.index_copy_(0, rows[is_node], h.transpose(1, 2)[is_node])
     return out
+
+
+def full_attention_weights(q: Tensor, k: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    """List every pair of nodes within each run of `sizes` rows, by destination, with its weights.
+
+    The results are `[2, pairs]` and `[pairs, heads]`.
+    """
+    pairs = int(sizes.square().sum())
+    if pairs * q.shape[1] > _MAX_HELD_SCORES:
+        raise InputError(f"{pairs:,} pairs of nodes attend to each other, too many to list.")
+    runs = sizes.tolist()
+    every_node = torch.arange(len(q), device=q.device)
+    ends = []
+    weights = []
+    for nodes, query, key in zip(every_node.split(runs), q.split(runs), k.split(runs), strict=True):
+        scores = torch.einsum("ihc,jhc->ijh", query, key) / math.sqrt(q.shape[2])
+        weights.append(scores.softmax(1).flatten(0, 1))
+        ends.append(torch.stack([nodes.repeat(len(nodes)), nodes.repeat_interleave(len(nodes))]))
+    return torch.cat(ends, dim=1), torch.cat(weights)
