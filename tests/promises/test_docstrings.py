@@ -6,7 +6,7 @@ import re
 import pytest
 
 import vicinal
-from tests.promises.test_surface import is_built_by_users, public_things
+from tools.public import is_built_by_users, public_things
 
 THINGS = dict(public_things("vicinal", vicinal))
 PACKAGES = [name for name, thing in THINGS.items() if inspect.ismodule(thing)]

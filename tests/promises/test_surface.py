@@ -6,23 +6,10 @@ from pathlib import Path
 import typer.main
 
 import vicinal
+from tools.public import is_built_by_users, public_things
 from vicinal.cli.commands import app
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
-
-
-def public_things(name, thing):
-    """Yield each public name with what it stands for."""
-    yield name, thing
-    if inspect.ismodule(thing):
-        for member in thing.__all__:
-            yield from public_things(f"{name}.{member}", getattr(thing, member))
-    elif inspect.isclass(thing):
-        for member in sorted({m for c in thing.__mro__ if is_ours(c) for m in vars(c)}):
-            is_public = not member.startswith("_") or member == "__call__"
-            # scikit-learn adds methods such as set_score_request, and may change them.
-            if is_public and not member.endswith("_request"):
-                yield from public_things(f"{name}.{member}", getattr(thing, member))
 
 
 def python_lines():
@@ -34,15 +21,6 @@ def python_lines():
                 yield from parameter_lines(name, thing.__init__)
         elif callable(thing):
             yield from parameter_lines(name, thing)
-
-
-def is_built_by_users(kind):
-    has_constructor = any("__init__" in vars(each) for each in kind.__mro__ if is_ours(each))
-    return has_constructor and "constructor is internal" not in " ".join(kind.__doc__.split())
-
-
-def is_ours(kind):
-    return kind.__module__.startswith("vicinal")
 
 
 def parameter_lines(name, function):

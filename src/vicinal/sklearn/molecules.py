@@ -77,8 +77,15 @@ class MoleculeClassifier(Classifier, MoleculeEstimator):
 
     Args:
         model: This is any model of `vicinal fit graph`, such as "dmpnn", "forest" or "auto".
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -93,8 +100,15 @@ class MoleculeRegressor(Regressor, MoleculeEstimator):
 
     Args:
         model: This is any model of `vicinal fit graph`, such as "dmpnn", "forest" or "auto".
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -108,8 +122,15 @@ class MoleculeEmbedder(Embedder, MoleculeEstimator):
 
     Args:
         model: This is any network of `vicinal fit graph`, such as "gin" or "dmpnn".
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -121,8 +142,8 @@ class MoleculeEmbedder(Embedder, MoleculeEstimator):
         """Train the network on every row, and return the transformer.
 
         Args:
-            X: This holds the SMILES, as [rows] or [rows, 1].
-            y: This holds classes or numbers, as [rows] or [rows, outputs]. The values decide
+            X: This holds the SMILES, as `[rows]` or `[rows, 1]`.
+            y: This holds classes or numbers, as `[rows]` or `[rows, outputs]`. The values decide
                 which they are, unless `options` has a `label_type`.
         """
         x = self._read_x(X)

@@ -84,13 +84,21 @@ class NodeClassifier(Classifier, NodeEstimator):
     """Predict the class of each node from its id. The only labels that it sees are those in y.
 
     Args:
-        edges, nodes: These are the graph's tables, as for `vicinal.fit`. `nodes` is optional.
+        edges: This is the graph's table of edges, as for `vicinal.fit`.
+        nodes: This is its table of nodes, if it has one.
         ignore: This names the columns that are no features, such as the one that y came from.
         directed: If this is true, messages pass from source to target only.
         node_type: In a graph with several types of node, this is the type of the ids in X.
         model: This is any model of `vicinal fit node`, such as "gcn", "graph-trees" or "auto".
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -104,13 +112,21 @@ class NodeRegressor(Regressor, NodeEstimator):
     """Predict a number for each node from its id. The only labels that it sees are those in y.
 
     Args:
-        edges, nodes: These are the graph's tables, as for `vicinal.fit`. `nodes` is optional.
+        edges: This is the graph's table of edges, as for `vicinal.fit`.
+        nodes: This is its table of nodes, if it has one.
         ignore: This names the columns that are no features, such as the one that y came from.
         directed: If this is true, messages pass from source to target only.
         node_type: In a graph with several types of node, this is the type of the ids in X.
         model: This is any model of `vicinal fit node`, such as "gcn", "graph-trees" or "auto".
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -123,14 +139,22 @@ class NodeEmbedder(Embedder, NodeEstimator):
     """Turn ids into the vectors that `vicinal.embed` gives, which are learnt without labels.
 
     Args:
-        edges, nodes: These are the graph's tables, as for `vicinal.fit`. `nodes` is optional.
+        edges: This is the graph's table of edges, as for `vicinal.fit`.
+        nodes: This is its table of nodes, if it has one.
         ignore: This names the columns that are no features, such as the one that y came from.
         directed: If this is true, messages pass from source to target only.
         node_type: In a graph with several types of node, this is the type of the ids in X.
         model: This is "gae", "vgae" or another network of `vicinal fit link`.
         latent: This is the length of the vectors of GAE and VGAE, which is 16 by default.
-        hidden, layers, dropout, lr, weight_decay, epochs, patience, time_budget, device: These are
-            the options of `vicinal.fit`. None leaves one at its default for the model.
+        hidden: This is the width of the network. Here and below, None is the model's default.
+        layers: This is the number of graph layers.
+        dropout: This share of the hidden values is dropped in training.
+        lr: This is the learning rate.
+        weight_decay: This is the penalty on the weights.
+        epochs: Training stops after this many epochs.
+        patience: Training stops after this many epochs without improvement.
+        time_budget: This limits the seconds that a fit takes.
+        device: This is "cpu", "cuda" or "auto".
         random_state: This is the seed, a `RandomState`, or None for NumPy's global one.
         options: This maps the names of any other options of `vicinal.fit` to their values.
 
@@ -185,7 +209,7 @@ class NodeEmbedder(Embedder, NodeEstimator):
         """Train on every edge of the graph, whichever ids X holds, and return the transformer.
 
         Args:
-            X: This holds ids, as [rows] or [rows, 1].
+            X: This holds ids, as `[rows]` or `[rows, 1]`.
             y: This is never learnt from. If it is given, a column that reproduces it is refused.
         """
         x = self._read_x(X)
