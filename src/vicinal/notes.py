@@ -5,6 +5,7 @@ import logging
 log = logging.getLogger("vicinal")
 
 _WARNING = "Warning: "
+_IS_DETAIL = "is_detail"
 
 
 class Notes:
@@ -19,18 +20,32 @@ class Notes:
         self._is_logged = logged
 
     def say(self, text: str) -> None:
-        """Record something that the user may want to know."""
+        """Record what was read, or anything that changes the user's data."""
         self._add(logging.INFO, text, text)
+
+    def detail(self, text: str) -> None:
+        """Record how the work was done. The command line prints this only with --verbose."""
+        self._add(logging.INFO, text, text, is_detail=True)
+
+    def progress(self, text: str) -> None:
+        """Announce the next stage of the work. This is no note, so it is not kept."""
+        if self._is_logged and not self.is_quiet:
+            log.info(text)
 
     def warn(self, text: str) -> None:
         """Record something that may be a mistake."""
         self._add(logging.WARNING, text, _WARNING + text)
 
-    def _add(self, level: int, text: str, line: str) -> None:
+    def _add(self, level: int, text: str, line: str, *, is_detail: bool = False) -> None:
         if not self.is_quiet and line not in self.lines:
             if self._is_logged:
-                log.log(level, text)
+                log.log(level, text, extra={_IS_DETAIL: is_detail})
             self.lines.append(line)
+
+
+def is_detail(record: logging.LogRecord) -> bool:
+    """Say whether `Notes.detail` logged this record."""
+    return getattr(record, _IS_DETAIL, False)
 
 
 def warnings_and_rest(lines: list[str]) -> tuple[list[str], list[str]]:

@@ -90,7 +90,7 @@ def plan_training(request: Request, data: EncodedTables, rows: int, run: Run) ->
         hops = request.settings.fanout_by_layer
         taken = "all its earlier edges" if max(hops) < 0 else "its most recent edges"
         if request.settings.spec.is_network:
-            run.notes.say(f"Each example is given {taken}: --fanout {format_fanout(hops)}.")
+            run.notes.detail(f"Each example is given {taken}: --fanout {format_fanout(hops)}.")
         return request
 
     reason = _reason_to_sample(request, data, run)
@@ -121,7 +121,7 @@ def _reason_to_sample(request: Request, data: EncodedTables, run: Run) -> str | 
     if settings.fanout == "off":
         blocker = blocker or "--fanout off"
     if not (is_asked or is_too_large or is_shared):
-        run.notes.say("Training is full-batch (or give --fanout).")
+        run.notes.detail("Training is full-batch (or give --fanout).")
         return None
     if blocker:
         cost = f"needs {need}" if is_too_large else "every rank repeats"

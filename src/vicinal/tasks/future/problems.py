@@ -83,7 +83,7 @@ class FutureProblems:
         train = source.training_examples(split, labelled, targets)
         assert train.time is not None
         if added := max(len(train) - len(split.train), 0):
-            notes.say(f"Training also takes {count(added, 'example')} from times in between.")
+            notes.detail(f"Training also takes {count(added, 'example')} from times in between.")
         if like:
             task, values = like.task, like.data.values
         else:
