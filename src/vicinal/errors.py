@@ -7,7 +7,11 @@ _MAX_LISTED = 8
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and, where there is one, the remedy."""
+    """The input cannot be used.
+
+    The message names the cause and, where there is one, the remedy. The command line prints it,
+    and exits with status 2.
+    """
 
 
 class CellError(InputError):
@@ -17,7 +21,7 @@ class CellError(InputError):
 
 
 class ConvergenceError(InputError):
-    """An iteration stopped short of its tolerance."""
+    """An iteration, such as PageRank's or a fixed point's, stopped short of its tolerance."""
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

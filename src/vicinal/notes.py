@@ -1,11 +1,20 @@
 """Notes tell the user what was chosen, merged or ignored on their behalf."""
 
 import logging
+from enum import Enum, auto
 
 log = logging.getLogger("vicinal")
 
 _WARNING = "Warning: "
-_IS_DETAIL = "is_detail"
+_KIND = "note_kind"
+
+
+class Kind(Enum):
+    """How much a note matters. It decides whether the command line prints it without --verbose."""
+
+    MAIN = auto()  # It is always printed.
+    MINOR = auto()  # The first few are printed, and the others are counted.
+    DETAIL = auto()  # It is not printed.
 
 
 class Notes:
@@ -23,9 +32,13 @@ class Notes:
         """Record what was read, or anything that changes the user's data."""
         self._add(logging.INFO, text, text)
 
+    def minor(self, text: str) -> None:
+        """Record what became of some columns. Wide tables and databases have many such notes."""
+        self._add(logging.INFO, text, text, Kind.MINOR)
+
     def detail(self, text: str) -> None:
-        """Record how the work was done. The command line prints this only with --verbose."""
-        self._add(logging.INFO, text, text, is_detail=True)
+        """Record how the work was done. This must never be a change to the user's data."""
+        self._add(logging.INFO, text, text, Kind.DETAIL)
 
     def progress(self, text: str) -> None:
         """Announce the next stage of the work. This is no note, so it is not kept."""
@@ -36,16 +49,15 @@ class Notes:
         """Record something that may be a mistake."""
         self._add(logging.WARNING, text, _WARNING + text)
 
-    def _add(self, level: int, text: str, line: str, *, is_detail: bool = False) -> None:
+    def _add(self, level: int, text: str, line: str, kind: Kind = Kind.MAIN) -> None:
         if not self.is_quiet and line not in self.lines:
             if self._is_logged:
-                log.log(level, text, extra={_IS_DETAIL: is_detail})
+                log.log(level, text, extra={_KIND: kind})
             self.lines.append(line)
 
 
-def is_detail(record: logging.LogRecord) -> bool:
-    """Say whether `Notes.detail` logged this record."""
-    return getattr(record, _IS_DETAIL, False)
+def kind_of(record: logging.LogRecord) -> Kind:
+    return getattr(record, _KIND, Kind.MAIN)
 
 
 def warnings_and_rest(lines: list[str]) -> tuple[list[str], list[str]]:

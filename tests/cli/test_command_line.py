@@ -11,7 +11,7 @@ FIT = f"fit node {TABLES} --label town --model sage --epochs 5 --out run"
 
 
 def test_a_new_process_repeats_the_predictions(folder, command):
-    status, out, err = command(FIT)
+    status, out, err = command(f"{FIT} --verbose")
     assert status == 0
     assert "without the graph" in out
     assert "ids are in 'id'" in err

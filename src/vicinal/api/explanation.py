@@ -9,25 +9,34 @@ from vicinal.report.reasons import render_reasons
 
 
 class Explanation:
-    """`Predictor.explain` returns this. It prints as a summary. The constructor is internal."""
+    """The inputs that matter most to one prediction.
+
+    `Predictor.explain` returns this, and the constructor is internal. It prints as a summary.
+    """
 
     def __init__(self, reasons: Reasons) -> None:
         self._reasons = reasons
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the `subject`, `label`, `prediction` and `probability`, and what influenced them.
+        """Return the explanation as plain data, as `vicinal explain --json` prints it.
 
-        The lists `columns`, `neighbours`, `edges` and `atoms` are each sorted by the size of their
-        items' `effect`, largest first. `models` says what each member of a blend gives alone.
-        For a link, `because` lists the source's own links that do most to make it likelier.
-        For a database, `tables` and `rows` are sorted like the columns.
+        Returns:
+            A dictionary with the `subject`, the `label`, the `prediction` and its `probability`.
+                The lists `columns`, `neighbours`, `edges` and `atoms`, and a database's `tables`
+                and `rows`, are each sorted by the size of their items' `effect`, largest first.
+                `models` says what each member of a blend gives alone. For a link, `because` lists
+                the source's own links that do most to make it likelier.
         """
         facts = asdict(self._reasons)
         del facts["is_label_a_column"], facts["direction"]
         return facts
 
     def draw(self, path: PathLike) -> None:
-        """Write a .png, .svg or .pdf picture."""
+        """Draw the explanation.
+
+        Args:
+            path: The .png, .svg or .pdf file to write.
+        """
         from vicinal.report.pictures import draw_reasons
 
         draw_reasons(self._reasons, path)

@@ -32,7 +32,19 @@ _FILES = "model.vicinal", "predictions.csv", "metrics.json", "report.html"
 
 
 class Result:
-    """What `fit` returns. Printing it gives the summary. The constructor is internal."""
+    """A trained model, with its scores and its predictions.
+
+    `fit` returns this, and the constructor is internal. Printing it gives the verdict, the scores
+    of the model and of every baseline, and what was chosen.
+
+    Attributes:
+        metrics: The contents of metrics.json. Its keys include `verdict`, `validation`, `test`,
+            `baselines` and `settings`.
+        predictions: The rows of predictions.csv, as a Polars frame.
+        predictor: The model, which can be applied to new tables.
+        notes: Every note on how the data was read and the model was trained, in order. A warning
+            starts with "Warning: ".
+    """
 
     def __init__(self, outcome: Outcome, notes: Notes) -> None:
         self._outcome = outcome
@@ -42,7 +54,12 @@ class Result:
         self.notes: list[str] = notes.lines
 
     def save(self, folder: PathLike) -> None:
-        """Write model.vicinal, predictions.csv, metrics.json and report.html."""
+        """Write model.vicinal, predictions.csv, metrics.json and report.html.
+
+        Args:
+            folder: The folder to write them in. It is made if it does not exist, and earlier
+                files of those names are replaced.
+        """
         page = render_page(self.metrics, self._outcome.findings, self.notes)
         paths = [Path(folder) / name for name in _FILES]
         with replacing_all(paths) as (model, rows, scores, report):
@@ -72,21 +89,33 @@ def fit(
 ) -> Result:
     """Train a model, score it beside its baselines, and predict every row.
 
-    task: "node", "edge", "link", "graph" or "future".
-    edges, nodes: paths, Polars or pandas frames, or NetworkX, SciPy or PyG graphs. `nodes` may be a
-        list to join. With types, maps: `{"user": users}`, `{("user", "likes", "film"): likes}`.
-        `edges` may be a folder from `prepare`.
-    graphs: a table with SMILES, or the path of an SDF, TU or graph6 file.
-    database: a folder of tables, an SQLite or DuckDB file, a URL, or a map from names to frames.
-    labels: more columns for `graphs`, with a row for each in order. For a database, a table of
-        `id`, `time` and labels.
-    label: the column or columns to predict. A blank cell is a row to predict.
-    out: a folder for `Result.save`.
-    options: those of `vicinal fit TASK --help` with underscores, such as `model="gcn"`,
-        `split_column="split"` or `ignore=["name"]`.
+    Ctrl-C ends training at the next epoch. Without `out`, the best model so far is returned. With
+    `out`, that model is saved, and `KeyboardInterrupt` is raised.
 
-    Ctrl-C ends training at the next epoch. Without `out` the best model so far is returned; with
-    it, that is saved and `KeyboardInterrupt` is raised.
+    Args:
+        task: What to predict: "node", "edge", "link", "graph" or "future".
+        edges: The table of edges, as a path or a Polars or pandas frame. It may also be a
+            NetworkX, SciPy or PyG graph, or a folder that `prepare` wrote. A graph with types
+            takes a table for each relation, as in `{("user", "likes", "film"): likes}`.
+        nodes: The table of nodes, as a path or a frame, or a list of such tables to join. A graph
+            with types takes a table for each type, as in `{"user": users}`.
+        graphs: The graphs of the task "graph": a table with a column of SMILES, or the path of an
+            SDF, TU or graph6 file.
+        database: The tables of the task "future": a folder of tables, an SQLite or DuckDB file, a
+            URL, or a dictionary from names to frames.
+        labels: With `graphs`, a table of more columns, with a row for each graph in their order.
+            With `database`, a table of examples, with `id`, `time` and the labels.
+        label: The column or columns to predict. A row whose cell is blank is predicted, and is
+            not learnt from.
+        out: A folder to save the result in, as `Result.save` does.
+        **options: Any option of `vicinal fit TASK --help`, with underscores for hyphens, such as
+            `model="gcn"`, `split_column="split"` or `ignore=["name"]`.
+
+    Returns:
+        The model, its scores, its predictions and the notes.
+
+    Raises:
+        InputError: A table or an option cannot be used.
     """
     request = Request.of(task, Sources(nodes, edges, graphs, labels, database), label, options)
     device = choose_device(request.settings.device)
@@ -150,9 +179,18 @@ def _save(result: Result, folder: Path, checkpoint: Checkpoint) -> None:
 
 
 def embed(*, edges: Source, nodes: Source | None = None, **options: Any) -> pl.DataFrame:
-    """Return a vector for each node, from a GAE that is trained on every edge.
+    """Train a graph autoencoder (GAE) on every edge, and return a vector for each node.
 
-    The options are those of `fit link`.
+    To take the vectors from a model that `fit` trained, use `Predictor.embed`.
+
+    Args:
+        edges: The table of edges, in any form that `fit` takes.
+        nodes: The table of nodes, whose columns are the features.
+        **options: Any option of `fit` for the task "link", such as `latent=32`, which is the
+            length of the vectors, or `epochs=100`.
+
+    Returns:
+        A frame with a row for each node. It has the node's id, and a column for each dimension.
     """
     defaults = {"model": "gae", "val_fraction": 0, "test_fraction": 0, "baselines": False}
     request = Request.of("link", Sources(nodes, edges), None, defaults | options)

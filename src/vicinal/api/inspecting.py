@@ -37,10 +37,23 @@ def inspect(
     label: str | Sequence[str] = (),
     **options: Any,
 ) -> dict[str, Any]:
-    """Return sizes, degrees, components, column roles, label balance, homophily and warnings.
+    """Show how tables or a database are understood, before any training.
 
-    The arguments are those of `fit` that say how to read the tables. Of a `database`, it returns
-    the `tables` with their times, the `keys` and warnings, and draws them in any `picture` file.
+    Args:
+        edges: The table of edges, in any form that `fit` takes.
+        nodes: The table of nodes, in any form that `fit` takes.
+        graphs: A collection of graphs, in any form that `fit` takes.
+        database: A database, in any form that `fit` takes.
+        picture: A .png, .svg or .pdf file to draw the tables and keys of the `database` in.
+        label: The column or columns that are to be predicted.
+        **options: The options of `fit` that say how to read the tables, such as `source="from"`
+            or `ignore=["name"]`.
+
+    Returns:
+        A dictionary that prints as a summary. For graphs, it has the sizes, the degrees, the
+            components, the role of each of the `columns`, and the `warnings`. A `label` adds its
+            balance, its homophily and the WL ceiling. For a database, it has the `tables` with
+            their times, the `keys` and the `warnings`.
     """
     options = {name: value for name, value in options.items() if value is not None}
     if database is not None:

@@ -34,11 +34,25 @@ def prepare(
     ignore: str | Sequence[str] = (),
     **columns: str | None,
 ) -> dict[str, int]:
-    """Write a folder to give as `edges` in place of the tables, which need not fit in memory.
+    """Convert tables of any size into a graph that is stored on disk.
 
-    A table may be a list of files, a folder of them, or a pattern such as "edges/*.csv". The
-    columns in `ignore` are left out, and a `label` is never taken for the weights. `columns` are
-    as in `Predictor`. Return the counts of `nodes`, `edges`, `arcs` and `bytes`.
+    The tables need not fit in memory. Give the folder to the other functions as their `edges`.
+
+    Args:
+        edges: The table of edges: a file, a list or a folder of files, or a pattern such as
+            `"edges/*.csv"`. A graph with types takes a table for each relation, as in `fit`.
+        out: The folder to write.
+        nodes: The table of nodes, in any form that `edges` takes.
+        directed: Whether edges run from source to target only. By default they run both ways,
+            unless the file says otherwise.
+        bipartite: Whether sources and targets are different things, such as users and films.
+        label: The column or columns to predict later, which are never taken for edge weights.
+        ignore: The column or columns to leave out.
+        **columns: The names of the columns `id`, `source`, `target` and `weight`, and the
+            `encoding` of text files.
+
+    Returns:
+        The numbers of `nodes`, `edges`, `arcs` and `bytes` that were written.
     """
     from vicinal.io.prepared.writing import write_prepared
 

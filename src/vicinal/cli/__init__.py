@@ -8,7 +8,7 @@ import sys
 from contextlib import redirect_stdout
 
 from vicinal.cli.commands import app
-from vicinal.cli.console import NotePrinter, allow_any_character, print_note
+from vicinal.cli.console import allow_any_character, print_note, printer
 from vicinal.errors import InputError
 from vicinal.io import launch
 
@@ -20,8 +20,7 @@ def main() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then asks for huge pages.
     allow_any_character()
     log = logging.getLogger("vicinal")
-    handler = NotePrinter()
-    log.addHandler(handler)
+    log.addHandler(printer)
     is_silent = not launch.is_main_process()  # It would repeat what the main process prints.
     log.setLevel(logging.ERROR if is_silent else logging.INFO)
     try:
@@ -31,5 +30,5 @@ def main() -> None:
         print_note(f"Error: {error}")
         sys.exit(2)
     finally:
-        log.removeHandler(handler)
+        log.removeHandler(printer)
         gc.freeze()

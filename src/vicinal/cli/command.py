@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from vicinal.cli.console import discard_output
+from vicinal.cli.flags import with_verbose
 from vicinal.cli.help import sections
 from vicinal.cli.help_text import render_help
 from vicinal.errors import InputError, quoted
@@ -73,11 +74,11 @@ class App(typer.Typer):
         name: str | None = None,
         text: str | None = None,
     ) -> None:
-        """Add a command. By default, its name and its text are the function's."""
+        """Add a command with --verbose. By default, its name and its text are the function's."""
         declare = self.command(
             name, cls=Command, help=text, epilog=example, rich_help_panel=heading
         )
-        declare(function)
+        declare(with_verbose(function))
 
 
 def _values_of(parameter: Any, arguments: list[str]) -> list[str]:

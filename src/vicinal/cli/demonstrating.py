@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from vicinal.cli.console import printer
 from vicinal.cli.parameters import (
     positional,
     valued,
@@ -40,6 +41,8 @@ def demo(
         database = data_arguments[:2]
         explaining = ["explain", str(out / "run" / "model.vicinal"), *database, "--node", "1"]
         commands = [["inspect", *database], *commands, explaining]
+    if printer.is_verbose:
+        commands = [[*arguments, "--verbose"] for arguments in commands]
     for place, arguments in enumerate(commands):
         print("\n" * bool(place) + f"$ vicinal {shlex.join(arguments)}\n", flush=True)
         context.find_root().command.main(arguments, "vicinal", standalone_mode=False)

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import vicinal
 from vicinal.cli.command import App
+from vicinal.cli.console import print_note, printer
 from vicinal.cli.flags import with_flags
+from vicinal.cli.next_steps import next_steps
 from vicinal.cli.parameters import Database, Edges, Graphs, Label, Nodes, OutputFolder, valued
 from vicinal.io import launch
 from vicinal.options import GROUPS, Heading
@@ -34,9 +36,15 @@ def _add_subcommand(task: TaskSpec) -> None:
     """Give `fit` a subcommand, with the tables and the options that the task takes."""
 
     def fit(out: Path, **options: Any) -> None:
+        from vicinal.report.summary import render_brief
+
         with launch.joined():
-            print(vicinal.fit(task.name, out=out, **options))
-        print(f"\nWrote model.vicinal, predictions.csv, metrics.json and report.html in {out}")
+            result = vicinal.fit(task.name, out=out, **options)
+        printer.finish()
+        if launch.is_main_process():
+            print_note("")  # This parts the notes from the results.
+        print(result if printer.is_verbose else render_brief(result.metrics))
+        print(f"\n{next_steps(task, out, options)}")
 
     def with_label(
         edges: Edges, label: Label, out: OutputFolder, nodes: Nodes = None, **options: Any

@@ -3,14 +3,18 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import Field
+from functools import wraps
 from typing import Annotated, Any, TypeVar, get_origin
 
 import typer
 
-from vicinal.options import Options, field_of, fields_for, flag, heading_of
+from vicinal.cli.console import printer
+from vicinal.options import Heading, Options, field_of, fields_for, flag, heading_of
 from vicinal.registry import TaskSpec, models_for
 
 Command = TypeVar("Command", bound=Callable[..., None])
+
+_VERBOSE_HELP = "Print every note on how the work is done, and after training, every score."
 
 
 def with_flags(
@@ -31,6 +35,23 @@ def with_flags(
         return command
 
     return decorate
+
+
+def with_verbose(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flag --verbose, whose value it finds in `console.printer`."""
+
+    @wraps(command)
+    def run(*, verbose: bool | None, **arguments: Any) -> None:
+        printer.start(is_verbose=bool(verbose))
+        try:
+            command(**arguments)
+        finally:
+            printer.finish()
+
+    option = typer.Option("--verbose", help=_VERBOSE_HELP, rich_help_panel=Heading.RUNNING.value)
+    added = _keyword("verbose", Annotated[bool | None, option])
+    _set_parameters(run, [*inspect.signature(command).parameters.values(), added])
+    return run
 
 
 def flag_of(group: type[Options], name: str, task: TaskSpec | None = None) -> Any:

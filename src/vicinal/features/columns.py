@@ -178,7 +178,7 @@ def prose_columns(table: Table, of_text: list[str], text: TextInputs, notes: Not
     if text.model:
         text.model.has_columns |= bool(prose)
     elif prose:
-        notes.say(
+        notes.minor(
             f"{table.name}: the words of {quoted(prose)} are counted. A pretrained model often "
             f"does better: try --text-model {_SUGGESTED_TEXT_MODEL}."
         )

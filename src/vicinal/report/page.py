@@ -17,6 +17,7 @@ from vicinal.report.summary import (
     score_table,
     short_title,
     statement,
+    text_model_sentence,
     window_table,
 )
 from vicinal.selection import Findings
@@ -42,6 +43,7 @@ def render_page(metrics: dict[str, Any], findings: Findings, notes: list[str]) -
         "flags": flags_of,
         "molecule_url": _molecule_url,
         "short_title": short_title,
+        "text_model_sentence": text_model_sentence,
     }
     wording = TASKS[metrics["task"]].wording
     warnings, other_notes = warnings_and_rest(notes)

@@ -41,6 +41,7 @@ _SHOWN_OF_TRIPLES = {
     "roc_auc": "ROC AUC",
 }
 _OF_A_WINDOW = "score", "baseline_score"
+_BRIEF_SCORES = 2
 
 
 class ScoreTable(NamedTuple):
@@ -49,8 +50,11 @@ class ScoreTable(NamedTuple):
     rows: list[list[str]]
 
 
-def score_table(metrics: dict[str, Any]) -> ScoreTable:
-    """With several seeds, each cell has a mean and a standard deviation."""
+def score_table(metrics: dict[str, Any], *, is_brief: bool = False) -> ScoreTable:
+    """With several seeds, each cell has a mean and a standard deviation.
+
+    A brief table has only the scores that matter most, and only the best baseline.
+    """
     part = "test" if metrics["test"] else "validation"
     judged_by = (metrics["verdict"] or {}).get("metric") or metrics["settings"].get("metric")
     titles = dict(_SHOWN_OF_TRIPLES if "hits_at_1" in metrics[part] else _SHOWN)
@@ -63,14 +67,33 @@ def score_table(metrics: dict[str, Any]) -> ScoreTable:
         return ScoreTable("There were too few labelled rows to score the model.", [], [])
     seeds = metrics.get("seeds")
     summaries = [seeds["mean"], seeds["std"]] if seeds else [metrics]
+    baselines = {name: short_title(name) for name in metrics["baselines"]}
+    if is_brief:
+        names = _main_scores(names, judged_by)
+    if is_brief and baselines:
+        best = _best_baseline(summaries[0]["baselines"], part, names[0])
+        baselines = {best: f"{baselines[best]} (best baseline)"}
     models = {metrics["model"]: summaries}
-    for name in metrics["baselines"]:
-        models[short_title(name)] = [each["baselines"][name] for each in summaries]
+    for name, title in baselines.items():
+        models[title] = [each["baselines"][name] for each in summaries]
     rows = [
         [model, *(" ± ".join(render_figure(each[part][name]) for each in own) for name in names)]
         for model, own in models.items()
     ]
     return ScoreTable(_table_title(metrics, part), ["", *(titles[name] for name in names)], rows)
+
+
+def _main_scores(names: list[str], judged_by: str | None) -> list[str]:
+    """Put the score that the verdict judges by first, and keep one more."""
+    preferred = [judged_by, *names]
+    if "rare_average_precision" in names:  # Accuracy says little when a class is rare.
+        preferred = [judged_by, "rare_average_precision", "roc_auc", *names]
+    return sorted(names, key=preferred.index)[:_BRIEF_SCORES]
+
+
+def _best_baseline(baselines: dict[str, Any], part: str, score: str) -> str:
+    choose = min if score in CRITERIA and CRITERIA[score].is_error else max
+    return choose(baselines, key=lambda name: baselines[name][part][score])
 
 
 def window_table(metrics: dict[str, Any]) -> ScoreTable:
@@ -103,8 +126,11 @@ def _table_title(metrics: dict[str, Any], part: str) -> str:
 
 def statement(metrics: dict[str, Any]) -> list[str]:
     """List the sentences that open the summary: the verdict, the coverage and the flag."""
+    return [*_verdict_sentences(metrics), *_coverage_sentences(metrics), *_flag_sentences(metrics)]
+
+
+def _verdict_sentences(metrics: dict[str, Any]) -> list[str]:
     verdict = metrics["verdict"]
-    test = metrics["test"]
     sentences = [verdict["sentence"]] if verdict else []
     if verdict and "seeds" in metrics:
         outcomes = Counter(
@@ -113,21 +139,31 @@ def statement(metrics: dict[str, Any]) -> list[str]:
         runs = outcomes.total()
         tally = ", ".join(f'"{outcome}" in {times}' for outcome, times in outcomes.most_common())
         sentences.append(f"That is the first of {runs} runs. Their verdicts are {tally}.")
-    if "coverage" in test:
-        ranges = "intervals" if "rmse" in test else "label sets"
-        sentences.append(
-            f"The {100 * metrics['settings']['coverage']:g}% {ranges} hold the truth for "
-            f"{test['coverage']:.0%} of the test rows."
-        )
-    of_first_label = next(iter(test.get("targets", {}).values()), test)
-    if "threshold" in metrics and "precision" in of_first_label:
-        outcome = "No test row of that class is flagged."
-        if recall := of_first_label["recall"]:
-            precision = of_first_label["precision"]
-            outcome = f"On the test rows, precision is {precision:.3f} and recall is {recall:.3f}."
-        flagged = f"{metrics['positive']!r} is flagged above a probability of"
-        sentences.append(f"{flagged} {metrics['threshold']:.3g}. {outcome}")
     return sentences
+
+
+def _coverage_sentences(metrics: dict[str, Any]) -> list[str]:
+    test = metrics["test"]
+    if "coverage" not in test:
+        return []
+    ranges = "intervals" if "rmse" in test else "label sets"
+    wanted = f"{100 * metrics['settings']['coverage']:g}%"
+    return [f"The {wanted} {ranges} hold the truth for {test['coverage']:.0%} of the test rows."]
+
+
+def _flag_sentences(metrics: dict[str, Any]) -> list[str]:
+    test = metrics["test"]
+    of_first_label = next(iter(test.get("targets", {}).values()), test)
+    if "threshold" not in metrics or "precision" not in of_first_label:
+        return []
+    outcome = "No test row of that class is flagged."
+    if recall := of_first_label["recall"]:
+        precision = of_first_label["precision"]
+        outcome = f"On the test rows, precision is {precision:.3f} and recall is {recall:.3f}."
+    flagged = f"{metrics['positive']!r} is flagged above a probability of"
+    if len(test.get("targets", {})) > 1:
+        flagged = f"For {next(iter(test['targets']))!r}, {flagged}"
+    return [f"{flagged} {metrics['threshold']:.3g}. {outcome}"]
 
 
 def saved_members(metrics: dict[str, Any]) -> list[dict[str, Any]]:
@@ -146,6 +182,15 @@ def short_title(candidate: str) -> str:
     return title_of(candidate).removeprefix("a ")
 
 
+def render_brief(metrics: dict[str, Any]) -> str:
+    """Write the verdict and the main scores. The command line prints this without --verbose."""
+    opening = _verdict_sentences(metrics)
+    if metrics.get("threshold") != 0.5:  # The user would not expect any other threshold.
+        opening += _flag_sentences(metrics)
+    lines = [*opening, ""] if opening else []
+    return "\n".join([*lines, *_table_lines(score_table(metrics, is_brief=True))])
+
+
 def render_summary(metrics: dict[str, Any]) -> str:
     opening = statement(metrics)
     lines = [*opening, ""] if opening else []
@@ -154,7 +199,7 @@ def render_summary(metrics: dict[str, Any]) -> str:
     if ceiling and "with_cycles" in ceiling:
         lines += ["", ceiling_sentence(ceiling)]
     if "text_model" in metrics:
-        lines += ["", _text_model_sentence(metrics["text_model"])]
+        lines += ["", text_model_sentence(metrics["text_model"])]
     if metrics["model"] == AUTO.name or metrics["refit"] or "folds" in metrics:
         lines += ["", chosen_sentence(metrics)]
     if metrics["model"] == AUTO.name:
@@ -165,7 +210,7 @@ def render_summary(metrics: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _text_model_sentence(facts: dict[str, Any]) -> str:
+def text_model_sentence(facts: dict[str, Any]) -> str:
     work = f"Loading {facts['name']}"
     if facts["texts_encoded"]:
         work += f" and encoding {count(facts['texts_encoded'], 'text')}"

@@ -52,13 +52,13 @@ def describe_training(choice: Choice, is_refit_cut_short: bool, run: Run) -> Non
         or choice.left_out
         or any(c.history.out_of_time for c in choice.candidates.values())
     ):
-        tell = notes.say if request.is_auto else notes.warn
+        tell = notes.detail if request.is_auto else notes.warn
         tell("The time budget cut training short, so a rerun may differ (see --repeat).")
     if choice.left_out:
         names = dict.fromkeys(each.name for each in choice.left_out)
-        notes.say(f"There was no time for {', '.join(names)}.")
+        notes.detail(f"There was no time for {', '.join(names)}.")
     for remark in lead.estimator.remarks():
-        notes.say(remark)
+        notes.detail(remark)
 
 
 def describe_decisions(targets: Targets, choices: list[Choice], notes: Notes) -> None:
@@ -72,7 +72,7 @@ def describe_decisions(targets: Targets, choices: list[Choice], notes: Notes) ->
                 if is_by_default
                 else f"For {target.column!r},"
             )
-            notes.say(
+            notes.detail(
                 f"{reason} {target.classes[target.flagged]!r} is predicted above a probability of "
                 f"{target.flag_threshold:.3g}."
             )

@@ -84,7 +84,7 @@ class SuccessiveHalving:
             fit_baselines(candidates, networks[0])
             return
 
-        self._run.notes.say(f"Trying {', '.join(recipes)}.")
+        self._run.notes.detail(f"Trying {', '.join(recipes)}.")
         self._fit_quick_models([each for each in entrants if each not in networks])
         if self._scope.precedes_refit:
             candidates.reserve_for_refit()

@@ -13,6 +13,7 @@ from vicinal.settings import Request
 from vicinal.training import Run, clock
 from vicinal.training.planning import with_batches_for_every_rank
 
+_MUCH_MEMORY = 4e9  # A job of more bytes than this may not fit in a laptop.
 _SCORE_KEYS = "verdict", "validation", "test", "baselines", "rows", "chosen", "folds"
 
 
@@ -32,7 +33,8 @@ def solve(request: Request, run: Run) -> Outcome:
     budget = Budget(trial.first, started, bool(settings.repeat), run.notes)
     memory = estimated_bytes(trial.first, budget.search_seconds, run)
     if memory:
-        run.notes.say(f"The job needs about {memory / 1e9:.1f} GB of memory.")
+        tell = run.notes.say if memory > _MUCH_MEMORY else run.notes.detail
+        tell(f"The job needs about {memory / 1e9:.1f} GB of memory.")
     trial.choose(budget, seed_number=0)
     outcome = trial.outcome()
     outcome.metrics["estimated_gigabytes"] = round(memory / 1e9, 1) if memory else None
@@ -45,6 +47,7 @@ def solve(request: Request, run: Run) -> Outcome:
     for number in range(1, settings.seeds):
         if run.checkpoint.should_stop():
             break
+        run.notes.progress(f"Training again, in run {number + 1} of {settings.seeds}...")
         seed = (settings.seed + number) % 2**32
         own = request.with_given({"seed": seed})
         trial = Trial(own, quiet, repeats[number], suffix=f" (run {number + 1})")

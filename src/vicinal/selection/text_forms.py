@@ -36,5 +36,5 @@ def ranked_text_forms(candidates: Candidates) -> list[str]:
     losses = {form: loss(each) for form, each in probes.items() if each in candidates.fitted}
     ranked = sorted(losses, key=lambda form: losses[form] * (_HANDICAP if form == BOTH else 1))
     if len(ranked) > 1:
-        candidates.run.notes.say(f"Validation prefers {TITLES[ranked[0]]} for the text.")
+        candidates.run.notes.detail(f"Validation prefers {TITLES[ranked[0]]} for the text.")
     return ranked

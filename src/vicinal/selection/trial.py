@@ -63,6 +63,7 @@ class Trial:
             is_late = not asked and not plans and clock.now() > deadline
             if fold and (is_late or self._run.checkpoint.should_stop()):
                 break
+            self._announce(fold, folds)
             problem = self.first
             run = self._run
             if fold:
@@ -134,6 +135,12 @@ class Trial:
             metrics["text_model"] = describing.text_model_facts(text_model)
         return Outcome(model, predictions, metrics, findings)
 
+    def _announce(self, fold: int, folds: int) -> None:
+        request = self.first.request
+        work = "Training and comparing models" if request.is_auto else f"Training {request.model}"
+        place = f", in fold {fold + 1} of {folds}" if folds > 1 else ""
+        self._run.notes.progress(f"{work}{place}...")
+
     def _refit(self) -> Refit | None:
         run = self._run
         split = self.first.split
@@ -147,6 +154,7 @@ class Trial:
             plan = plan_refit(self._choices, seconds)
         again = None
         if plan:
+            run.notes.progress("Refitting on every labelled row...")
             members = [self._choices[s.fold].candidates[s.name] for s in plan.steps if s.weight]
             deadline = self._last_moment - sum(each.prediction_seconds for each in members)
             again = refit(self._problems, self._choices, plan, replace(run, deadline=deadline))

@@ -100,7 +100,7 @@ def past_of(
             )
     if dataset.num_edge_rows and not past.num_edge_rows:
         notes.warn("Every edge is later than the training rows, so the model learns from no edge.")
-    notes.say("Each row is predicted from its own past alone, earlier held-out rows included.")
+    notes.detail("Each row is predicted from its own past alone, earlier held-out rows included.")
     return past, split.among(timeline.rows_until(dataset, subject, end))
 
 

@@ -152,7 +152,7 @@ class TableEncoder:
             embedded = [CodedColumn.embedded(sample, name, text.model) for name in prose]
         used = {*numbers, *dates, *(each.column for each in coded + embedded)}
         if unused := [name for name in columns if name not in used]:
-            notes.say(
+            notes.minor(
                 f"{table.name}: {quoted(unused)} hardly vary, or hardly repeat, so are unused."
             )
         x = _matrix([_numbers(sample, name, commas, Notes(quiet=True)) for name in numbers], 0)

@@ -59,7 +59,7 @@ class Category(ColumnEncoder):
 
     def note_gaps(self, table: Table, notes: Notes) -> None:
         if unseen := self.codes(table).null_count():
-            notes.say(
+            notes.minor(
                 f"{table.name}: {self.column!r} has {count(unseen, 'cell')} with a value "
                 "that no training row has."
             )

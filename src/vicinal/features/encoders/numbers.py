@@ -102,7 +102,7 @@ class Numbers(ColumnEncoder):
         blanks = {name: _count_blanks(table[name]) for name in found}
         if with_blanks := [name for name in blanks if blanks[name]]:
             cells = count(sum(blanks.values()), "blank cell")
-            notes.say(f"{table.name}: training means fill {cells} in {quoted(with_blanks)}.")
+            notes.minor(f"{table.name}: training means fill {cells} in {quoted(with_blanks)}.")
 
     def _warn_of_percentages(self, table: Table, notes: Notes) -> None:
         """17% is read as 17, so it must not meet 0.17."""
