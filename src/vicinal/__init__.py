@@ -7,11 +7,14 @@ from vicinal import forks  # noqa: F401 (it must be watching before any fork)
 from vicinal.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
-    from vicinal import builders, models, nn, ops, sampling, sklearn, spectral, wl
+    from vicinal import builders, models, nn, ops, plot, sampling, sklearn, spectral, wl
     from vicinal.api import (
+        Batch,
         Comparison,
         Explanation,
+        GraphDataset,
         GraphTables,
+        LinkSplit,
         Predictor,
         Result,
         compare,
@@ -22,16 +25,22 @@ if TYPE_CHECKING:
         prepare,
         rank,
         read,
+        register_layer,
+        register_network,
+        sample_negatives,
     )
     from vicinal.graph import Graph
 
 __all__ = [
+    "Batch",
     "Comparison",
     "ConvergenceError",
     "Explanation",
     "Graph",
+    "GraphDataset",
     "GraphTables",
     "InputError",
+    "LinkSplit",
     "Predictor",
     "Result",
     "builders",
@@ -43,9 +52,13 @@ __all__ = [
     "models",
     "nn",
     "ops",
+    "plot",
     "prepare",
     "rank",
     "read",
+    "register_layer",
+    "register_network",
+    "sample_negatives",
     "sampling",
     "sklearn",
     "spectral",
@@ -56,7 +69,7 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` need not wait for PyTorch, nor layers for Polars."""
-    if name in ("builders", "models", "nn", "ops", "sampling", "sklearn", "spectral", "wl"):
+    if name in ("builders", "models", "nn", "ops", "plot", "sampling", "sklearn", "spectral", "wl"):
         return import_module(f"vicinal.{name}")
     if name in __all__:
         return getattr(import_module("vicinal.graph" if name == "Graph" else "vicinal.api"), name)

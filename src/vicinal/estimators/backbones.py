@@ -5,6 +5,7 @@ from typing import Any
 
 from vicinal.errors import InputError
 from vicinal.models import DMPNN, GNN, FixedPointGNN
+from vicinal.models.factories import Factory
 from vicinal.registry import imported
 from vicinal.settings import Settings
 from vicinal.spectral import FourierBasis
@@ -29,14 +30,15 @@ def build_stack(
     out_channels: int,
     edge_channels: Any,
     basis: FourierBasis | None = None,
+    conv: Factory | None = None,
 ) -> GNN:
-    """Stack the layers that `GNN` knows by the model's name."""
+    """Stack the layers that `GNN` knows by the model's name, or else a user's `conv`."""
     relations = None
     if isinstance(edge_channels, list):
         edge_channels = {tuple(names): width for *names, width in edge_channels}
         relations = list(edge_channels)
     return GNN(
-        settings.model,
+        settings.model if conv is None else conv,
         in_channels,
         settings.hidden,
         out_channels,

@@ -10,6 +10,7 @@ from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data.examples import Examples
 from vicinal.data.targets import Outputs, Targets
+from vicinal.errors import InputError
 from vicinal.estimators.base import Estimator
 from vicinal.estimators.building import build_estimator
 from vicinal.features.columns import ColumnEncoders
@@ -19,7 +20,7 @@ from vicinal.notes import Notes
 from vicinal.options import Architecture, Recipe, Training, option_names, take
 from vicinal.registry import MODELS
 from vicinal.settings import Settings
-from vicinal.store.checking import DamagedError, NewerFormatError
+from vicinal.store.checking import DamagedError, NewerFormatError, RegistrationError
 from vicinal.store.records import EnsembleRecord, MemberRecord
 from vicinal.training import Run
 
@@ -132,22 +133,42 @@ def blended(outputs: list[Tensor], factors: list[Tensor], targets: Targets) -> O
 
 def _member_state(member: Member) -> MemberRecord:
     settings = member.estimator.settings
-    return {
+    record: MemberRecord = {
         "name": member.name,
         "weight": member.weight,
         "factors": member.factors,
         "options": {name: getattr(settings, name) for name in ("model", *settings.stored_options)},
         "state": member.estimator.state(),
     }
+    if settings.spec.registered_as:
+        record["registered_as"] = settings.spec.registered_as
+    return record
 
 
 def _load_member(record: MemberRecord, targets: Targets, job: Recipe) -> Member:
     options = record["options"]
     if unknown := options.keys() - option_names(Architecture, Training):
         raise NewerFormatError(f"the option {min(unknown)!r}")
-    if options["model"] not in MODELS:
-        raise NewerFormatError(f"the model {options['model']!r}")
+    model = str(options["model"])
+    kind = record.get("registered_as")
+    if model not in MODELS or MODELS[model].registered_as != kind:
+        raise _unregistered(model, kind) if kind else NewerFormatError(f"the model {model!r}")
     settings = take(Settings, options, **job)
     estimator = build_estimator(settings, targets)
-    estimator.load(record["state"])
+    try:
+        estimator.load(record["state"])
+    except (DamagedError, InputError) as error:
+        if kind is None:
+            raise
+        raise RegistrationError(
+            f"The {kind} that is registered as {model!r} is not the one that was trained. {error} "
+            f"Register the {kind} as it was then, or fit again."
+        ) from error
     return Member(record["name"], estimator, record["weight"], record["factors"])
+
+
+def _unregistered(model: str, kind: str) -> RegistrationError:
+    return RegistrationError(
+        f"The model {model!r} is a {kind} of your own, and a model file holds no code. "
+        f"Register it first, as for training: vicinal.register_{kind}({model!r}, ...)."
+    )

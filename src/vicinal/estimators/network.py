@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from vicinal.data.examples import Examples
+from vicinal.errors import quoted
 from vicinal.estimators.base import Estimator
 from vicinal.features.columns import ColumnEncoders
 from vicinal.features.encoded import EncodedTables
@@ -127,9 +128,14 @@ class Network(Estimator):
 
 def load_weights(module: nn.Module, weights: dict[str, Tensor]) -> None:
     needed = module.state_dict()
-    if weights.keys() != needed.keys() or any(
-        not is_lazy(tensor) and tensor.shape != weights[name].shape
-        for name, tensor in needed.items()
-    ):
-        raise DamagedError("The weights do not fit the network.")
+    if extra := sorted(weights.keys() - needed.keys()):
+        raise DamagedError(f"The file has the weights {quoted(extra)}, which the network lacks.")
+    for name, tensor in needed.items():
+        if name not in weights:
+            raise DamagedError(f"The network has the weight {name!r}, which the file lacks.")
+        if not is_lazy(tensor) and tensor.shape != weights[name].shape:
+            raise DamagedError(
+                f"The weight {name!r} is {list(weights[name].shape)} in the file, "
+                f"but {list(tensor.shape)} in the network."
+            )
     module.load_state_dict(weights)

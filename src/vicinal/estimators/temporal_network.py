@@ -18,9 +18,11 @@ from vicinal.estimators.backbones import build_backbone
 from vicinal.estimators.network import Network
 from vicinal.features.diffusion import diffused
 from vicinal.features.encoded import EncodedTables
+from vicinal.features.graph_inputs import Topology
 from vicinal.features.matrices import as_floats
 from vicinal.features.temporal_inputs import TemporalBatch, TemporalInputs, reach_with_time
 from vicinal.graph.graph import only_adjacency
+from vicinal.nn.foreign import as_drawn
 from vicinal.nn.linear import Linear
 from vicinal.ops.activation import Activation
 from vicinal.ops.features import drop
@@ -67,19 +69,26 @@ class TemporalGNN(nn.Module):
 
     def forward(self, batch: TemporalBatch) -> Tensor:
         """Return a row for each root."""
-        outputs = batch.topology.apply(self.backbone, self.initial_states(batch))
+        outputs = self._topology(batch).apply(self.backbone, self.initial_states(batch))
         if steps := self._settings.diffusion:
             graph, weight, _ = batch.topology
             outputs = diffused(outputs, only_adjacency(graph), weight, steps)
         return outputs.index_select(0, batch.root_rows)
 
     def embed(self, batch: TemporalBatch) -> Tensor:
-        h = batch.topology.apply(self.backbone.embed, self.initial_states(batch))
+        h = self._topology(batch).apply(self.backbone.embed, self.initial_states(batch))
         return h.index_select(0, batch.root_rows)
 
     def decode(self, ends: Tensor, features: Tensor) -> Tensor:
         """Turn the rows of each example's roots, as [ends, examples, channels], into outputs."""
         return ends[0]
+
+    def _topology(self, batch: TemporalBatch) -> Topology:
+        """Prediction draws the same neighbours, so a user's layer needs no costly repeats."""
+        graph = batch.topology.graph
+        if self._settings.spec.registered_as and isinstance(graph, list):
+            return batch.topology._replace(graph=list(map(as_drawn, graph)))
+        return batch.topology
 
 
 class TemporalNetwork(Network):

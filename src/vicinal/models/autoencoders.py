@@ -1,5 +1,7 @@
 """The graph autoencoders of Kipf and Welling (2016)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
@@ -7,8 +9,10 @@ from torch.distributions import Normal
 from vicinal.errors import InputError, check_choice
 from vicinal.graph import Adjacency, GraphLike, resolve
 from vicinal.graph.tracing import refuse_tracing
+from vicinal.models.factories import build_layer, check_layer_factory
 from vicinal.nn import GCNConv
-from vicinal.nn.hooks import is_hooked
+from vicinal.nn.foreign import call_layer
+from vicinal.nn.hooks import is_plain
 from vicinal.nn.linear import reset_all
 from vicinal.ops import Activation, edge_dot
 from vicinal.ops.activation import check_rate
@@ -27,6 +31,8 @@ class GAE(nn.Module):
     random pairs. As in the paper's code, the target is A + I, or without `self_loops` A itself.
     """
 
+    _self_loops = True  # A model that version 0.1.0 pickled has no value of its own.
+
     def __init__(
         self,
         in_channels: int,
@@ -37,6 +43,7 @@ class GAE(nn.Module):
         loss: str = "cross-entropy",
         samples: int | None = None,
         self_loops: bool = True,
+        conv: Callable[..., nn.Module] | None = None,
     ) -> None:
         super().__init__()
         check_choice("loss", loss, LOSSES)
@@ -47,15 +54,15 @@ class GAE(nn.Module):
         self._loss = loss
         self._samples = samples
         self._self_loops = self_loops
-        self.shared = GCNConv(in_channels, hidden_channels, bias=False)
-        self.mean = GCNConv(hidden_channels, out_channels, bias=False)
+        self.shared = _layer(conv, in_channels, hidden_channels)
+        self.mean = _layer(conv, hidden_channels, out_channels)
 
     def reset_parameters(self) -> None:
         reset_all(self)
 
     def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
         """Return the latent vectors Z, or in a `VGAE` their mean."""
-        return self.mean(self._hidden(x, graph, edge_weight), graph, edge_weight)
+        return _apply(self.mean, self._hidden(x, graph, edge_weight), graph, edge_weight)
 
     def decode(self, z: Tensor, pairs: GraphLike) -> Tensor:
         """Return the logit of a link for each pair."""
@@ -67,8 +74,8 @@ class GAE(nn.Module):
 
     def _hidden(self, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
         activation = Activation(relu=True, dropout=self._dropout if self.training else 0.0)
-        if is_hooked(self.shared):  # A hook sees the output before the activation.
-            return activation(self.shared(x, graph, edge_weight))
+        if not is_plain(self.shared, GCNConv):  # A hook sees the output before the activation.
+            return activation(_apply(self.shared, x, graph, edge_weight))
         return self.shared(x, graph, edge_weight, activation=activation)
 
     def _reconstruction(self, z: Tensor, graph: GraphLike) -> Tensor:
@@ -103,6 +110,7 @@ class VGAE(GAE):
         loss: str = "cross-entropy",
         samples: int | None = None,
         self_loops: bool = True,
+        conv: Callable[..., nn.Module] | None = None,
     ) -> None:
         super().__init__(
             in_channels,
@@ -112,8 +120,9 @@ class VGAE(GAE):
             loss=loss,
             samples=samples,
             self_loops=self_loops,
+            conv=conv,
         )
-        self.log_sigma = GCNConv(hidden_channels, out_channels, bias=False)
+        self.log_sigma = _layer(conv, hidden_channels, out_channels)
 
     @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
@@ -142,5 +151,18 @@ class VGAE(GAE):
         self, x: Features, graph: GraphLike, edge_weight: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         h = self._hidden(x, graph, edge_weight)
-        mu = self.mean(h, graph, edge_weight)
-        return mu, self.log_sigma(h, graph, edge_weight).clamp(max=_MAX_LOG_SIGMA)
+        mu = _apply(self.mean, h, graph, edge_weight)
+        return mu, _apply(self.log_sigma, h, graph, edge_weight).clamp(max=_MAX_LOG_SIGMA)
+
+
+def _layer(conv: Callable[..., nn.Module] | None, in_channels: int, out_channels: int) -> nn.Module:
+    if conv is None:
+        return GCNConv(in_channels, out_channels, bias=False)
+    check_layer_factory(conv)
+    return build_layer(conv, in_channels, out_channels)
+
+
+def _apply(layer: nn.Module, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
+    if type(layer) is GCNConv:
+        return layer(x, graph, edge_weight)
+    return call_layer(layer, x, graph, {} if edge_weight is None else {"edge_weight": edge_weight})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
+from vicinal.models.factories import Factory, build_layer, check_layer_factory
 from vicinal.nn import (
     ChebConv,
     GATConv,
@@ -134,6 +135,16 @@ def _spectral(width_in: int, width_out: int, options: LayerOptions) -> nn.Module
     if options.basis is None:
         raise InputError("Spectral layers need basis=, the graph's vicinal.spectral.FourierBasis.")
     return SpectralConv(width_in, width_out, options.basis, knots=options.knots)
+
+
+def from_factory(factory: Factory) -> Builder:
+    """Return a builder of a user's own layers."""
+    check_layer_factory(factory)
+
+    def build(width_in: int, width_out: int, options: LayerOptions) -> nn.Module:
+        return build_layer(factory, width_in, width_out, options.edge_dim)
+
+    return build
 
 
 def typed(build: Builder, edge_dims: Mapping[tuple[str, str, str], int | None]) -> Builder:

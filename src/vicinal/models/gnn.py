@@ -1,7 +1,6 @@
 """A stack of graph layers."""
 
-import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,12 +11,14 @@ from vicinal.errors import InputError, check_choice
 from vicinal.graph import Graph, GraphLike, resolve
 from vicinal.graph.block import Block, block_sizes, on_arcs
 from vicinal.graph.tracing import refuse_tracing
-from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, typed
+from vicinal.models.backbones import BACKBONES, WEIGHTS, LayerOptions, from_factory, typed
+from vicinal.nn.foreign import attention_of, call_layer
 from vicinal.nn.hooks import is_hooked, is_plain
 from vicinal.nn.inputs import at_destinations
 from vicinal.nn.linear import Linear, reset_all
 from vicinal.nn.relational import RelationalConv, attention_by_relation
 from vicinal.nn.residual import Residual
+from vicinal.nn.signatures import check_width, signature_of
 from vicinal.ops.activation import Activation, check_rate
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.features import Features, as_features, device_of, drop, to_dense
@@ -61,7 +62,7 @@ class GNN(nn.Module):
 
     def __init__(
         self,
-        conv: str,
+        conv: str | Callable[..., nn.Module],
         in_channels: int,
         hidden_channels: int,
         out_channels: int,
@@ -87,7 +88,8 @@ class GNN(nn.Module):
         relations: Sequence[tuple[str, str, str]] | None = None,
     ) -> None:
         super().__init__()
-        check_choice("conv", conv, BACKBONES)
+        if isinstance(conv, str):
+            check_choice("conv", conv, BACKBONES)
         check_choice("activation", activation, ["relu", "elu"])
         check_choice("residual", residual, [False, True, "linear"])
         check_choice("norm", norm, [None, *_NORMS])
@@ -96,7 +98,7 @@ class GNN(nn.Module):
         check_rate("input_dropout", input_dropout)
         if num_layers < 1:
             raise InputError(f"num_layers must be at least 1, not {num_layers}.")
-        self._conv = conv
+        self._conv = conv if isinstance(conv, str) else None  # A factory may not be picklable.
         self._activation = activation
         self._residual = residual
         self._dropout = dropout
@@ -112,7 +114,7 @@ class GNN(nn.Module):
         if isinstance(edge_dim, Mapping):
             edge_dim_by_relation = edge_dim
             edge_dim = None
-        build = BACKBONES[conv].build
+        build = BACKBONES[conv].build if isinstance(conv, str) else from_factory(conv)
         if relations is not None:
             edge_dims = {each: edge_dim_by_relation.get(each, edge_dim) for each in relations}
             build = typed(build, edge_dims)
@@ -132,6 +134,7 @@ class GNN(nn.Module):
         self.output = Linear(head_width, out_channels) if has_head else None
         if not has_head:
             self.convs.append(build(last_width, out_channels, options._replace(heads=1)))
+        self._output_widths = [hidden] * self._num_hidden + [out_channels]
 
     def reset_parameters(self) -> None:
         reset_all(self)
@@ -151,8 +154,7 @@ class GNN(nn.Module):
         h = self._hidden(x, hops)
         if self.output is not None:
             return self.output(h)
-        last_hop = hops[-1]
-        return self.convs[-1](h, last_hop.graph, **last_hop.edges)
+        return self._graph_layer(len(hops) - 1, h, hops[-1])
 
     @uncompiled
     def embed(
@@ -189,8 +191,9 @@ class GNN(nn.Module):
                 of such pairs by relation, in which nodes are numbered as the rows of `x`.
         """
         if not attends(self):
+            kind = "These" if self._conv is None else repr(self._conv)
             raise InputError(
-                f"{self._conv!r} layers have no attention weights. Use gat, gatv2 or transformer."
+                f"{kind} layers have no attention weights. Use gat, gatv2 or transformer."
             )
         if isinstance(graph, list | tuple | Block):
             raise InputError("attention needs a whole graph, and not a sample's blocks.")
@@ -203,7 +206,7 @@ class GNN(nn.Module):
             if isinstance(conv, RelationalConv):
                 weights.append(attention_by_relation(conv, to_dense(h), hop.graph, **edges))
             else:
-                weights.append(conv(h, hop.graph, **edges, return_attention_weights=True)[1])
+                weights.append(attention_of(conv, h, hop.graph, edges))
             if layer + 1 < len(hops):
                 h = self._hidden_layer(layer, h, hop)
         return weights
@@ -238,7 +241,7 @@ class GNN(nn.Module):
             hop = _hop_on_block(block, edges, device)
             if layer < self._num_hidden:
                 return self._hidden_layer(layer, x, hop)
-            return self.convs[layer](x, block, **hop.edges)
+            return self._graph_layer(layer, x, hop)
 
         def apply_head(*layer_outputs: Features) -> Features:
             joined = self._joined(layer_outputs)
@@ -296,14 +299,21 @@ class GNN(nn.Module):
             return torch.stack(list(outputs)).amax(dim=0)
         return outputs[0]
 
+    def _graph_layer(self, layer: int, x: Features, hop: _Hop) -> Tensor:
+        conv = self.convs[layer]
+        h = call_layer(conv, x, *hop)
+        if self._conv is None:
+            check_width(conv, h, self._output_widths[layer])
+        return h
+
     def _hidden_layer(self, layer: int, x: Features, hop: _Hop) -> Tensor:
         graph, edges = hop
         conv = self.convs[layer]
         skip = self.skips[layer] if self.skips else None
         norm = self.norms[layer] if self.norms else None
-        if self._activation == "relu" and _can_fuse(conv, skip):
+        if self._conv is not None and self._activation == "relu" and _can_fuse(conv, skip):
             return conv(x, graph, **edges, activation=self._after_conv(x, graph, skip, norm))
-        h = conv(x, graph, **edges)
+        h = self._graph_layer(layer, x, hop)
         if skip is not None:
             h = h + skip(at_destinations(x, graph))
         elif self._residual and x.shape[1] == h.shape[1]:
@@ -335,10 +345,12 @@ class GNN(nn.Module):
 
     def _edge_inputs(self, **offered: Tensor | None) -> dict[str, Tensor]:
         """Return the values on edges that were given, and refuse any that the layers cannot use."""
+        given = {name: value for name, value in offered.items() if value is not None}
+        if self._conv is None:  # A user's layers are checked as they are called.
+            return given
         accepted = BACKBONES[self._conv].edge_input
         if accepted is None:  # The layers ignore the graph.
             return {}
-        given = {name: value for name, value in offered.items() if value is not None}
         for name in given:
             if name != accepted:
                 raise InputError(f"{self._conv!r} layers take {accepted}, not {name}.")
@@ -351,7 +363,7 @@ def attends(network: nn.Module) -> bool:
         return False
     conv = network.convs[0]
     layer = conv.convs[0] if isinstance(conv, RelationalConv) else conv
-    return "return_attention_weights" in inspect.signature(layer.forward).parameters
+    return "return_attention_weights" in signature_of(layer).names
 
 
 def _can_fuse(conv: nn.Module, skip: nn.Module | None) -> bool:

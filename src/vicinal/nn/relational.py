@@ -11,6 +11,7 @@ from vicinal.errors import InputError
 from vicinal.graph import Adjacency, Graph, resolve
 from vicinal.graph.block import Block, SampledArcs, block_arcs, block_sizes
 from vicinal.graph.graph import Relation, node_counts, relations_of
+from vicinal.nn.foreign import attention_of, call_layer
 from vicinal.nn.gin import GINConv
 from vicinal.nn.linear import reset_all
 from vicinal.nn.sage import SAGEConv
@@ -54,7 +55,7 @@ class RelationalConv(nn.Module):
         _, outputs, _ = _topology(graph)
         sums: dict[str, Tensor] = {}
         for relation, conv, call in self._calls(x, graph, edge_weight, edge_attr):
-            h = conv(call.x, call.arcs, **call.values)
+            h = call_layer(conv, call.x, call.arcs, call.values)
             h = h if call.first_output is None else h[call.first_output :]
             sums[relation.destination] = h + sums.get(relation.destination, 0)
         out = {t: sums[t] if t in sums else h.new_zeros(n, h.shape[1]) for t, n in outputs.items()}
@@ -106,7 +107,7 @@ def attention_by_relation(
     starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
     attention: dict[Triple, tuple[Tensor, Tensor]] = {}
     for relation, conv, call in layer._calls(x, graph, edge_weight, edge_attr):
-        _, (ends, alpha) = conv(call.x, call.arcs, **call.values, return_attention_weights=True)
+        ends, alpha = attention_of(conv, call.x, call.arcs, call.values)
         source, name, destination = relation
         rows_of_sources, rows_of_destinations = (
             starts[each] + torch.arange(counts[each], device=ends.device)

@@ -9,10 +9,13 @@ from vicinal.graph.caching import TensorCache
 from vicinal.graph.edge_list import EdgeList
 from vicinal.graph.graph import membership, not_a_graph
 from vicinal.graph.tracing import is_traced, untraceable
+from vicinal.kernels.precision import wide
 from vicinal.ops.autograd import uncompiled
 from vicinal.ops.operators import LINEAR_REDUCTIONS, weight_matrix
 
-REDUCTIONS = ("sum", "mean", "max", "min")
+REDUCTIONS = ("sum", "mean", "max", "min", "std")
+# As in PyG, a smaller variance counts as 0, where the square root would have no finite slope.
+_LEAST_VARIANCE = 1e-5
 
 _segmentations = TensorCache()
 
@@ -30,6 +33,8 @@ def aggregate(
     adjacency, weight = resolve(graph, x.shape[0], None, edge_weight)
     if weight is not None and weight.ndim == 2 and weight.shape[1] not in (1, *x.shape[1:2]):
         raise InputError(f"edge_weight has {weight.shape[1]} heads, but x is {list(x.shape)}.")
+    if reduce == "std":
+        return _standard_deviation(x, adjacency, weight)
     flat = x.reshape(x.shape[0], x.shape[1:].numel())
     matrix = LINEAR_REDUCTIONS.get(reduce, weight_matrix)(adjacency, weight, x.dtype)
     if reduce == "max":
@@ -39,6 +44,16 @@ def aggregate(
     else:
         out = matrix.times(flat)
     return out if x.ndim == 2 else out.view(out.shape[0], *x.shape[1:])
+
+
+def _standard_deviation(x: Tensor, adjacency: Adjacency, weight: Tensor | None) -> Tensor:
+    precise = wide(x)
+    squared_weight = None if weight is None else weight.square()
+    mean = aggregate(precise, adjacency, "mean", edge_weight=weight)
+    mean_square = aggregate(precise.square(), adjacency, "mean", edge_weight=squared_weight)
+    variance = mean_square - mean.square()
+    deviation = variance.clamp(min=_LEAST_VARIANCE).sqrt()
+    return deviation.masked_fill(variance <= _LEAST_VARIANCE, 0).to(x.dtype)
 
 
 @uncompiled

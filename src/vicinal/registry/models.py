@@ -40,6 +40,8 @@ _STACK_OPTIONS = (
     *("hidden", "layers", "activation", "residual", "norm"),
     *("input_linear", "output_linear", "jumping_knowledge"),
 )
+# These options shape what comes before and after a user's whole network.
+AROUND_A_NETWORK = (*_INPUT_OPTIONS, *_HEAD_OPTIONS, "input_linear", "output_linear")
 OPTIMISER_OPTIONS = "epochs", "patience", "lr", "weight_decay", "averaging", "precision"
 _TRAINING_OPTIONS = (*OPTIMISER_OPTIONS, "batch_size", "dropout", "tempered", "consistency")
 _FEATURE_OPTIONS = "input_dropout", "structure", "cycles", "id_embeddings", "bins", "descriptors"
@@ -68,9 +70,14 @@ _NETWORK = ModelSpec(
 )
 
 
-def _register_network(name: str, own_options: tuple[str, ...] = (), **differences: Any) -> None:
+def network_spec(name: str, own_options: tuple[str, ...] = (), **differences: Any) -> ModelSpec:
+    """Describe a network by how it differs from a stack of one-hop layers."""
     options = (*_INPUT_OPTIONS, *_HEAD_OPTIONS, *_STACK_OPTIONS, *own_options)
-    register_model(replace(replace(_NETWORK, name=name, options=options), **differences))
+    return replace(replace(_NETWORK, name=name, options=options), **differences)
+
+
+def _register_network(name: str, own_options: tuple[str, ...] = (), **differences: Any) -> None:
+    register_model(network_spec(name, own_options, **differences))
 
 
 def _attends_to_all(options: Architecture) -> bool:

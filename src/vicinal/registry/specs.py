@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from vicinal.options import Architecture, Recipe
 
@@ -37,6 +37,8 @@ class ModelSpec:
     # The class for a knowledge graph, or else the recipe that stands in for this model there.
     estimator_of_triples: Importable | None = None
     stand_in_with_triples: Recipe | None = None
+    # It is set for a user's own model, which must be registered again before its file is loaded.
+    registered_as: Literal["layer", "network"] | None = None
     # How the verdict refers to it, such as "boosted trees".
     title: str | None = None
     defaults: Recipe = field(default_factory=dict)

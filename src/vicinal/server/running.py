@@ -25,6 +25,11 @@ from vicinal.server.service import Service
 _OPTIONS_VARIABLE = "VICINAL_SERVICE_OPTIONS"
 _SECONDS_TO_FINISH = 60  # After SIGTERM, requests in hand have this long.
 _SECONDS_TO_ANSWER_PARENT = 300  # A worker that is loading a large graph may be slow to.
+_STARTUP_FAILURE = 3  # uvicorn does not start a worker again after this exit code.
+_REGISTER_FOR_WORKERS = (
+    "Each worker imports your script, so any model of your own must be registered outside "
+    '`if __name__ == "__main__"`.'
+)
 
 
 def serve(options: ServiceOptions, host: str, port: int) -> None:
@@ -71,7 +76,12 @@ def worker_app() -> FastAPI:
     options = ServiceOptions(**given | {"limits": Limits(**given["limits"])})
     torch.set_num_threads(max(torch.get_num_threads() // options.workers, 1))
     log.disabled = True  # The parent has said all that loading says.
-    service = Service(options)
+    try:
+        service = Service(options)
+    except InputError as error:
+        # The parent could load it. Most likely, only the parent has registered the user's model.
+        print(f"Error in a worker: {error} {_REGISTER_FOR_WORKERS}", file=sys.stderr)
+        sys.exit(_STARTUP_FAILURE)
     log.disabled = False
     return _settled(make_app(service, _token()))
 

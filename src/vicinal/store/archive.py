@@ -24,7 +24,7 @@ from vicinal.errors import InputError
 from vicinal.files import PathLike
 from vicinal.limits import check_archive
 from vicinal.store import format_1
-from vicinal.store.checking import DamagedError, NewerFormatError, checked
+from vicinal.store.checking import DamagedError, NewerFormatError, RegistrationError, checked
 from vicinal.store.records import CheckpointRecord, ModelRecord
 
 FORMAT_VERSION = 2
@@ -75,6 +75,8 @@ def opening(path: PathLike, *, is_intact: bool = False) -> Iterator[None]:
     """
     try:
         yield
+    except RegistrationError as error:
+        raise InputError(f"Cannot load {path}. {error}") from error
     except NewerFormatError as error:
         raise InputError(
             f"{path} holds {error}, which this Vicinal does not know. Upgrade Vicinal."

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from vicinal.errors import quoted
+from vicinal.errors import InputError, quoted
 
 Record = TypeVar("Record")
 
@@ -14,6 +14,10 @@ class NewerFormatError(Exception):
 
 class DamagedError(Exception):
     """The data is not what its record describes."""
+
+
+class RegistrationError(InputError):
+    """The data is sound, but it needs a user's model that is not registered as it was."""
 
 
 def checked(kind: type[Record], data: Any) -> Record:

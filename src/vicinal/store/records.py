@@ -352,6 +352,7 @@ class MemberRecord(TypedDict):
     factors: Tensor
     options: OptionValues
     state: State
+    registered_as: NotRequired[Literal["layer", "network"]]  # The model is the user's own.
 
 
 class EnsembleRecord(TypedDict):
