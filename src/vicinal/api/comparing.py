@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from vicinal import wl
+from vicinal.errors import InputError
 from vicinal.files import PathLike
+from vicinal.graph import Graph
 from vicinal.io.graphs.single import read_single_graph
 from vicinal.io.reading import Source
 from vicinal.notes import Notes, count
+from vicinal.wl.labelled import OneGraph, as_labelled, pack
+from vicinal.wl.refinement import is_undirected
 
 _MAX_ROUNDS = 30
 _MAX_LISTED = 12
@@ -17,13 +23,14 @@ _MAX_LISTED = 12
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """`compare` returns this. Printing it shows each round. The constructor is internal.
+    """The result of `compare`. Printing it shows each round. The constructor is internal.
 
-    verdict: This is "different", which proves that the graphs are not isomorphic, or else "not
-        distinguished".
-    classes: For round 0 and up to 30 more, this holds the sizes of each graph's colour classes,
-        largest first. It ends with the round that tells the graphs apart, or with the first round
-        that changes nothing.
+    Attributes:
+        verdict: Either "different", which proves that the graphs are not isomorphic, or "not
+            distinguished", which does not prove that they are.
+        classes: The sizes of both graphs' colour classes, largest first, for round 0 and up to 30
+            more. The list ends with the round that tells the graphs apart, or with the first round
+            that changes nothing.
     """
 
     verdict: str
@@ -53,23 +60,36 @@ def _listed(sizes: list[int]) -> str:
 
 
 def compare(
-    a: Source,
-    b: Source,
+    a: "Source | OneGraph",
+    b: "Source | OneGraph",
     *,
     unlabelled: bool = False,
     directed: bool | None = None,
     picture: PathLike | None = None,
     encoding: str = "utf-8",
 ) -> Comparison:
-    """Run the Weisfeiler-Lehman test on two graphs.
+    """Run the Weisfeiler-Lehman test, which shows whether message passing can tell graphs apart.
 
-    Each graph is a SMILES string, a file that holds one graph, or a frame of edges. Elements,
-    charges, bond types and edge weights count as labels, unless `unlabelled` is true. `picture` is
-    a .png, .svg or .pdf file to draw the rounds in.
+    Elements, charges, bond types and edge weights count as labels. If only one of the graphs has
+    labels of some kind, a note says so, and only the shapes are compared.
+
+    Args:
+        a: One graph. It is a SMILES string, a file that holds one graph, a frame of edges, a
+            `vicinal.Graph`, or any other form that `vicinal.wl` takes.
+        b: The other graph, which may be in another form.
+        unlabelled: Whether to compare only the shapes, without any labels.
+        directed: Whether the edges of a file or a frame run only from source to target. By default
+            they run both ways, unless the file says otherwise. The arcs of a `Graph`, a tensor or
+            an array are always taken as they are.
+        picture: A .png, .svg or .pdf file to draw the rounds in.
+        encoding: The text encoding of the files.
+
+    Returns:
+        The verdict, and the colour classes of each round.
     """
     notes = Notes()
-    graph_a = read_single_graph(a, directed, encoding, notes)
-    graph_b = read_single_graph(b, directed, encoding, notes)
+    graph_a = _read(a, directed, encoding, notes)
+    graph_b = _read(b, directed, encoding, notes)
     same_kind_of_labels = _label_kinds(graph_a) == _label_kinds(graph_b)
     if not same_kind_of_labels and not unlabelled:
         notes.say("The graphs do not have labels of the same kind, so only their shapes count.")
@@ -86,15 +106,29 @@ def compare(
         if not agree[-1]:
             break
     if picture is not None:
-        from vicinal.report.colours import draw_rounds
+        from vicinal.plot import wl_rounds
+        from vicinal.report.pictures import save_figure
 
-        draw_rounds([graph_a.graph, graph_b.graph], rounds, picture)
+        save_figure(wl_rounds([graph_a, graph_b], rounds=len(rounds) - 1), picture)
     classes = [(_class_sizes(first), _class_sizes(second)) for first, second in rounds]
     if agree[-1] and len(rounds) <= _MAX_ROUNDS:
         # The colours are stable, so show one more round in which nothing changes.
         classes.append((_class_sizes(colours_a), _class_sizes(colours_b)))
         agree.append(True)
     return Comparison(wl.compare(graph_a, graph_b), classes, agree)
+
+
+def _read(source: Any, directed: bool | None, encoding: str, notes: Notes) -> wl.LabelledGraph:
+    if not isinstance(source, Graph | wl.LabelledGraph | Tensor | np.ndarray):
+        return read_single_graph(source, directed, encoding, notes)
+    labelled = as_labelled(source)
+    if labelled.graph.num_graphs != 1:
+        raise InputError("compare takes two single graphs. For a batch, use wl.graph_hashes.")
+    if directed is False and not is_undirected(pack(labelled)):
+        raise InputError(
+            "With directed=False, a Graph, a tensor or an array must list each edge both ways."
+        )
+    return labelled
 
 
 def _label_kinds(graph: wl.LabelledGraph) -> tuple[bool, bool]:

@@ -33,10 +33,33 @@ def rank(
     weight: str | None = None,
     encoding: str = "utf-8",
 ) -> pl.DataFrame:
-    """Return a frame with the columns `id` and `pagerank`, highest first.
+    """Rank the nodes of a graph by PageRank, under their own ids.
 
-    `nodes` adds nodes that have no edge. `personalize` gives the ids at which the random walk
-    restarts, or maps each of those ids to a weight.
+    `vicinal.spectral.pagerank` gives the equation, and takes tensors.
+
+    Args:
+        edges: The edges, as a file, a frame, a prepared folder or another library's graph.
+        nodes: A table of nodes, which adds those that have no edge.
+        directed: Whether edges run only from source to target. By default they run both ways,
+            unless the file says otherwise.
+        ignore: Columns that must not be taken for the weights.
+        damping: The probability, from 0 to 1, that the random walk follows an edge and does not
+            restart.
+        personalize: The ids at which the walk restarts, or a map from each of them to a weight. By
+            default it restarts at any node.
+        id: The column of `nodes` that holds the ids. This and the next three are found by their
+            usual names if they are not given.
+        source: The column of `edges` that holds where each edge starts.
+        target: The column of `edges` that holds where each edge ends.
+        weight: The column of `edges` that holds the weights.
+        encoding: The text encoding of the files.
+
+    Returns:
+        A frame with a row for each node and the columns `id` and `pagerank`, highest first.
+
+    Raises:
+        ConvergenceError: The damping is 1, and the ranks do not settle, as on many bipartite
+            graphs.
     """
     notes = Notes()
     ignored = take(DataOptions, {"ignore": ignore}).ignore

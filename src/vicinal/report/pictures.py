@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from vicinal.errors import check_choice
 from vicinal.explaining import Reasons
 from vicinal.files import PathLike
+from vicinal.plot.colours import BLUE, HIGHLIGHT, ORANGE
 from vicinal.replacing import replacing
 from vicinal.report.reasons import headline, printable
 
@@ -22,9 +23,6 @@ _MAX_TABLES = 4
 _MAX_EDGES = 20
 _MAX_COLUMN_NAME = 32
 _MAX_NODE_NAME = 20
-_RAISES = "#2a7ab9"
-_LOWERS = "#d9730d"
-_HIGHLIGHT = "#ffe9a8"
 _BOND_SPACING = 0.12
 
 
@@ -58,7 +56,7 @@ def draw_reasons(reasons: Reasons, path: PathLike) -> None:
 
 
 def _colours(effects: list[float]) -> list[str]:
-    return [_RAISES if effect > 0 else _LOWERS for effect in effects]
+    return [BLUE if effect > 0 else ORANGE for effect in effects]
 
 
 def _relative_sizes(effects: list[float]) -> np.ndarray:
@@ -86,7 +84,7 @@ def _draw_graph(panel: Any, reasons: Reasons) -> None:
     widths = 0.4 + 6 * _relative_sizes(effects)
     panel.add_collection(LineCollection(lines, colors=_colours(effects), linewidths=widths))
     for name, position in positions.items():
-        background = _HIGHLIGHT if name in subjects else "white"
+        background = HIGHLIGHT if name in subjects else "white"
         box = {"boxstyle": "round", "facecolor": background, "edgecolor": "0.7"}
         text = printable(name)[:_MAX_NODE_NAME]
         panel.text(*position, text, ha="center", va="center", size=7, bbox=box)

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import InputError, check_choice
-from vicinal.graph import Adjacency, GraphLike
+from vicinal.graph import Adjacency
 from vicinal.ops.aggregation import segment_reduce
 from vicinal.ops.chebyshev import chebyshev_terms
 from vicinal.ops.operators import gather, operator, weighted_in_degree
 from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.forms import AnyGraph
 from vicinal.spectral.fourier import Response, gains
 from vicinal.spectral.laplacians import NORMALIZATIONS, laplacian_entries
 from vicinal.spectral.weighted import Weighted
@@ -18,18 +19,30 @@ from vicinal.spectral.weighted import Weighted
 
 def chebyshev_filter(
     x: Tensor,
-    graph: GraphLike,
+    graph: AnyGraph,
     response: Response,
     edge_weight: Tensor | None = None,
     *,
     order: int = 30,
     normalization: str | None = None,
 ) -> Tensor:
-    """f(L) x ≈ Σ c_k T_k(2L / λ − I) x for k up to `order`, in O(order · edges) time.
+    """Filter a signal on an undirected graph, in O(order · edges) time.
 
-    `response` maps a tensor of eigenvalues to their gains, and the c_k interpolate it on [0, λ].
-    λ bounds each graph's spectrum: 2 if normalised, and else the largest d_u + d_v of an edge.
-    A sharper response, or a larger λ, needs a higher order. `x` is [nodes] or [nodes, channels].
+    It computes f(L) x ≈ Σ c_k T_k(2L / λ − I) x, where T_k is a Chebyshev polynomial and the c_k
+    interpolate f between 0 and λ. λ bounds each graph's spectrum. It is 2 for the normalised
+    Laplacians, and otherwise the largest d_u + d_v of an edge.
+
+    Args:
+        x: The signal, `[nodes]` or `[nodes, channels]`.
+        graph: The graph, in any of the forms that `vicinal.spectral` lists.
+        response: The function f, which maps a tensor of eigenvalues to their gains.
+        edge_weight: A weight of 0 or more for each arc, `[edges]`. Omit it for a matrix or a
+            NetworkX graph, which holds its own.
+        order: The highest k. A sharper response, or a larger λ, needs a higher order.
+        normalization: Which Laplacian L is: None, "sym" or "rw", as in `laplacian`.
+
+    Returns:
+        The filtered signal, in the shape of `x`.
     """
     check_choice("normalization", normalization, NORMALIZATIONS)
     if x.ndim not in (1, 2) or not x.is_floating_point():
@@ -38,7 +51,7 @@ def chebyshev_filter(
         )
     if order < 0:
         raise InputError(f"order must be at least 0, not {order}.")
-    weighted = Weighted.of(graph, edge_weight, len(x))
+    weighted = Weighted.of_any(graph, edge_weight, len(x))
     weighted.require_undirected("A spectral filter")
     bound = _spectrum_bound(weighted.for_float64(), normalization)
     coefficients = _coefficients(response, bound, order).to(x)

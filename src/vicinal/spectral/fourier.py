@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from vicinal.errors import InputError, check_choice
-from vicinal.graph import GraphLike
 from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.forms import AnyGraph
 from vicinal.spectral.laplacians import laplacian_matrix
 from vicinal.spectral.weighted import Weighted, to_scipy
 
@@ -18,14 +18,25 @@ Response = Callable[[Tensor], Tensor]
 
 
 class FourierBasis(nn.Module):
-    """L = U Λ Uᵀ for an undirected graph: all eigenvectors, or the lowest `k`.
+    """The eigendecomposition L = U Λ Uᵀ of an undirected graph's Laplacian.
 
-    `eigenvalues` ascend, and in each column of `eigenvectors` the first entry of largest magnitude
-    is positive. Within a repeated eigenvalue any rotation is as valid. In a batch each graph has
-    its own columns, one graph after another, and `eigenvectors` is sparse.
+    In each eigenvector, the first entry of largest magnitude is positive. Within a repeated
+    eigenvalue, any rotation of the eigenvectors is as valid. In a batch each graph has its own
+    frequencies, one graph after another, and `eigenvectors` is sparse.
 
-    `normalization` is None or "sym", as in `laplacian`. All eigenvectors take O(n³) time, so above
-    10,000 nodes `k` must be at most n / 8. Signals are [nodes] or [nodes, channels].
+    Args:
+        graph: The graph, in any of the forms that `vicinal.spectral` lists.
+        edge_weight: A weight of 0 or more for each arc, `[edges]`. Omit it for a matrix or a
+            NetworkX graph, which holds its own.
+        k: How many of the lowest frequencies to keep. The default is all of them, which takes
+            O(n³) time. So above 10,000 nodes, `k` must be given and be at most n / 8.
+        normalization: Which Laplacian L is: None or "sym", as in `laplacian`.
+        dtype: The type of the result. By default it is that of floating-point weights, or else
+            PyTorch's default.
+
+    Attributes:
+        eigenvalues: The diagonal of Λ in ascending order, `[frequencies]`.
+        eigenvectors: The matrix U, `[nodes, frequencies]`.
     """
 
     eigenvalues: Tensor
@@ -34,7 +45,7 @@ class FourierBasis(nn.Module):
 
     def __init__(
         self,
-        graph: GraphLike,
+        graph: AnyGraph,
         edge_weight: Tensor | None = None,
         *,
         k: int | None = None,
@@ -43,7 +54,7 @@ class FourierBasis(nn.Module):
     ) -> None:
         super().__init__()
         check_choice("normalization", normalization, [None, "sym"])
-        weighted = Weighted.of(graph, edge_weight)
+        weighted = Weighted.of_any(graph, edge_weight)
         weighted.require_undirected("An eigenbasis")
         values, vectors = _decompose(weighted, k, normalization)
         device = weighted.adjacency.device
@@ -57,19 +68,50 @@ class FourierBasis(nn.Module):
         self.register_buffer("_digest", digest)
 
     def transform(self, x: Tensor) -> Tensor:
-        """Return the spectrum x̂ = Uᵀx of a signal."""
+        """Return the spectrum x̂ = Uᵀx of a signal.
+
+        Args:
+            x: The signal, `[nodes]` or `[nodes, channels]`.
+
+        Returns:
+            The spectrum, `[frequencies]` or `[frequencies, channels]`.
+        """
         return _product(self.eigenvectors.t(), x, "nodes")
 
     def inverse(self, spectrum: Tensor) -> Tensor:
-        """Return the signal U x̂ that has this spectrum."""
+        """Return the signal U x̂ that has this spectrum.
+
+        Args:
+            spectrum: The spectrum x̂, `[frequencies]` or `[frequencies, channels]`.
+
+        Returns:
+            The signal, `[nodes]` or `[nodes, channels]`.
+        """
         return _product(self.eigenvectors, spectrum, "frequencies")
 
     def convolve(self, x: Tensor, g: Tensor) -> Tensor:
-        """x ∗ g = U (Uᵀx ⊙ Uᵀg). A vector is convolved with every channel of a matrix."""
+        """Return the convolution x ∗ g = U (Uᵀx ⊙ Uᵀg).
+
+        Args:
+            x: The signal, `[nodes]` or `[nodes, channels]`.
+            g: The other signal, `[nodes]` or `[nodes, channels]`. A vector is convolved with every
+                channel of a matrix.
+
+        Returns:
+            A signal, `[nodes]` if both are vectors, and otherwise `[nodes, channels]`.
+        """
         return self.inverse(_by_frequency(self.transform(x), self.transform(g)))
 
     def filter(self, x: Tensor, response: Response) -> Tensor:
-        """f(L) x = U f(Λ) Uᵀx, where `response` maps a tensor of eigenvalues to their gains."""
+        """Return the filtered signal f(L) x = U f(Λ) Uᵀx.
+
+        Args:
+            x: The signal, `[nodes]` or `[nodes, channels]`.
+            response: The function f, which maps a tensor of eigenvalues to their gains.
+
+        Returns:
+            The filtered signal, in the shape of `x`.
+        """
         return self.inverse(_by_frequency(self.transform(x), gains(response, self.eigenvalues)))
 
 
@@ -82,9 +124,9 @@ def blank_basis(nodes: int, k: int) -> FourierBasis:
 
 
 def require_same_graph(
-    basis: FourierBasis, graph: GraphLike, weight: Tensor | None, num_nodes: int
+    basis: FourierBasis, graph: AnyGraph, weight: Tensor | None, num_nodes: int
 ) -> None:
-    digest = _digest(Weighted.of(graph, weight, num_nodes))
+    digest = _digest(Weighted.of_any(graph, weight, num_nodes))
     if not torch.equal(digest, basis._digest.cpu()):
         raise InputError(
             "A spectral layer is tied to the eigenbasis of one graph, and this graph has other "

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import check_choice
-from vicinal.graph import Adjacency, GraphLike
+from vicinal.graph import Adjacency
 from vicinal.ops.operators import (
     gather,
     gcn_matrix,
@@ -14,6 +14,7 @@ from vicinal.ops.operators import (
     with_loops,
 )
 from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.forms import AnyGraph
 from vicinal.spectral.weighted import Weighted
 
 # Each normalisation multiplies by these powers of 1 / D, on the left and on the right.
@@ -21,34 +22,57 @@ NORMALIZATIONS = {None: (0, 0), "sym": (0.5, 0.5), "rw": (1, 0)}
 
 
 def laplacian(
-    graph: GraphLike,
+    graph: AnyGraph,
     edge_weight: Tensor | None = None,
     *,
     normalization: str | None = None,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """Return the Laplacian L = D − A as a sparse tensor.
+    """Return the Laplacian L = D − A, where D holds the weighted in-degrees.
 
-    A `normalization` of "sym" gives I − D^-½ A D^-½, and "rw" gives I − D⁻¹A. An isolated node's
-    row is zero, so eigenvalue 0 occurs once for each component.
+    An isolated node's row is zero, so eigenvalue 0 occurs once for each component.
+
+    Args:
+        graph: The graph, in any of the forms that `vicinal.spectral` lists.
+        edge_weight: A weight of 0 or more for each arc, `[edges]`. Omit it for a matrix or a
+            NetworkX graph, which holds its own.
+        normalization: None gives D − A, "sym" gives I − D^-½ A D^-½, and "rw" gives I − D⁻¹A.
+        dtype: The type of the result. By default it is that of floating-point weights, or else
+            PyTorch's default.
+
+    Returns:
+        A sparse tensor, `[nodes, nodes]`, with a row for each destination.
     """
-    weighted = Weighted.of(graph, edge_weight)
+    weighted = Weighted.of_any(graph, edge_weight)
     return _to_torch(laplacian_matrix(weighted, normalization, weighted.dtype(dtype)))
 
 
 def normalized_adjacency(
-    graph: GraphLike,
+    graph: AnyGraph,
     edge_weight: Tensor | None = None,
     *,
     alpha: float = 0.5,
     add_self_loops: bool = False,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """Return D^-α A D^-α as a sparse tensor. With `add_self_loops` it is GCN's D̃^-½ Ã D̃^-½.
+    """Return D^-α A D^-α, where D holds the weighted in-degrees.
 
-    At α = ½ its spectrum lies in [−1, 1]. Some courses call that the normalised Laplacian.
+    At α = ½ its spectrum lies in `[−1, 1]`. Some courses call that the normalised Laplacian.
+
+    Args:
+        graph: The graph, in any of the forms that `vicinal.spectral` lists.
+        edge_weight: A weight of 0 or more for each arc, `[edges]`. Omit it for a matrix or a
+            NetworkX graph, which holds its own.
+        alpha: The exponent α. With 0, the result is A itself.
+        add_self_loops: Whether to give each node a self-loop first, which makes GCN's
+            D̃^-½ Ã D̃^-½.
+        dtype: The type of the result. By default it is that of floating-point weights, or else
+            PyTorch's default.
+
+    Returns:
+        A sparse tensor, `[nodes, nodes]`, with a row for each destination.
     """
-    weighted = Weighted.of(graph, edge_weight)
+    weighted = Weighted.of_any(graph, edge_weight)
     loop_weight = 1.0 if add_self_loops else None
     dtype = weighted.dtype(dtype)
     matrix = gcn_matrix(weighted.adjacency, weighted.weight, dtype, loop_weight, (alpha, alpha))

@@ -1,7 +1,7 @@
 """Turns a graph argument into the non-negative square matrix that spectral methods need."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from vicinal.graph.graph import batch_sizes
 from vicinal.kernels.precision import float64_device
 from vicinal.ops.operators import check_non_negative, require_square
 from vicinal.ops.sparse import SparseMatrix
+from vicinal.spectral.forms import AnyGraph, from_matrix_or_networkx, is_matrix_or_networkx
 
 
 class Weighted(NamedTuple):
@@ -30,6 +31,18 @@ class Weighted(NamedTuple):
         if weight is not None:
             check_non_negative(adjacency, weight)
         return cls(adjacency, weight, sizes_of(graph, adjacency))
+
+    @classmethod
+    def of_any(cls, graph: AnyGraph, weight: Tensor | None, nodes: int | None = None) -> "Weighted":
+        """Take an adjacency matrix or a NetworkX graph, as well as the forms that layers take."""
+        if is_matrix_or_networkx(graph):
+            if weight is not None:
+                raise InputError(
+                    "An adjacency matrix or a NetworkX graph holds its own weights, "
+                    "so omit edge_weight."
+                )
+            graph, weight = from_matrix_or_networkx(graph)
+        return cls.of(cast(GraphLike, graph), weight, nodes)
 
     def batched(self, batch: Tensor) -> "Weighted":
         """Return this graph as a batch, given each node's graph."""

@@ -1,6 +1,12 @@
-"""Weisfeiler-Lehman colour refinement, and the methods that are built on it.
+"""Weisfeiler-Lehman (WL) colour refinement, and the methods that are built on it.
 
-Each function takes a `Graph` or a `LabelledGraph`. All but `compare` also take a batch or a list.
+A graph may be a `vicinal.Graph`, a `[2, edges]` tensor, an adjacency matrix or a NetworkX graph.
+`vicinal.spectral` gives the order of the nodes and the direction of the arcs in each form. In
+particular, a 2 × 2 tensor of integers is a list of two arcs. All but `compare` also take a batch,
+or a list of graphs.
+
+The weights in a matrix or a NetworkX graph are its edge labels, unless they are all 1. NetworkX's
+other attributes are not labels. To give labels, wrap any of these forms in a `LabelledGraph`.
 """
 
 from importlib import import_module

@@ -22,14 +22,23 @@ class Fields(NamedTuple):
 def receptive_fields(
     graphs: Graphs, *, width: int, size: int, stride: int = 1, labelling: str = "wl"
 ) -> Fields:
-    """Choose `width` ordered neighbourhoods of `size` nodes in each graph.
+    """Choose PATCHY-SAN's ordered neighbourhoods in each graph.
 
-    Nodes are ranked from the highest "wl" colour, "degree" or "betweenness" down. Ties go by WL
-    colour, then by node number. Every `stride`-th node is a root, and its field is the first nodes
-    by (distance from the root, rank), following arcs backwards as messages would arrive.
+    Nodes are ranked by the labelling, from the highest down. Ties go by WL colour, and then by node
+    number. Each field holds the first nodes by (distance from its root, rank). Distances follow
+    arcs backwards, as messages would arrive.
 
-    Returns `nodes`, [graphs, width, size], and `arcs`, [graphs, width, size, size], where
-    [..., i, j] is the first arc from the field's node j to its node i. Padding is -1.
+    Args:
+        graphs: A graph, a batch or a list of graphs, in the forms that `vicinal.wl` lists.
+        width: The number of fields in each graph.
+        size: The number of nodes in each field.
+        stride: The step between the ranks of one root and the next.
+        labelling: What nodes are ranked by: their "wl" colour, "degree" or "betweenness".
+
+    Returns:
+        A named pair. `nodes` is `[graphs, width, size]`, with each root first in its field. `arcs`
+            is `[graphs, width, size, size]`, where `[..., i, j]` is the number of the first arc
+            from the field's node j to its node i. Both hold -1 where there is none.
     """
     from vicinal.kernels.cpu.searches import entries_within, nearest
 

@@ -12,15 +12,22 @@ _HEX_DIGITS = 32
 
 
 def graph_hashes(graphs: Graphs, *, rounds: int | None = None) -> list[str]:
-    """Return 32 hexadecimal digits for each graph, the same in any process, batch or node order.
+    """Return a hash of each graph, which is the same in any process, batch or node order.
 
     Graphs get the same hash when `compare`, with the same `rounds`, does not distinguish them.
-    Others collide only by accident; the hash is not cryptographic.
+    Others collide only by accident. The hash is not cryptographic.
+
+    Args:
+        graphs: A graph, a batch or a list of graphs, in the forms that `vicinal.wl` lists.
+        rounds: The number of rounds. By default, refinement goes on until no class splits.
+
+    Returns:
+        A string of 32 hexadecimal digits for each graph.
     """
     from vicinal.kernels.cpu.colours import digest
 
     check_rounds(rounds)
-    packed = pack(graphs)
+    packed = pack(graphs, independently=True)
     num_graphs = len(packed.sizes)
     graph_of_node = packed.graph_of_node()
     node_hashes = _label_hashes(packed.nodes)

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from vicinal.errors import InputError
 from vicinal.graph import Graph, resolve
-from vicinal.graph.arguments import sizes_of
+from vicinal.graph.graph import graph_sizes, only_adjacency, ordinary_graph
 from vicinal.ops.operators import require_square
+from vicinal.spectral.forms import AnyGraph, from_matrix_or_networkx, is_matrix_or_networkx
 
 Ints: TypeAlias = NDArray[np.int64]
 
@@ -29,15 +30,23 @@ class LabelledGraph:
     """A graph or batch, with a label for each node, each arc, or both.
 
     Labels are numbers, strings, or rows of them, and are compared by value: 1 is 1.0, −0.0 is 0.0,
-    and NaN is NaN. No labels is the same as 0 everywhere.
+    and NaN is NaN. Having no labels is the same as having 0 everywhere.
+
+    Args:
+        graph: The graph, in any of the forms that `vicinal.wl` lists.
+        node_labels: A label for each node, `[nodes]` or `[nodes, columns]`.
+        edge_labels: A label for each arc, `[edges]` or `[edges, columns]`, in place of any
+            weights. The arcs of a dense matrix or a NetworkX graph are in the order of the
+            adjacency matrix's entries, row by row.
     """
 
-    graph: Graph
+    graph: Any
     node_labels: Any = None
     edge_labels: Any = None
 
 
-Graphs: TypeAlias = Graph | LabelledGraph | Tensor | Iterable[Graph | LabelledGraph]
+OneGraph: TypeAlias = "AnyGraph | LabelledGraph"
+Graphs: TypeAlias = "OneGraph | Iterable[OneGraph]"
 
 
 class Labels(NamedTuple):
@@ -59,31 +68,64 @@ class Packed(NamedTuple):
 
 
 def as_list(graphs: Graphs) -> list[Any]:
-    # A NetworkX or PyG graph can be iterated, but it is one graph, and is refused as such.
+    if isinstance(graphs, np.ndarray) and (graphs.dtype == object or graphs.ndim == 3):
+        return list(graphs)  # This is an array of graphs, and not a matrix.
+    # A PyG graph can be iterated, but it is one graph, and is refused as such.
     is_foreign = hasattr(graphs, "is_directed")
-    is_one = is_foreign or isinstance(graphs, Graph | LabelledGraph | Tensor)
+    is_ours = isinstance(graphs, Graph | LabelledGraph | Tensor)
+    is_one = is_foreign or is_ours or is_matrix_or_networkx(graphs)
     return [graphs] if is_one else list(cast(Any, graphs))
 
 
-def pack(graphs: Graphs) -> Packed:
+def as_labelled(graph: OneGraph) -> LabelledGraph:
+    """Return a graph of any form as a `Graph` with its labels. Weights become edge labels."""
+    given = graph if isinstance(graph, LabelledGraph) else LabelledGraph(graph)
+    weights: Tensor | None
+    if is_matrix_or_networkx(given.graph):
+        plain, weights = from_matrix_or_networkx(given.graph)
+        if bool((weights == 1).all()):
+            weights = None
+    else:
+        arcs, weights = resolve(given.graph)
+        require_square(arcs, "Colour refinement")
+        plain = given.graph if isinstance(given.graph, Graph) else ordinary_graph(arcs)
+    edge_labels = weights if given.edge_labels is None else given.edge_labels
+    return LabelledGraph(plain, given.node_labels, edge_labels)
+
+
+def pack(graphs: Graphs, *, independently: bool = False) -> Packed:
+    """Join the graphs. If `independently`, no graph's labels depend on the other graphs."""
+    given = as_list(graphs)
+    labelled = [as_labelled(each) for each in given]
+    # Beside a weighted matrix, the arcs of an unweighted graph must match its arcs of weight 1.
+    is_weighted = not independently and any(map(_is_weighted_matrix, given, labelled))
     ends = [np.empty((2, 0), np.int64)]
     sizes = []
     nodes = []
     edges = []
     start = 0
-    for each in as_list(graphs):
-        each = each if isinstance(each, LabelledGraph) else LabelledGraph(each)
-        arcs, weights = resolve(each.graph)
-        require_square(arcs, "Colour refinement")
+    for each in labelled:
+        arcs = only_adjacency(each.graph)
         pair = arcs.sources.numpy(force=True), arcs.destinations.numpy(force=True)
         ends.append(np.array(pair, np.int64) + start)
-        sizes += sizes_of(each.graph, arcs).tolist()
+        sizes += graph_sizes(each.graph).tolist()
         nodes.append(_array(each.node_labels, arcs.num_sources, "node"))
-        edge_labels = weights if each.edge_labels is None else each.edge_labels
-        edges.append(_array(edge_labels, arcs.num_arcs, "edge"))
+        if is_weighted and each.edge_labels is None:
+            edges.append(np.ones(arcs.num_arcs, np.int64))
+        else:
+            edges.append(_array(each.edge_labels, arcs.num_arcs, "edge"))
         start += arcs.num_sources
     sources, destinations = np.concatenate(ends, axis=1)
     return Packed(sources, destinations, np.array(sizes, np.int64), _coded(nodes), _coded(edges))
+
+
+def _is_weighted_matrix(given: OneGraph, labelled: LabelledGraph) -> bool:
+    """Return whether the edge labels are the weights of a matrix or a NetworkX graph."""
+    if labelled.edge_labels is None:
+        return False
+    if isinstance(given, LabelledGraph):
+        return given.edge_labels is None and is_matrix_or_networkx(given.graph)
+    return is_matrix_or_networkx(given)
 
 
 def _array(labels: Any, count: int, kind: str) -> NDArray[Any]:

@@ -7,30 +7,53 @@ import torch
 from torch import Tensor
 
 from vicinal.errors import InputError
-from vicinal.graph import Graph
 from vicinal.kernels import backend_for
-from vicinal.wl.labelled import Graphs, Ints, LabelledGraph, Packed, pack
+from vicinal.wl.labelled import Graphs, Ints, OneGraph, Packed, pack
 
 
 def refine(graphs: Graphs, *, rounds: int | None = None) -> Tensor:
-    """Return each node's colour after `rounds`, or once the partition is stable.
+    """Return each node's colour after colour refinement.
 
     Colours start as the ranks of the labels. A new colour is the lexicographic rank of (own colour,
     sorted incoming (colour, edge label) pairs, sorted outgoing ones). No hash is involved. Graphs
     that are refined together share their colours.
+
+    Args:
+        graphs: A graph, a batch or a list of graphs, in the forms that `vicinal.wl` lists.
+        rounds: The number of rounds. By default, refinement goes on until no class splits.
+
+    Returns:
+        The colours as integers from 0, `[nodes]`, one graph after another.
     """
     return torch.from_numpy(Partition(pack(graphs)).advance(rounds).colours())
 
 
 def refinements(graphs: Graphs) -> Iterator[Tensor]:
-    """Yield the colours at the start, and after each round that splits a class."""
+    """Yield the colours at the start, and after each round that splits a class.
+
+    Args:
+        graphs: A graph, a batch or a list of graphs, in the forms that `vicinal.wl` lists.
+
+    Returns:
+        An iterator over the colours of each round, each `[nodes]`, as `refine` gives them.
+    """
     return map(torch.from_numpy, Partition(pack(graphs)).history())
 
 
-def compare(
-    a: Graph | LabelledGraph, b: Graph | LabelledGraph, *, rounds: int | None = None
-) -> str:
-    """Return "different", which proves the graphs are not isomorphic, or "not distinguished"."""
+def compare(a: OneGraph, b: OneGraph, *, rounds: int | None = None) -> str:
+    """Run the WL test on two graphs.
+
+    `vicinal.compare` also reads files and SMILES strings, and shows each round.
+
+    Args:
+        a: One graph, in any of the forms that `vicinal.wl` lists.
+        b: The other graph.
+        rounds: The number of rounds. By default, refinement goes on until no class splits.
+
+    Returns:
+        Either "different", which proves that the graphs are not isomorphic, or "not
+            distinguished", which does not prove that they are.
+    """
     both = pack([a, b])
     if len(both.sizes) != 2:
         raise InputError("compare takes two single graphs. For a batch, use graph_hashes.")
@@ -54,7 +77,7 @@ class Partition:
         # Rows 2v and 2v + 1 list node v's incoming and outgoing arcs. In an undirected graph the
         # outgoing ones would only repeat the incoming ones, so they are left out.
         rows = 2 * graphs.destinations
-        if not _is_undirected(graphs):
+        if not is_undirected(graphs):
             rows = np.concatenate([rows, 2 * graphs.sources + 1])
         self._offsets, entries = _group_by(rows, 2 * num_nodes)
         self._neighbours = np.concatenate([graphs.sources, graphs.destinations])[entries]
@@ -104,7 +127,7 @@ class Partition:
             yield self.colours()
 
 
-def _is_undirected(graphs: Packed) -> bool:
+def is_undirected(graphs: Packed) -> bool:
     """Return True only if every arc has a reverse with the same label."""
     num_nodes = len(graphs.nodes.codes)
     keys_would_overflow = num_nodes**2 * len(graphs.edges.values) >= 2**63

@@ -19,11 +19,16 @@ _GRAPHS_AT_ONCE = 64  # The counts of this many graphs stay in the cache.
 
 
 class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """k(G, H) = Σ over rounds 0 to `rounds` and colours c of count_G(c) · count_H(c).
+    """The WL subtree kernel, as a scikit-learn transformer.
 
-    This scikit-learn transformer maps a list of graphs to their kernel with the fitted ones, in the
-    form that `SVC(kernel="precomputed")` takes. `normalize` divides by √(k(G, G) k(H, H)), which
-    includes colours that no fitted graph has.
+    It is k(G, H) = Σ count_G(c) · count_H(c), over the colours c of rounds 0 to `rounds`. The
+    transformer maps graphs to their kernel with the fitted ones, which is the input that
+    `SVC(kernel="precomputed")` takes.
+
+    Args:
+        rounds: The number of rounds of refinement.
+        normalize: Whether to divide by √(k(G, G) k(H, H)). That includes the colours which no
+            fitted graph has.
     """
 
     def __init__(self, rounds: int = 3, *, normalize: bool = True) -> None:
@@ -31,12 +36,29 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.normalize = normalize
 
     def fit(self, X: Graphs, y: Any = None) -> "SubtreeKernel":
+        """Keep the graphs that later ones will be compared with.
+
+        Args:
+            X: A batch or a list of graphs, in the forms that `vicinal.wl` lists.
+            y: This is not used. A pipeline passes it.
+
+        Returns:
+            This transformer.
+        """
         check_rounds(self.rounds)
         self.graphs_ = as_list(X)
         self._count = len(pack(self.graphs_).sizes)
         return self
 
     def transform(self, X: Graphs) -> NDArray[np.float64]:
+        """Compare graphs with the fitted ones.
+
+        Args:
+            X: A batch or a list of graphs, in the forms that `vicinal.wl` lists.
+
+        Returns:
+            The kernel, `[graphs, fitted graphs]`.
+        """
         check_is_fitted(self)
         counts = colour_counts(pack(self.graphs_ + as_list(X)), self.rounds, self.normalize)
         fitted = counts[: self._count]
@@ -44,6 +66,15 @@ class SubtreeKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return gram(new, fitted)
 
     def fit_transform(self, X: Graphs, y: Any = None) -> NDArray[np.float64]:
+        """Keep the graphs, and compare them with each other.
+
+        Args:
+            X: A batch or a list of graphs, in the forms that `vicinal.wl` lists.
+            y: This is not used. A pipeline passes it.
+
+        Returns:
+            The kernel, `[graphs, graphs]`.
+        """
         self.graphs_ = as_list(X)
         counts = colour_counts(pack(self.graphs_), self.rounds, self.normalize)
         self._count = counts.shape[0]
