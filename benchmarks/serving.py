@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,20 +96,12 @@ def serving(folder: Path, workers: int) -> Iterator[tuple[psutil.Process, int]]:
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             port = int(process.stdout.readline().rpartition(":")[2])
-            while not is_healthy(port):
-                time.sleep(0.2)
-            time.sleep(10 * (workers - 1))  # The first healthy worker does not speak for the rest.
+            time.sleep(
+                10 * (workers - 1)
+            )  # The first worker to listen does not speak for the rest.
             yield psutil.Process(process.pid), port
         finally:
             process.terminate()
-
-
-def is_healthy(port: int) -> bool:
-    with suppress(ConnectionError):
-        connection = http.client.HTTPConnection("127.0.0.1", port)
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    return False
 
 
 def good_cases(predictor: vicinal.Predictor, graph: Tables) -> dict[str, list[Case]]:

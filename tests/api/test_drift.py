@@ -65,6 +65,17 @@ def test_the_graph(of_nodes, warnings_of):
     assert "nodes of type 'node' were not in training" in unseen
 
 
+def test_pairs_and_weights(warnings_of):
+    options = {"label": "toll", "model": "linear", "ignore": ["day"], **QUICK}
+    predictor = vicinal.fit("edge", edges=EDGES, **options).predictor
+    pairs = EDGES[:60].drop("toll", "day")
+    heavy = pairs.with_columns(pl.col("weight") * 1000)
+    for asked, tables in (predictor, {"edges": EDGES}), (predictor.hold(edges=EDGES), {}):
+        assert warnings_of(asked, **tables, pairs=pairs) == []
+        (found,) = warnings_of(asked, **tables, pairs=heavy)
+        assert "'weight' are higher" in found
+
+
 def test_molecules(warnings_of):
     smiles = [f"{'C' * length}{end}" for length in range(1, 16) for end in ("O", "N", "C(=O)O")]
     graphs = pl.DataFrame({"smiles": smiles, "heat": np.arange(len(smiles)) / 3})

@@ -47,6 +47,7 @@ def test_what_is_said_before_serving(served, command, monkeypatch):
     started = []
     monkeypatch.setattr("uvicorn.run", lambda app, host, **_: started.append(host))
     monkeypatch.setattr("vicinal.server.running._settled", lambda app: app)
+    monkeypatch.setattr("vicinal.server.running._announce", lambda *_: None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     line = " ".join(["serve", *flags(served("node")), "--port", "0"])
     assert "Anyone who can reach" not in command(line)[2]

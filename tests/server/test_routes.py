@@ -4,14 +4,19 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jsonschema
 import polars as pl
 import pytest
 import schemathesis
+from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
 from polars.testing import assert_frame_equal
 
 import vicinal
 from tests.samples.street import new_houses, street
+from vicinal.server.app import make_app
+from vicinal.server.options import ServiceOptions
+from vicinal.server.service import Service
 
 KINDS = ["node", "edge", "link", "graph", "future"]
 NODES, EDGES = street()
@@ -45,6 +50,7 @@ def test_the_documented_examples_work_and_no_generated_request_fails(client_for,
     for example in body["examples"].values():
         answer = answered(client, example["value"])
         assert answer["predictions"]
+        jsonschema.validate(example["value"], body["schema"])
         assert "warnings" not in answer
 
     operation = schemathesis.openapi.from_dict(document)["/predict"]["POST"]
@@ -121,6 +127,9 @@ def test_bad_rows_name_their_field(client_for):
         ({"nodes": [HOUSE, HOUSE | {"id": "n1", "size": "big"}]}, ["nodes", 1, "size"]),
         ({"nodes": [HOUSE, {"id": "n1", "sise": 1, "colour": "red"}]}, ["nodes", 1, "size"]),
         ({"nodes": [HOUSE | {"size": {"m2": 3}}]}, ["nodes", 0, "size"]),
+        ({"nodes": [{"id": "n0", "colour": "red"}]}, ["nodes", 0, "size"]),
+        # As one column of text, these would be 1,234 and 2.5.
+        ({"nodes": [HOUSE | {"size": 1.234}, HOUSE | {"size": "2,5"}]}, ["nodes", 1, "size"]),
         ({"nodes": [HOUSE | {"id": None}]}, ["nodes", 0, "id"]),
         ({"nodes": [HOUSE], "edges": [link | {"weight": -1}]}, ["edges", 0, "weight"]),
         ({"ids": ["h1", "nobody"]}, ["ids", 1, "id"]),
@@ -131,8 +140,50 @@ def test_bad_rows_name_their_field(client_for):
     ]
     for body, place in faults:
         assert refused(client, body)["loc"] == ["body", *place]
-    assert "no column 'size'" in refused(client, {"nodes": [{"id": "n0", "colour": "red"}]})["msg"]
+    message = refused(client, {"nodes": [HOUSE | {"size": "big"}]})["msg"]
+    assert message == "nodes, row 1, column 'size': 'big' is not a number."
     assert answered(client, {"ids": []}) == {"predictions": []}
+
+
+def test_columns_are_found_by_name_and_never_guessed(client_for):
+    client = client_for("link")
+    expected = answered(client, {"pairs": [{"source": "h1", "target": "h9"}]})
+    assert answered(client, {"pairs": [{"To": "h9", "from": "h1"}]}) == expected
+    assert refused(client, {"pairs": [{"target": "h9", "who": "h1"}]})["loc"][1:] == [
+        "pairs",
+        0,
+        "source",
+    ]
+    assert refused(client, {"ids": [{"target": "h9"}], "top": 1})["loc"][1:] == ["ids", 0, "id"]
+    assert refused(client, {"ids": ["h1"]})["msg"] == "ids must go with top."
+    answer = answered(client, {"ids": [{"id": "h9", "time": 3}], "top": 1})
+    assert answer["warnings"] == ["ids: the model has no use for 'time'."]
+
+
+def test_vectors_and_lists(tmp_path):
+    nodes = NODES.select(
+        "id", "kind", at=pl.concat_list("size", "day"), tags=pl.concat_list("colour")
+    )
+    nodes.write_parquet(tmp_path / "nodes.parquet")
+    EDGES.write_parquet(tmp_path / "edges.parquet")
+    tables = {name: [str(tmp_path / f"{name}.parquet")] for name in ("nodes", "edges")}
+    predictor = vicinal.fit(
+        "node", **tables, label="kind", model="linear", baselines=False
+    ).predictor
+    predictor.save(tmp_path / "model.vicinal")
+    service = Service(ServiceOptions(model=str(tmp_path / "model.vicinal"), **tables))
+    client = TestClient(make_app(service, None))
+    assert service.example_answer
+
+    for row in {"at": [1, 2], "tags": ["red"]}, {"at": None, "tags": None}:
+        new = pl.DataFrame([{"id": "n0", "kind": None} | row], schema=nodes.schema)
+        expected = predictor.predict(nodes=pl.concat([nodes, new]), edges=EDGES)[-1:]
+        same(answered(client, {"nodes": [{"id": "n0"} | row]}), expected)
+    apart = {"id": "n0", "at[0]": None, "at[1]": None, "tags": None}
+    same(answered(client, {"nodes": [apart]}), expected)
+    for vector in [1.5], [1, 2, 3], 4, ["a", "b"]:
+        fault = refused(client, {"nodes": [{"id": "n0", "at": vector, "tags": None}]})
+        assert fault["msg"] == "nodes, row 1: 'at' must be a list of 2 numbers."
 
 
 def test_a_request_never_names_a_file(client_for, served, tmp_path):
@@ -149,7 +200,7 @@ def test_limits(client_for):
     assert "21 rows" in refused(client, {"ids": ["h1"] * 21, "top": 1}, 413)["msg"]
     assert "22 predictions" in refused(client, {"ids": ["h1", "h2"], "top": 11}, 413)["msg"]
     assert "240 predictions" in refused(client, {"top": 1}, 413)["msg"]
-    assert client.post("/predict", json={"ids": ["h" * 1000], "top": 1}).status_code == 413
+    assert "1,000 bytes" in refused(client, {"ids": ["h" * 1000], "top": 1}, 413)["msg"]
     in_chunks = (b" " * 600 for _ in range(2))
     assert client.post("/predict", content=in_chunks).status_code == 413
     assert len(answered(client, {"ids": ["h1", "h2"], "top": 10})["predictions"]) == 20

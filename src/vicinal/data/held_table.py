@@ -49,13 +49,14 @@ class HeldTable(Table):
         try:
             frame = pl.concat([*frames, blank], how="diagonal_relaxed")
         except pl.exceptions.PolarsError as error:
-            names = f"{pieces[-1][0]} and {held.name}"
+            names = f"{pieces[-1][0]} and the held table"
             raise InputError(
                 f"{names} hold different types in {quoted(_clashes(frames))}."
             ) from error
         return replace(
             self,
             frame=frame[order % len(frame)],
+            name=held.name if added is None else f"{held.name} with {added.name}",
             is_mapped=False,
             pieces=tuple(pieces),
             held_rows=held_rows,
@@ -87,8 +88,15 @@ def _with_names_of(held: Table, added: Table) -> pl.DataFrame:
     """Spell the added table's columns as the held one does."""
     spelling = {added.find(name): name for name in reversed(held.columns)}
     spelling |= {name: name for name in held.columns}
+    # A column of nothing but blanks has no type of its own to clash with the held one's.
     return pl.DataFrame(
-        [column.alias(spelling.get(column.name, column.name)) for column in added.frame]
+        [
+            pl.Series(
+                spelling.get(cells.name, cells.name),
+                [None] * len(cells) if cells.count() == 0 else cells,
+            )
+            for cells in added.frame
+        ]
     )
 
 

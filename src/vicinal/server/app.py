@@ -11,13 +11,11 @@ from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.exceptions import HTTPException as AnyHTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
 import vicinal
 from vicinal.server import documenting
-from vicinal.server.bodies import RequestError
+from vicinal.server.faults import RequestError
 from vicinal.server.metrics import Metrics
 from vicinal.server.service import Service
 
@@ -35,7 +33,7 @@ class Queue:
         self._in_hand = 0
 
     async def answer(self, request: Request) -> Response:
-        text = await request.body()
+        text = await _body_of(request, self._service.limits.max_bytes)
         if self._in_hand >= self._service.limits.max_queue:
             raise HTTPException(503, "The service is busy. Try again.", {"Retry-After": "1"})
         body = self._service.check(text)
@@ -54,6 +52,19 @@ class Queue:
         return Response(answer, media_type="application/json")
 
 
+async def _body_of(request: Request, most: int) -> bytes:
+    """Refuse a body by its stated length, or else as soon as too much of it has arrived."""
+    too_large = RequestError(413, ([], f"The body has more than the limit of {most:,} bytes."))
+    if int(request.headers.get("content-length", 0)) > most:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise too_large
+    return bytes(body)
+
+
 def make_app(service: Service, token: str | None) -> FastAPI:
     """With a token, every route but /health needs it. The OpenAPI document has real ids in it."""
     record = service.model.record
@@ -67,7 +78,6 @@ def make_app(service: Service, token: str | None) -> FastAPI:
         openapi_url=None if token else "/openapi.json",
         redoc_url=None,
     )
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=service.limits.max_bytes)
     guards = [Depends(_token_check(token, metrics))] if token else []
 
     @app.get("/health")
@@ -100,7 +110,7 @@ def make_app(service: Service, token: str | None) -> FastAPI:
         except ClientDisconnect:
             status = _CLIENT_LEFT
             response = Response(status_code=status)
-        except AnyHTTPException as error:
+        except HTTPException as error:
             status = error.status_code
             raise
         finally:

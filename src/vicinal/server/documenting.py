@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from vicinal.server.bodies import MAX_SMILES_LENGTH, MAX_TEXT_LENGTH
+from vicinal.server.bodies import MAX_TEXT_LENGTH
 from vicinal.server.service import Service
-from vicinal.tasks.forms import Form, TableForm
+from vicinal.server.tables import MAX_SMILES_LENGTH
+from vicinal.tasks.forms import Column, Form, TableForm
 
 Schema = dict[str, Any]
 
 _ID: Schema = {"type": ["string", "integer"]}
 _DESCRIPTIONS = {
-    "ids": "Predict only for these. Each is an id, or an object that adds a time or a relation.",
+    "ids": "Predict only for these.",
     "nodes": "Rows of nodes, which are added to the graph for this request alone.",
     "edges": "Rows of edges, which are added to the graph for this request alone.",
     "pairs": "Pairs of nodes to score. They are not added to the graph.",
@@ -18,8 +19,8 @@ _DESCRIPTIONS = {
     "top": "Recommend this many new links for each source.",
     "at": "The present, which is the database's last time by default.",
 }
+_OF_LABELS = "If it is known, it informs the predictions for other rows."
 _OPTIONS: dict[str, Schema] = {
-    "ids": {"type": "array", "items": {"anyOf": [_ID, {"type": "object"}]}},
     "top": {"type": "integer", "minimum": 1},
     "at": {"type": ["string", "number"]},
 }
@@ -39,6 +40,9 @@ _FAULTS: Schema = {
 
 def request_body(form: Form) -> Schema:
     properties = {name: _tables(forms) for name, forms in form.tables.items()}
+    if "ids" in properties:
+        (ids,) = form.tables["ids"].values()
+        properties["ids"]["items"] = {"anyOf": [_ID, _row(ids)]} if len(ids) > 1 else _ID
     properties |= {name: _OPTIONS[name] for name in form.options}
     schema = {
         "type": "object",
@@ -74,7 +78,7 @@ def responses(service: Service) -> dict[int | str, Schema]:
     return {
         200: {"description": "The rows that `vicinal predict` would write.", **_json(answer)},
         401: {"description": "The service has a token, and the request does not give it."},
-        413: {"description": too_large},
+        413: {"description": too_large, **_json(_FAULTS)},
         422: {
             "description": "The request cannot be used. `loc` names the field.",
             **_json(_FAULTS),
@@ -95,19 +99,29 @@ def _tables(forms: dict[str, TableForm]) -> Schema:
 
 
 def _row(form: TableForm) -> Schema:
-    columns = {name: _cell(value) for name, value in form.example.items()}
-    for name in form.smiles:
-        columns[name]["maxLength"] = MAX_SMILES_LENGTH
     return {
         "type": "object",
-        "properties": {name: _ID if name in form.ids else each for name, each in columns.items()},
-        "required": [name for name in columns if name not in form.optional],
+        "properties": {name: _cell(column) for name, column in form.items()},
+        "required": [name for name, column in form.items() if not column.is_optional],
     }
 
 
-def _cell(example: object) -> Schema:
-    if isinstance(example, float):
-        return {"type": ["number", "null"], "examples": [example]}
-    if isinstance(example, list):
-        return {"type": ["array", "null"], "items": {"type": "string"}, "examples": [example]}
-    return {"type": ["string", "null"], "maxLength": MAX_TEXT_LENGTH, "examples": [example]}
+def _cell(column: Column) -> Schema:
+    example = column.example
+    if column.role == "id":
+        return _ID
+    schema: Schema = {"type": ["string", "number", "boolean"], "maxLength": MAX_TEXT_LENGTH}
+    if column.role == "smiles":
+        schema = {"type": ["string"], "maxLength": MAX_SMILES_LENGTH}
+    elif column.is_vector:
+        lengths = {"minItems": len(example), "maxItems": len(example)}
+        schema = {"type": ["array"], "items": {"type": "number"}, **lengths}
+    elif isinstance(example, list):
+        schema = {"type": ["array"], "items": {"type": ["string", "number"]}}
+    elif column.is_number:
+        schema = {"type": ["number", "boolean"] if isinstance(example, int) else ["number"]}
+    if column.may_be_blank:
+        schema["type"].append("null")
+    if column.role == "label":
+        schema["description"] = _OF_LABELS
+    return schema if example is None else schema | {"examples": [example]}

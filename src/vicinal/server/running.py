@@ -8,6 +8,9 @@ import signal
 import socket
 import sys
 import tempfile
+import threading
+import time
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -45,7 +48,8 @@ def serve(options: ServiceOptions, host: str, port: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     service = Service(options)  # Even with workers, bad tables are thus refused once and clearly.
     shown = f"[{host}]" if ":" in host else host
-    print(f"Serving {options.model} on http://{shown}:{port}", flush=True)
+    announcement = f"Serving {options.model} on http://{shown}:{port}"
+    threading.Thread(target=_announce, args=(announcement, address, port), daemon=True).start()
     settings: dict[str, Any] = {
         "host": address,
         "port": port,
@@ -84,6 +88,18 @@ def worker_app() -> FastAPI:
         sys.exit(_STARTUP_FAILURE)
     log.disabled = False
     return _settled(make_app(service, _token()))
+
+
+def _announce(text: str, address: str, port: int) -> None:
+    """Print once the service takes a connection, which with workers is well after it starts."""
+    own = ipaddress.ip_address(address)
+    if own.is_unspecified:
+        address = "127.0.0.1" if own.version == 4 else "::1"
+    while True:
+        with suppress(OSError), socket.create_connection((address, port), timeout=1):
+            break
+        time.sleep(0.05)
+    print(text, flush=True)
 
 
 def _settled(app: FastAPI) -> FastAPI:

@@ -1,6 +1,7 @@
 """Answers requests with one model, within the limits. It knows nothing of HTTP but its statuses."""
 
 import json
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,8 +10,10 @@ from vicinal.api.loaded import LoadedModel
 from vicinal.data.drift import Drift
 from vicinal.errors import InputError
 from vicinal.notes import Notes, log, warnings_and_rest
-from vicinal.server.bodies import Body, RequestError, Tables
+from vicinal.server.bodies import Body
+from vicinal.server.faults import RequestError, for_clients
 from vicinal.server.options import ServiceOptions
+from vicinal.server.tables import RequestTables
 from vicinal.settings import Sources
 
 _ROWS_WATCHED = 1000
@@ -46,7 +49,7 @@ class Service:
                 413, ([], f"The request has {rows:,} rows, and the limit is {most:,}.")
             )
         if (asked := self._count_asked(body)) > most:
-            message = f"That asks for {asked:,} predictions, and the limit is {most:,}. Give ids."
+            message = f"That asks for {asked:,} predictions, and the limit is {most:,}."
             raise RequestError(413, ([], message))
         return body
 
@@ -58,7 +61,7 @@ class Service:
         text = '{"predictions":' + rows.write_json()
         warnings, _ = warnings_and_rest(notes.lines)
         if warnings:
-            text += ',"warnings":' + json.dumps(warnings)
+            text += ',"warnings":' + json.dumps(list(map(for_clients, warnings)))
         return f"{text}}}".encode(), len(rows)
 
     def _predict(self, body: Body, notes: Notes) -> tuple[pl.DataFrame, Drift | None]:
@@ -66,10 +69,9 @@ class Service:
             exclude={"top", "at"}, exclude_none=True
         ):
             return pl.DataFrame(), None
-        tables = Tables({}, {})
+        tables = RequestTables(self.form, keeps_empty=self.model.holder is None, notes=notes)
+        given = partial(tables.argument, body)
         try:
-            tables = Tables.of(body, self.form, keeps_empty=self.model.holder is None)
-            given = tables.arguments.get
             sources = Sources(given("nodes"), given("edges"), given("graphs"))
             query = self.model.query(sources, **self._arguments | {"at": body.at}, notes=notes)
             query = query._replace(ids=given("ids"), pairs=given("pairs"), top=body.top)

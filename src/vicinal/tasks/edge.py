@@ -194,7 +194,7 @@ class EdgeTask(PairTask):
         return observed._replace(degrees=others)
 
     def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
-        return GraphForms(self.encoder, ensemble, held).for_pairs(())
+        return GraphForms(self.encoder, ensemble, held).for_pairs(has_top=False)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         """Of several rows for the pair, take the first, or with times the latest."""

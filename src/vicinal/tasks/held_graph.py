@@ -75,7 +75,7 @@ class HeldGraph(Holder):
     def predict(self, query: Query) -> Iterator[pl.DataFrame]:
         task = self._task
         additions = self._read_additions(query)
-        query = task.about_additions(query, additions)
+        query = task.about_additions(task.with_pairs_seen(self._dataset, query), additions)
         if not task.is_changed_by(additions, self._ensemble.targets) and self._is_precomputed:
             asked = task.asked(self._dataset, query)
             if asked.dataset is self._dataset:

@@ -207,8 +207,9 @@ class LinkTask(PairTask):
             query.pairs is not None or not isinstance(top, Integral) or top < 1
         ):
             raise InputError("--top takes a whole number of at least 1, and no --pairs.")
-        if top is None and (query.ids is not None or query.repeats is not None):
-            raise InputError("--for and --repeats go with --top.")
+        for flag, value in ("--for", query.ids), ("--repeats", query.repeats):
+            if top is None and value is not None:
+                raise InputError(f"{flag} must go with --top.")
         if query.repeats and not self.encoder.clock:
             raise InputError("--repeats needs a model that was fitted with --time-column.")
 
@@ -251,7 +252,7 @@ class LinkTask(PairTask):
         return asked_nodes.with_ids(query, pl.concat(keys))
 
     def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
-        return GraphForms(self.encoder, ensemble, held).for_pairs(("ids", "top"))
+        return GraphForms(self.encoder, ensemble, held).for_pairs(has_top=True)
 
     def settled(self, question: Question, ensemble: Ensemble) -> Question:
         """Fill in whatever the model itself must choose about the pairs."""

@@ -25,7 +25,12 @@ def observed_graph(dataset: Dataset) -> Observed:
 
 
 def profile_of_graph(observed: Observed, encoder: TableEncoder, ensemble: Ensemble) -> Profile:
-    return Profile.fit(observed, _kinds(encoder.columns_by_table(ensemble), observed))
+    kinds = _kinds(encoder.columns_by_table(ensemble), observed)
+    for relation, roles in encoder.schema.edges.items():
+        numbers = kinds[table_key(relation)].numbers
+        if roles.weight and roles.weight not in numbers:
+            numbers.append(roles.weight)
+    return Profile.fit(observed, kinds)
 
 
 def observed_graphs(graphs: Collection) -> Observed:

@@ -12,6 +12,7 @@ from vicinal import scratch
 from vicinal.arrays import Array
 from vicinal.data import timeline
 from vicinal.data.additions import Additions
+from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Examples, KnownLabels, Subject
 from vicinal.data.labels import Label
@@ -248,7 +249,18 @@ class TableTask(Task):
     # Using a saved model
 
     def read(self, query: Query, ensemble: Ensemble) -> Iterator[Question]:
-        yield self.question(self.read_graph(query, ensemble), query, ensemble)
+        dataset = self.read_graph(query, ensemble)
+        yield self.question(dataset, self.with_pairs_seen(dataset, query), ensemble)
+
+    def with_pairs_seen(self, dataset: Dataset, query: Query) -> Query:
+        """Read the query's pairs, if it has any, and look for drift in them."""
+        if query.pairs is None or query.drift is None or self.encoder.subject.relation is None:
+            return query
+        read, named = self.named_nodes(dataset, query)
+        types = dict.fromkeys(name for name, _ in named)
+        keys = {t: pl.concat(each for name, each in named if name == t) for t in types}
+        query.drift.see(Observed({table_key(self.encoder.subject.relation): read.pairs}, keys))
+        return read
 
     def read_graph(self, query: Query, ensemble: Ensemble) -> Dataset:
         if query.already_read is not None:

@@ -121,9 +121,13 @@ class Numbers(ColumnEncoder):
                 )
 
     def example_row(self) -> dict[str, object]:
-        return {
-            name: float(f"{mean:.3g}") for name, mean in zip(self.names, self.fill, strict=True)
-        }
+        row: dict[str, object] = {}
+        for name, mean, centre, scale in zip(
+            self.names, self.fill, self.centre, self.scale, strict=True
+        ):
+            is_flag = (centre, scale) == (0, 1)
+            row[name] = round(mean) if is_flag else float(f"{mean:.3g}")
+        return row
 
     def state(self) -> NumbersRecord:
         return {

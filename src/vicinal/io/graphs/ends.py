@@ -41,6 +41,7 @@ _ENDS = [
     ("head", "tail"),
     ("subject", "object"),
 ]
+USUAL_SOURCES, USUAL_TARGETS = (tuple(dict.fromkeys(names)) for names in zip(*_ENDS, strict=True))
 SAMPLED_ROWS = 50_000
 MIN_ROWS_TO_JUDGE = 20
 _MOST_CANDIDATES = 5

@@ -24,15 +24,18 @@ from vicinal.features.database.encoded import EncodedDatabase
 from vicinal.features.database.routes import own_streams
 from vicinal.features.database.tables import TableEncoder
 from vicinal.io.databases.reading import read_database
+from vicinal.notes import Notes
 from vicinal.options import ColumnRoles, Recipe, flag, option_names
 from vicinal.settings import Request, Sources
 from vicinal.store.checking import checked
 from vicinal.store.database_records import FutureTaskRecord
 from vicinal.store.records import State
 from vicinal.tasks.base import Periods, Query, Question, Recipes, Task, embedding_columns
-from vicinal.tasks.forms import Form, HeldSample
+from vicinal.tasks.forms import Column, Form, HeldSample, id_column
+from vicinal.tasks.future.asking import id_names
 from vicinal.tasks.future.held import HeldDatabase
 from vicinal.tasks.future.observing import profile_of_database
+from vicinal.tasks.future.present import at_present
 from vicinal.tasks.future.problems import FutureProblems
 from vicinal.tasks.problem import Problem, Problems
 from vicinal.training import Run
@@ -157,15 +160,17 @@ class FutureTask(Task):
     def form(self, ensemble: Ensemble, held: HeldSample | None) -> Form:
         if held is None:
             raise InputError("A model from `fit future` needs --database.")
-        return Form({}, ("ids", "at"), {"One entity": {"ids": held.ids[self.goal.entity]}})
+        examples = held.ids[self.goal.entity]
+        ids = {
+            "id": id_column(next(iter(examples), 1), *id_names(self.schema, self.goal.entity)),
+            "time": Column(None, is_optional=True, may_be_blank=False, aliases=("at",)),
+        }
+        return Form({"ids": {"ids": ids}}, ("at",), {"One entity": {"ids": examples}})
 
     def profile(self, problem: Problem, ensemble: Ensemble) -> Profile:
-        end = max(
-            np.max(each.time)
-            for each in (problem.train, problem.validation)
-            if len(each) and each.time is not None
-        )
-        return profile_of_database(problem.data.database, float(end), self.encoders)
+        """No prediction depends on this, so it may describe rows that fitting never saw."""
+        database, present = at_present(problem.data.database, self.goal, Notes(quiet=True))
+        return profile_of_database(database, present, self.encoders)
 
     def read_example(self, query: Query, ensemble: Ensemble, which: Any) -> Question:
         self.check_query(query)
