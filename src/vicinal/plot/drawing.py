@@ -22,9 +22,10 @@ from vicinal.spectral.forms import from_matrix_or_networkx, is_matrix_or_network
 
 _MAX_ARROWS = 500  # More would be slow to draw and too small to see, so they become lines.
 # These are sizes in points.
-_SMALLEST_NODE = 3
+_SMALLEST_NODES = 3, 6  # The first is for large graphs, and the second for small ones.
 _LARGEST_NODE = 22
 _LARGEST_TEXT = 10
+_BEHIND_TEXT = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class PlacedGraph:
                 va="center_baseline",
                 size=size if is_inside else "x-small",
                 color=text_colour(colour) if is_inside else "black",
+                bbox=None if is_inside else _BEHIND_TEXT,
                 parse_math=False,
                 in_layout=not is_inside,
             )
@@ -116,9 +118,11 @@ class PlacedGraph:
 
     def node_diameter(self, ax: Axes) -> float:
         """Return the diameter in points at which few nodes touch in these axes."""
-        inches = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi
-        points_per_unit = (72 * inches / self._extent).min()
-        return float(np.clip(0.7 * self._spacing * points_per_unit, _SMALLEST_NODE, _LARGEST_NODE))
+        pixels = np.multiply(ax.get_position(original=True).size, ax.figure.bbox.size)
+        points_per_unit = (72 * pixels / ax.figure.dpi / self._extent).min()
+        # Where nodes crowd together, a colour that can be seen matters more than an overlap.
+        smallest = np.clip(100 / len(self.names) ** 0.5, *_SMALLEST_NODES)
+        return float(np.clip(0.7 * self._spacing * points_per_unit, smallest, _LARGEST_NODE))
 
     def _draw_edges(self, ax: Axes, colour: str, width: float) -> None:
         sources, destinations = self.arcs.T

@@ -59,7 +59,9 @@ def _connected_layout(matrix: sparse.csr_array) -> np.ndarray:
     positions = np.array([placed[node] for node in range(num_nodes)])
     sources, destinations = matrix.nonzero()
     positions /= np.linalg.norm(positions[sources] - positions[destinations], axis=1).mean()
-    return _upright(positions)
+    # A crowded component is enlarged, so that its area is in proportion to its nodes.
+    radius = np.sqrt(positions.var(axis=0).sum())
+    return _upright(positions * max(1, 0.3 * np.sqrt(num_nodes) / radius))
 
 
 def _classical_scaling(distances: np.ndarray) -> np.ndarray:

@@ -156,7 +156,7 @@ def attention(
     bend = 0.15 if node is None else 0  # The two arcs of an edge must not hide each other.
     for arc in np.argsort(alpha):
         if not is_loop[arc]:
-            width = 0.3 + 2.5 * float(scale.norm(alpha[arc]))
+            width = 0.3 + 2.5 * alpha[arc] / (alpha.max() or 1)
             source, destination = arcs[arc]
             placed.draw_arrow(panel, source, destination, scale.to_rgba(alpha[arc]), width, bend)
     return figure
