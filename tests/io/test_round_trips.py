@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rdkit import Chem
 from scipy import sparse
@@ -190,6 +190,7 @@ AMOUNTS = st.integers(1, 800).map(lambda eighths: eighths / 8)  # pandas rounds 
     ("role", "columns"),
     [("edges", ["source", "target", "weight"]), ("nodes", ["id", "club", "age"])],
 )
+@settings(max_examples=12)  # Each writer gets this many in each role.
 @given(rows=st.lists(st.tuples(WORDS, WORDS, AMOUNTS), min_size=1, max_size=6))
 def test_pandas(place, name, role, columns, rows):
     PANDAS_WRITERS[name](pd.DataFrame(rows, columns=columns), place / name)

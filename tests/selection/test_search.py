@@ -149,7 +149,7 @@ def test_folds_test_each_row_once_in_every_task(task):
 
 
 def test_the_budget_holds_on_a_clock_that_each_epoch_advances(epoch_clock):
-    fit("node", epochs=500, patience=0, time_budget=150, refit=True, test_fraction=0.2)
+    fit("node", epochs=200, patience=0, time_budget=150, refit=True, test_fraction=0.2)
     assert 120 <= epoch_clock() <= 150
 
 

@@ -18,12 +18,13 @@ RATINGS = ratings()
 def fit(edges=RATINGS, label="stars", **options):
     other = "verdict" if label == "stars" else "stars"
     options = {"bipartite": True, "epochs": 40, "hidden": 16, "ignore": other} | options
-    return vicinal.fit("edge", edges=edges, label=label, **{"model": "sage"} | options)
+    options = {"model": "sage", "baselines": False} | options
+    return vicinal.fit("edge", edges=edges, label=label, **options)
 
 
 @pytest.fixture(scope="module")
 def result():
-    return fit(epochs=80)
+    return fit(epochs=80, baselines=True)
 
 
 @pytest.mark.parametrize("model", [n for n in NETWORKS["edge"] if MODELS[n].sees_other_rows])
@@ -112,7 +113,8 @@ def typed(folder):
 
 @pytest.mark.parametrize("model", ["sage", "gcn", "gat", "fixed-point", "spectral"])
 def test_typed_nodes(typed, command, model):
-    assert command(f"fit node {typed} --label taste --model {model} --epochs 30 --out run")[0] == 0
+    options = f"--model {model} --epochs 30" + ("" if model == "sage" else " --no-baselines")
+    assert command(f"fit node {typed} --label taste {options} --out run")[0] == 0
     assert command(f"predict run/model.vicinal {typed} --out again.csv")[0] == 0
     rows = pl.read_csv("run/predictions.csv")
     assert (rows["prediction"] == pl.read_csv("users.csv")["taste"]).mean() > 0.9
@@ -136,7 +138,8 @@ def test_typed_edges_and_links(typed, command, task, extra, rows):
 
 def test_one_node_table_finds_its_side():
     films = pl.DataFrame({"film": range(45), "genre": np.resize(["x", "y"], 45)})
-    assert len(fit(nodes=films, epochs=1).predictor.embed(nodes=films, edges=RATINGS)) == 105
+    predictor = fit(nodes=films, epochs=1, baselines=True).predictor
+    assert len(predictor.embed(nodes=films, edges=RATINGS)) == 105
     with pytest.raises(InputError, match="--nodes source=FILE or --nodes target=FILE"):
         fit(nodes=films.rename({"film": "id"}))
     with pytest.raises(InputError, match="need a model from `fit link`"):

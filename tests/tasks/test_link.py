@@ -79,7 +79,8 @@ def test_a_split_by_time_holds_out_the_latest_rows_whatever_their_pairs():
 @pytest.mark.parametrize("model", sorted(set(NETWORKS["link"]) - {"mlp"}))
 def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
     edges = EDGES.with_columns(weight=np.linspace(1, 2, len(EDGES)))
-    result = vicinal.fit("link", nodes=NODES, edges=edges, model=model, epochs=15, hidden=32)
+    options = {"model": model, "epochs": 15, "hidden": 32, "baselines": model == "gcn"}
+    result = vicinal.fit("link", nodes=NODES, edges=edges, **options)
     assert result.metrics["test"]["roc_auc"] > 0.65
     result.predictor.save(tmp_path / "m")
     seen = edges.filter(result.predictions["split"] == "train")
@@ -90,9 +91,8 @@ def test_each_model_finds_the_towns_and_survives_saving(model, tmp_path):
 @pytest.mark.parametrize("options", [{}, {"model": "gae", "sampled": True}, {"directed": True}])
 def test_random_links_score_at_chance(options):
     edges = frame(np.random.default_rng(0).integers(400, size=(2500, 2)).tolist())
-    scores = vicinal.fit(
-        "link", edges=edges, epochs=30, test_fraction=0.2, **{"model": "gcn"} | options
-    ).metrics
+    options = {"model": "gcn", "baselines": False} | options
+    scores = vicinal.fit("link", edges=edges, epochs=30, test_fraction=0.2, **options).metrics
     assert scores["test"]["roc_auc"] == pytest.approx(0.5, abs=0.06)
 
 
@@ -101,7 +101,8 @@ def test_random_links_score_at_chance(options):
 )
 def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch):
     monkeypatch.setattr(scratch, "CELLS_AT_ONCE", 5000)
-    predictor = vicinal.fit("link", edges=EDGES, epochs=5, **{"model": "gcn"} | options).predictor
+    quick = {"model": "gcn", "epochs": 5, "baselines": False}
+    predictor = vicinal.fit("link", edges=EDGES, **quick | options).predictor
     top = predictor.predict(edges=EDGES, top=3)
 
     linked, targets = set(EDGES.rows()), NODES["id"]
@@ -124,7 +125,8 @@ def test_recommendations_are_the_best_of_the_missing_links(options, monkeypatch)
 
 
 def test_the_commands(folder, command):
-    status, out, _ = command("fit link --edges edges.csv --model gcn --epochs 3 --out run")
+    line = "fit link --edges edges.csv --model gcn --epochs 3 --out run --verbose"
+    status, out, _ = command(line)
     assert status == 0
     assert all(word in out for word in ["Adamic-Adar", "popularity", "Hits@20", "MRR"])
     Path("pairs.csv").write_text("p001,p004\np002,stranger\n")

@@ -17,16 +17,18 @@ LABELS = ["town", "rent", "coastal"]
 
 def fit(label="town", nodes=NODES, edges=EDGES, **options):
     others = [name for name in LABELS if name not in label and name in nodes.columns]
-    options = {"epochs": 60, "ignore": others} | options
+    options = {"epochs": 60, "ignore": others, "baselines": False} | options
     return vicinal.fit("node", nodes=nodes, edges=edges, label=label, **{"model": "sage"} | options)
 
 
 @pytest.mark.parametrize("model", sorted(set(NETWORKS["node"]) - {"mlp"}))
-def test_each_model_gains_from_the_graph_and_survives_saving(model, tmp_path):
+def test_each_model_gains_from_the_graph_and_survives_saving(model, tmp_path, monkeypatch):
+    # The other baselines would be the same for every model.
+    monkeypatch.setattr("vicinal.tasks.tabular_recipes.baselines", lambda _: {})
     edges = EDGES.with_columns(
         weight=np.linspace(1, 2, len(EDGES)), kind=pl.col("source").str.tail(1)
     )
-    result = fit(model=model, edges=edges)
+    result = fit(model=model, edges=edges, baselines=True)
     no_graph = result.metrics["baselines"]["no_graph"]
     assert result.metrics["test"]["accuracy"] > no_graph["test"]["accuracy"] + 0.1
     result.predictor.save(tmp_path / "m.vicinal")
@@ -58,7 +60,7 @@ def test_predictions_have_the_input_order_and_the_reported_score():
 
 
 def test_numbers_come_back_in_their_units():
-    result = fit("rent")
+    result = fit("rent", baselines=True)
     error = (result.predictions["prediction"] - NODES["rent"]).abs()
     test_error = error.filter(result.predictions["split"] == "test").mean()
     assert test_error == pytest.approx(result.metrics["test"]["mae"])
@@ -66,7 +68,8 @@ def test_numbers_come_back_in_their_units():
 
 
 def test_several_targets_with_blanks():
-    result = fit(LABELS, NODES.with_columns(NODES["rent"].clone().scatter(range(60), None)))
+    nodes = NODES.with_columns(NODES["rent"].clone().scatter(range(60), None))
+    result = fit(LABELS, nodes, baselines=True)
     scores = result.metrics["test"]["targets"]
     assert min(scores["coastal"]["roc_auc"], scores["town"]["roc_auc"]) > 0.9
     assert scores["rent"]["r2"] > 0.5
@@ -102,7 +105,7 @@ def test_a_seed_fixes_the_result_and_leaves_the_callers_generator_alone():
 
 
 def test_without_features_the_structure_serves():
-    result = fit(nodes=NODES.select("id", "town"))
+    result = fit(nodes=NODES.select("id", "town"), baselines=True)
     assert any("structural" in note for note in result.notes)
     assert result.metrics["test"]["accuracy"] > 0.9
     again = result.predictor.predict(edges=EDGES.reverse()).sort("id")
@@ -134,11 +137,12 @@ def test_pandas_gives_what_polars_gives():
 
 
 def test_a_graph_without_edges():
-    assert fit(edges=EDGES.clear(), epochs=5).predictions["prediction"].null_count() == 0
+    result = fit(edges=EDGES.clear(), epochs=5, baselines=True)
+    assert result.predictions["prediction"].null_count() == 0
 
 
 def test_the_report_shows_text_as_text(tmp_path):
-    fit(nodes=NODES.rename({"age": "<script>"}), epochs=2, out=tmp_path)
+    fit(nodes=NODES.rename({"age": "<script>"}), epochs=2, baselines=True, out=tmp_path)
     page = (tmp_path / "report.html").read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page

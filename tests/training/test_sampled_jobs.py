@@ -72,7 +72,7 @@ def test_memory_decides(monkeypatch):
 
 @pytest.mark.parametrize("task", JOBS)
 def test_auto_and_repeat(task, tmp_path):
-    options = {"model": "auto", "baselines": True}
+    options = {"model": "auto", "baselines": True, "folds": 2}
     if task == "link":  # Each of its many candidates ranks every node, so it gets fewer.
         nodes, edges = towns(45)
         options |= {"nodes": nodes.select("id", "age"), "edges": edges}
