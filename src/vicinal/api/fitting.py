@@ -95,12 +95,13 @@ def fit(
     Args:
         task: What to predict: "node", "edge", "link", "graph" or "future".
         edges: The table of edges, as a path or a Polars or pandas frame. It may also be a
-            NetworkX, SciPy or PyG graph, or a folder that `prepare` wrote. A graph with types
-            takes a table for each relation, as in `{("user", "likes", "film"): likes}`.
+            NetworkX, SciPy or PyG graph (`Data` or `HeteroData`), or a folder that `prepare`
+            wrote. A graph with types takes a table for each relation, as in
+            `{("user", "likes", "film"): likes}`.
         nodes: The table of nodes, as a path or a frame, or a list of such tables to join. A graph
             with types takes a table for each type, as in `{"user": users}`.
-        graphs: The graphs of the task "graph": a table with a column of SMILES, or the path of an
-            SDF, TU or graph6 file.
+        graphs: The graphs of the task "graph": a table with a column of SMILES, the path of an
+            SDF, TU or graph6 file, a data set from `read`, or a list of PyG or NetworkX graphs.
         database: The tables of the task "future": a folder of tables, an SQLite or DuckDB file, a
             URL, or a dictionary from names to frames.
         labels: With `graphs`, a table of more columns, with a row for each graph in their order.

@@ -19,6 +19,10 @@ class _PlainHelp:
     def format_help(self, ctx: Any, formatter: Any) -> None:
         formatter.write(render_help(ctx.command_path, sections(self)))
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """An error's line of usage is the same as the help's."""
+        return [sections(self).arguments]
+
 
 class Group(_PlainHelp, TyperGroup):
     """A command that only chooses among others."""

@@ -47,17 +47,20 @@ def _add_subcommand(task: TaskSpec) -> None:
         print(f"\n{next_steps(task, out, options)}")
 
     def with_label(
-        edges: Edges, label: Label, out: OutputFolder, nodes: Nodes = None, **options: Any
+        *, nodes: Nodes = None, edges: Edges, label: Label, out: OutputFolder, **options: Any
     ) -> None:
         fit(out, nodes=nodes, edges=edges, label=label, **options)
 
-    def without_label(edges: Edges, out: OutputFolder, nodes: Nodes = None, **options: Any) -> None:
+    def without_label(
+        *, edges: Edges, nodes: Nodes = None, out: OutputFolder, **options: Any
+    ) -> None:
         fit(out, nodes=nodes, edges=edges, **options)
 
     def with_graphs(
-        out: OutputFolder,
+        *,
         graphs: Graphs = None,
         label: Label = None,
+        out: OutputFolder,
         nodes: Annotated[
             Path | None,
             valued("FILE", "One table with the nodes of all the graphs.", Heading.READING),

@@ -22,7 +22,7 @@ def serve(
     database: Database = None,
     at: At = None,
     host: Annotated[
-        str, valued("ADDRESS", "The address to listen on. The default is this machine alone.")
+        str, valued("ADDRESS", "The address to listen on. Only this machine can reach the default.")
     ] = "127.0.0.1",
     port: Annotated[int, valued("N", "The port, or 0 for any free one.", min=0, max=65535)] = 8000,
     workers: Annotated[

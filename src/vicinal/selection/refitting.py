@@ -70,9 +70,7 @@ def refit(problems: Problems, choices: list[Choice], plan: RefitPlan, run: Run) 
     if _is_poor_remnant(kept, choices):
         return None
     if is_cut_short and (lost := [name for name in first.weights if name not in kept]):
-        run.notes.detail(
-            f"The saved blend lacks {', '.join(lost)}, which the first scored one had."
-        )
+        run.notes.say(f"The saved blend lacks {', '.join(lost)}, which the first scored one had.")
     if stale := [step.name for step in steps if step.weight and step.settings is None]:
         run.notes.say(f"There was no time to refit {', '.join(stale)} on every row.")
     members = [
