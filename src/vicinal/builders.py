@@ -1,4 +1,4 @@
-"""Builds graphs from images, sequences and vectors."""
+"""These functions build graphs from images, sequences and vectors."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,16 @@ _DISTANCES_AT_ONCE = 1 << 23
 
 
 def grid(height: int, width: int, *, neighbours: int = 4) -> Graph:
-    """Join each pixel to the 4 beside it, or the 8 around it. Pixels are numbered row by row."""
+    """Join each pixel of an image to those next to it.
+
+    Args:
+        height: The number of rows of pixels.
+        width: The number of columns of pixels.
+        neighbours: 4 joins a pixel to those beside it, and 8 to all those around it.
+
+    Returns:
+        An undirected graph of `height * width` nodes, which are numbered row by row.
+    """
     check_choice("neighbours", neighbours, [4, 8])
     if height < 0 or width < 0:
         raise InputError(f"An image cannot be {height} × {width}.")
@@ -35,10 +44,16 @@ def grid(height: int, width: int, *, neighbours: int = 4) -> Graph:
 
 
 def sequence(length: int, *, window: int | None = 1, directed: bool = False) -> Graph:
-    """Join each token to those within `window` positions of it.
+    """Join each token of a sequence to those near it.
 
-    A window of 1 gives a chain, and None gives a complete graph. If `directed`, a token receives
-    messages only from earlier ones.
+    Args:
+        length: The number of tokens.
+        window: Tokens are joined if they are at most this far apart. A window of 1 gives a chain,
+            and None gives a complete graph.
+        directed: Whether a token receives messages only from earlier ones.
+
+    Returns:
+        A graph of `length` nodes.
     """
     if length < 0 or (window is not None and window < 1):
         raise InputError(f"Cannot join {length} tokens with a window of {window}.")
@@ -59,11 +74,19 @@ def nearest_neighbours(
     directed: bool = False,
     batch: Tensor | None = None,
 ) -> Graph:
-    """Give each row of `x` an arc from the `k` other rows that are nearest to it.
+    """Give each point an arc from each of the `k` other points that are nearest to it.
 
-    `metric` is "euclidean" or "cosine". Unless `directed`, every arc also has its reverse. `batch`
-    gives each row's graph, in ascending order. The search is exact, and takes O(rows²) time and
-    bounded memory.
+    The search is exact, and takes O(points²) time and bounded memory.
+
+    Args:
+        x: The points, as `[points, channels]`.
+        k: The number of neighbours. In a graph with too few points, each takes all the others.
+        metric: The distance, which is `"euclidean"` or `"cosine"`.
+        directed: Whether the arcs run one way. By default, every arc also has its reverse.
+        batch: The number of each point's graph, as `[points]` integers in ascending order.
+
+    Returns:
+        A graph with a node for each point.
     """
     check_choice("metric", metric, ["euclidean", "cosine"])
     x = torch.as_tensor(x).detach()

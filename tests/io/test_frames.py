@@ -149,7 +149,7 @@ def test_molecules_in_any_container(tmp_path):
     expected = model.predict(graphs=list(smiles))["prediction"]
     for graphs in smiles, smiles.to_numpy(), pd.Index(smiles), objects, frame.assign(ROMol=objects):
         assert model.predict(graphs=graphs)["prediction"].equals(expected)
-    with pytest.raises(InputError, match="list of PyG or NetworkX graphs"):
+    with pytest.raises(InputError, match="trained on molecules"):
         model.predict(graphs=[nx.path_graph(3)])
 
 

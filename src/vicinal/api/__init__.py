@@ -11,8 +11,8 @@ from vicinal.api.links import LinkSplit, sample_negatives
 from vicinal.api.predictor import Predictor, load
 from vicinal.api.preparing import prepare
 from vicinal.api.ranking import rank
-from vicinal.api.registering import register_layer, register_network
 from vicinal.api.reading import read
+from vicinal.api.registering import register_layer, register_network
 
 __all__ = [
     "Batch",

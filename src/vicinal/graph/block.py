@@ -123,10 +123,12 @@ class SampledArcs(Compressed):
 
 
 class Block:
-    """A graph for one layer, from `NeighbourSampler`. The constructor is internal.
+    """The sampled arcs that one layer follows, from many source nodes to fewer destinations.
 
-    The layer takes a row for each source and gives one for each destination. The destinations are
-    the first sources, within each type. With types, what is said of arcs is a map by relation.
+    `NeighbourSampler` makes blocks, and the constructor is internal. A layer takes
+    `[num_sources, channels]` and gives `[num_destinations, channels]`. Within each type, the
+    destinations are the first of the sources. In a typed graph, `edge_index`, `edge_ids` and
+    `degrees` are maps by relation.
     """
 
     def __init__(
@@ -137,28 +139,41 @@ class Block:
 
     @property
     def num_sources(self) -> int:
+        """The number of rows that the layer takes."""
         return sum(sources for sources, _ in self._sizes.values())
 
     @property
     def num_destinations(self) -> int:
+        """The number of rows that the layer gives."""
         return sum(destinations for _, destinations in self._sizes.values())
 
     @property
     def edge_index(self) -> Any:
-        """[2, arcs], in the block's own numbering."""
+        """The arcs as `[2, arcs]`, in the block's own numbering of its nodes."""
         return self._each(SampledArcs.edge_index)
 
     @property
     def edge_ids(self) -> Any:
-        """Each arc's position among the whole graph's."""
+        """The position of each arc among the whole graph's, as `[arcs]`."""
         return self._each(lambda arcs: arcs.ids)
 
     @property
     def degrees(self) -> Any:
-        """Each source's arcs in the whole graph: those to it, or between two types, from it."""
+        """The degree of each source in the whole graph, as `[sources]`.
+
+        It counts the arcs to the source, or in a relation between two types, the arcs from it.
+        """
         return self._each(lambda arcs: arcs.degrees(False).total.long())
 
     def to(self, device: torch.device | str) -> "Block":
+        """Move the block to a device.
+
+        Args:
+            device: The device, such as `"cuda"`.
+
+        Returns:
+            A block with the same arcs on that device.
+        """
         return Block(self._sizes, {key: arcs.to(device) for key, arcs in self._relations.items()})
 
     def _each(self, read: Callable[[SampledArcs], Tensor]) -> Any:

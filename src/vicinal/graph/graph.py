@@ -30,10 +30,11 @@ _GRAPH_LIBRARIES = {"networkx": "NetworkX", "scipy": "SciPy", "torch_geometric":
 
 
 class Graph:
-    """Immutable topology: named node sets, and relations between them.
+    """A graph's nodes and arcs, without any features. It cannot be changed.
 
-    An ordinary graph has one of each, and a batch of graphs is a graph. It caches what layers
-    derive from it, so build it once. Use its class methods; the constructor is internal.
+    A graph has named types of node, and relations between them. An ordinary graph has one of each,
+    and a batch of graphs is a graph too. It caches what layers derive from it, so build it once.
+    Build it with its class methods, since the constructor is internal.
     """
 
     def __init__(
@@ -56,10 +57,17 @@ class Graph:
         *,
         batch: Tensor | None = None,
     ) -> "Graph":
-        """The arcs `edge_index[0] → edge_index[1]`, exactly as given.
+        """Build a graph of the arcs `edge_index[0] → edge_index[1]`, exactly as they are given.
 
-        `num_nodes` is a (sources, destinations) pair for a bipartite graph. `batch` gives each
-        node's graph, in ascending order.
+        Args:
+            edge_index: The arcs' sources and destinations, as `[2, edges]` integers. List an
+                undirected edge both ways.
+            num_nodes: The number of nodes, or for a bipartite graph a `(sources, destinations)`
+                pair. By default, it is the length of `batch`, or else the largest index plus 1.
+            batch: The number of each node's graph, as `[nodes]` integers in ascending order.
+
+        Returns:
+            The graph.
         """
         _refuse_traced_building()
         sources, destinations = split_edge_index(edge_index)
@@ -82,9 +90,15 @@ class Graph:
     def from_relations(
         cls, edges: Mapping[tuple[str, str, str], Tensor], num_nodes: Mapping[str, int]
     ) -> "Graph":
-        """A typed graph: an edge list for each (source type, name, destination type).
+        """Build a graph that has types of node and of edge.
 
-        Nodes are numbered within their type.
+        Args:
+            edges: A `[2, edges]` tensor for each `(source type, name, destination type)`. Nodes are
+                numbered from 0 within their type.
+            num_nodes: The number of nodes of each type. Features stack the types in this order.
+
+        Returns:
+            The graph.
         """
         _refuse_traced_building()
         relations = {}
@@ -98,7 +112,14 @@ class Graph:
 
     @classmethod
     def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
-        """Ordinary graphs side by side, with their nodes and edges in the order given."""
+        """Put graphs side by side, as one graph that remembers which nodes are whose.
+
+        Args:
+            graphs: Graphs without types. Their nodes and edges keep the order that is given.
+
+        Returns:
+            The batch.
+        """
         _refuse_traced_building()
         graphs = list(graphs)
         if not graphs:
@@ -117,24 +138,39 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, of all types and in all the graphs of a batch."""
         return sum(self._counts.values())
 
     @property
     def num_edges(self) -> int:
-        """Arcs, so an edge listed both ways counts twice."""
+        """The number of arcs, so an edge that is listed both ways counts twice."""
         return sum(adjacency.num_arcs for adjacency in self._relations.values())
 
     @property
     def num_graphs(self) -> int:
+        """The number of graphs in the batch, which is 1 for a single graph."""
         return len(next(iter(self._node_sets.values())))
 
     @property
+    def relations(self) -> list[tuple[str, str, str]]:
+        """Each relation as `(source type, name, destination type)`, as `GNN` takes them."""
+        return [(source, name, destination) for source, name, destination in self._relations]
+
+    @property
     def edge_index(self) -> Tensor:
-        """A copy of the arcs, as [2, edges]."""
+        """A copy of the arcs as `[2, edges]`, for a graph that has one relation."""
         adjacency = only_adjacency(self)
         return (EdgeList.of(adjacency) if is_traced() else adjacency).edge_index()
 
     def to(self, device: torch.device | str) -> "Graph":
+        """Move the graph to a device.
+
+        Args:
+            device: The device, such as `"cuda"`.
+
+        Returns:
+            A graph with the same arcs on that device.
+        """
         return Graph(self._node_sets, {key: a.to(device) for key, a in self._relations.items()})
 
     def __repr__(self) -> str:

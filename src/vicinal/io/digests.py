@@ -9,18 +9,33 @@ from typing import Any
 
 import polars as pl
 
+from vicinal.data.collection import Collection
+from vicinal.data.table import Table
 from vicinal.files import is_path
+from vicinal.io.collections.in_memory import graph_objects, selected_graphs
+from vicinal.io.collections.objects import read_objects
 from vicinal.io.databases import sql
-from vicinal.io.formats.objects import is_graph_object
+from vicinal.io.formats.objects import is_graph_object, is_hetero_data
 from vicinal.io.frames import column_frame, is_column
+from vicinal.io.graphs.hetero_data import read_hetero_data
 from vicinal.io.graphs.sources import entries
 from vicinal.io.prepared.opening import MANIFEST, is_prepared
 from vicinal.io.reading import read_table
 from vicinal.notes import Notes
+from vicinal.options import ColumnRoles
 
 
 def digest_of(given: Any) -> list[Any]:
     """Return digests of one of `fit`'s table arguments, which depend on contents and not paths."""
+    quiet = Notes(quiet=True)
+    if is_hetero_data(given):
+        typed = read_hetero_data(given, quiet, one_way_messages=True)
+        tables = [*typed.nodes.values(), *typed.edges.values()]
+        return [(table.name, _digest_of_tables([table])) for table in tables]
+    if (selected := selected_graphs(given)) is not None:
+        return [selected.label, selected.label_type, _digest_of_collection(selected)]
+    if (objects := graph_objects(given)) is not None and len(objects) > 1:
+        return [_digest_of_collection(read_objects(objects, ColumnRoles(), None, [], quiet))]
     if is_column(given) and not isinstance(given, list):
         given = list(given)
     return [(name, _digest(source)) for name, source in entries(given)]
@@ -66,7 +81,18 @@ def _digest_of_frame(source: Any) -> str:
     if not is_table and not isinstance(source, pl.LazyFrame):
         source = column_frame([source], "value")  # It is one item of a list, such as a molecule.
     table = read_table(source, "graphs", "utf-8", Notes(quiet=True))
+    return _digest_of_tables([table] if table.own_nodes is None else [table, table.own_nodes])
+
+
+def _digest_of_collection(graphs: Collection) -> str:
+    digest = hashlib.sha256(_digest_of_tables([graphs.table, graphs.nodes, graphs.edges]).encode())
+    for array in graphs.sizes, graphs.sources, graphs.destinations, graphs.weights:
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()
+
+
+def _digest_of_tables(tables: list[Table]) -> str:
     digest = hashlib.sha256()
-    for each in [table] if table.own_nodes is None else [table, table.own_nodes]:
+    for each in tables:
         digest.update(each.frame.drop(pl.selectors.binary()).write_json().encode())
     return digest.hexdigest()

@@ -24,14 +24,15 @@ _NOTHING_HIDDEN = Hidden()
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One mini-batch. The constructor is internal.
+    """One mini-batch from `NeighbourSampler`. The constructor is internal.
 
-    rows: These are the positions of the batch's seeds among all the seeds.
-    blocks: There is one for each layer, in the layers' order.
-    nodes: These are the first block's sources. Types are stacked in the graph's order, as `GNN`
-        takes them.
-    x: This holds the features of `nodes`, if the sampler was given any.
-    index: This is each seed's row in the last layer's output. For pairs, it is [2, pairs].
+    Attributes:
+        rows: The positions of the batch's seeds among all the seeds, as `[seeds]`.
+        blocks: A `Block` for each layer, in the layers' order.
+        nodes: The first block's sources, as `[sampled nodes]`. They are numbered over all the
+            types, which are stacked in the graph's order, as `GNN` takes them.
+        x: Their features as `[sampled nodes, channels]`, or None if the sampler has none.
+        index: Each seed's row in the last layer's output, as `[seeds]` or `[2, pairs]`.
     """
 
     rows: Tensor
@@ -41,7 +42,14 @@ class Sample:
     index: Tensor
 
     def to(self, device: torch.device | str) -> "Sample":
-        """Return a copy with `blocks`, `x` and `index` on the device."""
+        """Move the sample to a device.
+
+        Args:
+            device: The device, such as `"cuda"`.
+
+        Returns:
+            A copy with `blocks`, `x` and `index` on that device.
+        """
         blocks = [block.to(device) for block in self.blocks]
         x = None if self.x is None else moved(self.x, device)
         return replace(self, blocks=blocks, x=x, index=self.index.to(device))
@@ -55,16 +63,19 @@ class _Seeds(NamedTuple):
 
 
 class NeighbourSampler:
-    """Draws up to `fanout[k]` of the arcs to each node k hops from a seed, without replacement.
+    """Draws a bounded number of the arcs to each node near some seeds, without replacement.
 
-    fanout: -1 takes all the arcs. In a typed graph, the count applies to each relation.
-    features: This has a row for each node, with the types stacked.
-    edge_weight: This gives the blocks their weighted degrees.
-    weighted: If true, arcs are drawn in proportion to `edge_weight`.
-    edge_time: A seed that has a time sees no arc with a later one.
-    exclude: A batch's pairs are left out of these relations. By default, they are left out of all.
-
-    In a typed graph, `edge_weight` and `edge_time` are maps by relation.
+    Args:
+        graph: A `Graph` or a `[2, edges]` tensor, on the CPU.
+        fanout: For each hop from the seeds, the most arcs to draw to each node, where -1 takes
+            them all. In a typed graph, the count applies to each relation.
+        features: The nodes' features as `[nodes, channels]`, with any types stacked.
+        edge_weight: The `[edges]` weights, which give the blocks their weighted degrees. In a typed
+            graph, it is a map by relation.
+        weighted: Whether arcs are drawn in proportion to `edge_weight`.
+        edge_time: The `[edges]` times. A seed that has a time sees no arc with a later one. In a
+            typed graph, it is a map by relation.
+        exclude: The relations that a batch's pairs are left out of. By default, it is all of them.
     """
 
     def __init__(
@@ -109,19 +120,24 @@ class NeighbourSampler:
         time: Any = None,
         seed: int | None = None,
     ) -> Sample:
-        """Sample the neighbourhood of some nodes, or of both ends of [2, pairs].
+        """Sample the neighbourhood of some nodes, or of both ends of some pairs.
 
         No arc between a pair's two nodes is drawn or counted in a degree, whichever way it runs.
 
-        of: This names the nodes' type, or the pairs' relation, if the seeds are numbered within
-            their types.
-        time: This is one time for all the seeds, or one for each.
-        seed: This is the random seed, which by default follows `torch.manual_seed`. With the same
-            one, a node has the same neighbours in any batch.
+        Args:
+            seeds: The numbers of some nodes as `[seeds]`, a `[nodes]` mask, or `[2, pairs]`.
+            of: The nodes' type or the pairs' `(source, name, destination)`, if the seeds are
+                numbered within their types. By default, they are numbered over all the types.
+            time: One time for all the seeds, or `[seeds]` times. It needs `edge_time`.
+            seed: The random seed, which by default follows `torch.manual_seed`. With the same one,
+                a node has the same neighbours in any batch.
+
+        Returns:
+            One sample for all the seeds.
         """
         checked = self._checked(seeds, of, time)
         all_rows = np.arange(checked.ends.shape[1])
-        return self._part(checked, all_rows, _random_seed(seed))
+        return self._part(checked, all_rows, random_seed(seed))
 
     def batches(
         self,
@@ -134,12 +150,24 @@ class NeighbourSampler:
         seed: int | None = None,
         threads: int | None = None,
     ) -> Iterator[Sample]:
-        """Iterate once over the seeds, in batches. The other arguments are as in `sample`.
+        """Iterate once over the seeds, and sample each batch of them as `sample` does.
 
-        Batches are drawn ahead on `threads` threads, whose number does not change the result.
+        Args:
+            seeds: The numbers of some nodes as `[seeds]`, a `[nodes]` mask, or `[2, pairs]`.
+            batch_size: The number of seeds in a batch. The last batch may have fewer.
+            of: The nodes' type or the pairs' `(source, name, destination)`, if the seeds are
+                numbered within their types. By default, they are numbered over all the types.
+            time: One time for all the seeds, or `[seeds]` times. It needs `edge_time`.
+            shuffle: Whether the seeds are taken in a random order.
+            seed: The random seed, which by default follows `torch.manual_seed`.
+            threads: The number of threads that draw batches ahead, which does not change the
+                result. By default, it depends on PyTorch's number of threads.
+
+        Returns:
+            An iterator over the samples.
         """
         checked = self._checked(seeds, of, time)
-        random = np.random.default_rng(_random_seed(seed))
+        random = np.random.default_rng(random_seed(seed))
         threads = default_threads() if threads is None else threads
         if batch_size < 1 or threads < 0:
             raise InputError("batch_size must be at least 1, and threads at least 0.")
@@ -153,12 +181,12 @@ class NeighbourSampler:
 
         return prefetched(draw_batch, range(len(batch_rows)), threads)
 
-    def _part(self, seeds: _Seeds, rows: Array, random_seed: int) -> Sample:
+    def _part(self, seeds: _Seeds, rows: Array, draw_seed: int) -> Sample:
         ends = seeds.ends[:, rows]
         times = None if seeds.times is None else seeds.times[rows]
         is_pairs = len(ends) == 2
         hidden = Hidden(ends, self._excluded) if is_pairs else _NOTHING_HIDDEN
-        sample = draw(self, ends, random_seed, times, hidden)
+        sample = draw(self, ends, draw_seed, times, hidden)
         return replace(sample, rows=torch.from_numpy(rows))
 
     def _checked(self, seeds: Any, of: Any, time: Any) -> _Seeds:
@@ -172,7 +200,8 @@ class NeighbourSampler:
         return _Seeds(ends, np.broadcast_to(times, num_seeds))
 
 
-def _random_seed(given: int | None) -> int:
+def random_seed(given: int | None) -> int:
+    """Return a seed that NumPy takes. Without one, draw it from PyTorch's generator."""
     return int(torch.randint(2**62, ())) if given is None else int(given) % 2**64
 
 

@@ -34,6 +34,7 @@ from vicinal.features.ceiling import graph_classes
 from vicinal.features.domain import Domain
 from vicinal.features.encoded import EncodedGraphs, TrainingRows
 from vicinal.features.molecules import full_descriptors
+from vicinal.io.collections.in_memory import DescribedCollection
 from vicinal.io.collections.reading import read_collections
 from vicinal.notes import Notes, count
 from vicinal.options import ColumnRoles
@@ -45,7 +46,7 @@ from vicinal.tasks import graph_recipes, keeping
 from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
 from vicinal.tasks.forms import Form, HeldSample
 from vicinal.tasks.graph_forms import form_for_graphs
-from vicinal.tasks.molecule_groups import groups_of
+from vicinal.tasks.molecule_groups import Groups, groups_of
 from vicinal.tasks.observing import observed_graphs, profile_of_graphs
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import graph_columns, read_graphs, text_inputs
@@ -83,14 +84,7 @@ class GraphTask(Task):
             clock = Clock.fit(time_column, {"graphs": table})
             clock.warn_of_disguised_dates({"graphs": table}, notes)
             times = clock.read("graphs", table)
-        has_classes = labels[0].classes is not None
-        may_move_scaffolds = groups.scaffolds is not None and not run.checkpoint.is_from_format_1
-        candidates = SplitCandidates.labelled(table, labels)._replace(
-            identities=groups.identities,
-            scaffolds=groups.scaffolds,
-            times=times,
-            spreads_strata=has_classes and may_move_scaffolds,
-        )
+        candidates = graphs_to_split(graphs, labels, groups, run)._replace(times=times)
         splits = split_rows(candidates, request.split, request.split_seed, notes)
         whole = EncodedGraphs(graphs, None, features)
         if graph_recipes.takes_full_descriptors(graphs, request):  # All the folds share this work.
@@ -98,7 +92,7 @@ class GraphTask(Task):
 
             full_descriptors(whole, full_names())
         task = cls(
-            directed=bool(request.data.directed),
+            directed=are_directed(graphs, request),
             graph_columns=graph_columns(request),
             smiles_columns=graphs.molecules.column_names if graphs.molecules else [],
             graph_id_column=None if graphs.molecules else graphs.key,
@@ -305,8 +299,26 @@ class GraphTask(Task):
 
 
 def graph_label_names(graphs: Collection, request: Request) -> list[str]:
-    """Return the labels that the user named, or else the one that a TU data set comes with."""
-    return list(request.label or filter(None, [graphs.table.find("label", "attribute")]))
+    """Return the labels that the user named, or else those that the graphs come with."""
+    table = graphs.table
+    if isinstance(graphs, DescribedCollection) and (names := request.label or graphs.label):
+        # A vector, such as PyG's y, stands for all its components.
+        return [column for name in names for column in table.find_all([name]) or [name]]
+    return list(request.label or filter(None, [table.find("label", "attribute")]))
+
+
+def graph_label_type(graphs: Collection, request: Request) -> str | None:
+    """Return the type that the user stated, here or when the same labels were first read."""
+    if isinstance(graphs, DescribedCollection) and request.label in ((), graphs.label):
+        return request.data.label_type or graphs.label_type
+    return request.data.label_type
+
+
+def are_directed(graphs: Collection, request: Request) -> bool:
+    """Say whether the graphs were read with their edges running one way."""
+    if isinstance(graphs, DescribedCollection):
+        return graphs.directed
+    return bool(request.data.directed)
 
 
 def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> list[Label]:
@@ -323,8 +335,21 @@ def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> lis
             raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
         notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
     keys = graphs.molecules.column_names if graphs.molecules else [graphs.key]
-    labels = read_labels(table, names, keys, request.data.label_type, notes)
+    labels = read_labels(table, names, keys, graph_label_type(graphs, request), notes)
     return [replace(each, values=np.where(is_readable, each.values, np.nan)) for each in labels]
+
+
+def graphs_to_split(
+    graphs: Collection, labels: list[Label], groups: Groups, run: Run
+) -> SplitCandidates:
+    """The forms of one compound stay together, and so may those of one scaffold."""
+    has_classes = labels[0].classes is not None
+    may_move_scaffolds = groups.scaffolds is not None and not run.checkpoint.is_from_format_1
+    return SplitCandidates.labelled(graphs.table, labels)._replace(
+        identities=groups.identities,
+        scaffolds=groups.scaffolds,
+        spreads_strata=has_classes and may_move_scaffolds,
+    )
 
 
 def _every_graph(graphs: Collection, y: Array | None = None) -> Examples:

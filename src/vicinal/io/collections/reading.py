@@ -16,6 +16,8 @@ from vicinal.errors import InputError, quoted
 from vicinal.files import is_path, reading
 from vicinal.forks import check_polars_threads
 from vicinal.io.collections.grouped import read_grouped
+from vicinal.io.collections.in_memory import DescribedCollection, graph_objects, selected_graphs
+from vicinal.io.collections.objects import read_objects
 from vicinal.io.collections.tu import read_tu
 from vicinal.io.formats.graph6 import GRAPH6_SUFFIXES, read_graph6
 from vicinal.io.formats.objects import is_graph_object
@@ -39,14 +41,16 @@ def read_collections(
     stated: ColumnRoles,
     notes: Notes,
     *,
-    directed: bool,
+    directed: bool | None,
     of_graphs: list[str],
     known: ColumnRoles | None = None,
     rows: int | None = None,
+    ignored: tuple[str, ...] = (),
 ) -> Iterator[Collection]:
     """Yield one collection or, if `rows` is given, molecules in collections of that many.
 
-    `known` has the columns that a model was trained with.
+    `known` has the columns that a model was trained with. `directed` is None unless the user or
+    the model has settled it.
     """
     check_polars_threads()
     is_fitting = known is None
@@ -82,15 +86,24 @@ def read_collections(
             tables.get("nodes"),
             tables["edges"],
             stated,
-            directed,
+            bool(directed),
             of_graphs,
             notes,
         )
     elif graphs is None or nodes is not None:
         raise InputError("Give --graphs, or --edges with a column that names each edge's graph.")
+    elif (selected := selected_graphs(graphs)) is not None:
+        take_only(has_direction=selected.molecules is None)
+        _check_selected(selected, directed, known.smiles)
+        yield selected
+    elif (objects := graph_objects(graphs)) is not None:
+        take_only("weight", has_direction=True)
+        yield read_objects(objects, stated, directed, of_graphs, notes, ignored)
+    elif is_graph_object(graphs):
+        raise InputError("`graphs` takes a list of graphs. Give a single one as [graph].")
     elif suffix_of(graphs) == ".zip" or (is_path(graphs) and Path(graphs).is_dir()):
         take_only(has_direction=True)
-        yield read_tu(Path(graphs), directed, notes)
+        yield read_tu(Path(graphs), bool(directed), notes)
     elif suffix_of(graphs) in GRAPH6_SUFFIXES:
         take_only()
         yield _from_graph6(Path(graphs))
@@ -101,6 +114,25 @@ def read_collections(
     else:
         take_only("smiles", "encoding")
         yield from _from_smiles_table(graphs, stated, known.smiles, notes, rows)
+
+
+def _check_selected(
+    graphs: DescribedCollection, directed: bool | None, known_smiles: tuple[str, ...]
+) -> None:
+    """Refuse a data set that was read in another way than the job or the model needs."""
+    if len(graphs) == 0:
+        raise InputError("The data set is empty.")
+    if graphs.molecules is None:
+        if directed not in (None, graphs.directed):
+            raise InputError(
+                f"The data set was read with directed={graphs.directed}. "
+                f"Read it again with directed={directed}."
+            )
+        return
+    columns = graphs.molecules.column_names
+    _require_as_many(known_smiles, len(columns))
+    if set(columns) == set(known_smiles) and tuple(columns) != known_smiles:
+        raise InputError(f"Read the data set with smiles={list(known_smiles)}, in that order.")
 
 
 def _original_tables(dataset: Dataset) -> tuple[Table | None, Table]:
@@ -169,11 +201,6 @@ def _from_smiles_table(
     from vicinal.io.collections.molecules import from_smiles
 
     if is_column(source):
-        if any(map(is_graph_object, islice(source, 1))):
-            raise InputError(
-                "A list of PyG or NetworkX graphs is not read. Give their edges as one table, "
-                "with a column that names each edge's graph (--graph-id)."
-            )
         _require_as_many(known or stated.smiles, 1)
         source = column_frame(source, stated.smiles[0] if stated.smiles else "smiles")
     columns: list[str] = []

@@ -19,7 +19,7 @@ from vicinal.limits import check_declared_nodes, check_dense
 
 _EDGE_LISTS = ("edge_index", "edges", "edge_list")
 _NODE_ARRAYS = ("id", "x", "node_features", "features", "y", "node_labels", "labels")
-_MASK = re.compile(r"(train|val|test)(?:id|idation)?_masks?")
+MASK = re.compile(r"(train|val|test)(?:id|idation)?_masks?")
 
 
 def from_arrays(arrays: dict[str, Any], name: str) -> GraphFrames:
@@ -35,7 +35,7 @@ def from_arrays(arrays: dict[str, Any], name: str) -> GraphFrames:
     adjacency = arrays[key]
     arrays = {title: _dense(array, title, name) for title, array in arrays.items() if title != key}
     if key in _EDGE_LISTS:
-        ends = _edge_index(adjacency, key, name)
+        ends = checked_edge_index(adjacency, key, name)
         edges = pl.DataFrame({"source": ends[0], "target": ends[1]})
         num_nodes = _count_nodes(arrays, ends, name)
     else:
@@ -47,8 +47,8 @@ def from_arrays(arrays: dict[str, Any], name: str) -> GraphFrames:
             return graph._replace(left_out=left_out)
     arrays.pop("num_nodes", None)
 
-    ids = _pop_ids(arrays, num_nodes, name)
-    node_columns = [ids, *_pop_split_columns(arrays, num_nodes)]
+    ids = pop_ids(arrays, num_nodes, name)
+    node_columns = [ids, *pop_split_columns(arrays, num_nodes)]
     edges = edges.with_columns(
         source=ids.gather(edges["source"]), target=ids.gather(edges["target"])
     )
@@ -76,7 +76,8 @@ def _dense(array: Any, title: str, name: str) -> Any:
     return array.toarray()
 
 
-def _pop_ids(arrays: dict[str, Any], num_nodes: int, name: str) -> pl.Series:
+def pop_ids(arrays: dict[str, Any], num_nodes: int, name: str) -> pl.Series:
+    """Remove the nodes' ids from `arrays`. Without any, the nodes are numbered from 0."""
     ids = arrays.pop("id", np.arange(num_nodes))
     if ids.shape != (num_nodes,):
         raise InputError(f"{name}: 'id' must hold one id for each of the {num_nodes:,} nodes.")
@@ -85,7 +86,7 @@ def _pop_ids(arrays: dict[str, Any], num_nodes: int, name: str) -> pl.Series:
     return array_columns("id", ids)[0]
 
 
-def _edge_index(array: Any, key: str, name: str) -> Any:
+def checked_edge_index(array: Any, key: str, name: str) -> Any:
     """Return an edge list with the shape [2, edges], whichever way round it was stored."""
     # A 2 × 2 array could be either way round, so its name decides.
     is_edge_index = array.shape[:1] == (2,) and (key == "edge_index" or array.shape[-1] != 2)
@@ -112,12 +113,12 @@ def _count_nodes(arrays: dict[str, Any], ends: Any, name: str) -> int:
     return count
 
 
-def _pop_split_columns(arrays: dict[str, Any], num_nodes: int) -> list[pl.Series]:
+def pop_split_columns(arrays: dict[str, Any], num_nodes: int) -> list[pl.Series]:
     """Remove the masks from `arrays`. Return them as "split", or as "split_0" and so on."""
     titles = [
         title
         for title, array in arrays.items()
-        if _MASK.fullmatch(title) and num_nodes in array.shape
+        if MASK.fullmatch(title) and num_nodes in array.shape
         if array.ndim <= 2 and array.size and array.dtype.kind in "biuf"
     ]
     columns: dict[int, pl.Series] = {}
@@ -129,7 +130,7 @@ def _pop_split_columns(arrays: dict[str, Any], num_nodes: int) -> list[pl.Series
             members = np.flatnonzero(mask)
             if column.gather(members).count():
                 raise InputError(f"{title!r} overlaps another mask.")
-            column.scatter(members, _MASK.sub(r"\1", title))
+            column.scatter(members, MASK.sub(r"\1", title))
     if len(columns) == 1:
         return [columns[0].alias("split")]
     return [column.alias(f"split_{split}") for split, column in columns.items()]

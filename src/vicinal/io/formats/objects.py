@@ -26,6 +26,11 @@ def is_graph_object(source: Any) -> bool:
     return sparse.issparse(source) or is_from_library
 
 
+def is_hetero_data(source: Any) -> bool:
+    """Return whether `source` is PyG's graph with node and edge types."""
+    return is_from("torch_geometric", source) and hasattr(source, "edge_types")
+
+
 def from_object(source: Any, notes: Notes) -> GraphFrames:
     """Read any graph for which `is_graph_object` is true."""
     if sparse.issparse(source):
@@ -46,17 +51,20 @@ def from_networkx(graph: Any) -> GraphFrames:
 
 
 def _from_pyg(data: Any, notes: Notes) -> GraphFrames:
-    if hasattr(data, "edge_types"):
-        raise InputError("HeteroData is not read. Give a table for each type and relation.")
+    if is_hetero_data(data):
+        raise InputError(
+            "A HeteroData object is not one table. Give it alone, as the `edges` of a whole graph."
+        )
     if not hasattr(data, "to_dict"):
         raise InputError(f"A {type(data).__name__} is not one graph. Give a Data object.")
-    arrays = {name: _as_array(value) for name, value in data.to_dict().items()}
+    arrays = {name: as_array(value) for name, value in data.to_dict().items()}
     graph = from_arrays(arrays, _DATA)
     warn_left_out(_DATA, graph.left_out, notes)
     return graph._replace(directed=data.is_directed(), left_out=())
 
 
-def _as_array(value: Any) -> Any:
+def as_array(value: Any) -> Any:
+    """Return an attribute of a PyG object as a NumPy array."""
     if torch.is_tensor(value):
         tensor = value.float() if value.dtype == torch.bfloat16 else value
         return tensor.to_dense().numpy(force=True)

@@ -13,11 +13,13 @@ from vicinal.data.nodes import NodeSet, joined, listed_nodes, named_nodes
 from vicinal.data.table import Table
 from vicinal.errors import InputError, quoted
 from vicinal.graph.graph import ORDINARY, Relation
+from vicinal.io.formats.objects import is_hetero_data
 from vicinal.io.graphs.ends import (
     edge_ends,
     with_ends_split_out,
     with_first_row_restored,
 )
+from vicinal.io.graphs.hetero_data import read_hetero_data
 from vicinal.io.graphs.id_spaces import warn_of_two_id_spaces, with_id_spaces_apart
 from vicinal.io.graphs.numbering import looked_up, number_ids
 from vicinal.io.graphs.roles import (
@@ -69,12 +71,13 @@ def read_dataset(
     bipartite: bool | None = None,
     reserved: Collection[str] = (),
     time_column: str | None = None,
+    one_way_messages: bool | None = False,
 ) -> Dataset:
-    """Read node and edge tables, or a prepared folder, as one graph.
+    """Read node and edge tables, a prepared folder or a `HeteroData` object as one graph.
 
     `stated` holds the columns that the user named, and `known` those that a model was trained with.
     The columns in `reserved` have other roles, and include any `time_column`. `bipartite` is None
-    unless the user settled it.
+    unless the user settled it. `one_way_messages` is as in `read_hetero_data`.
     """
     used = ["id", "source", "target", "weight", *_encoding_if_used(nodes, edges)]
     warn_of_unused_roles(stated, used, "on these tables", notes)
@@ -84,6 +87,12 @@ def read_dataset(
         if bipartite and ORDINARY in dataset.edges:
             raise InputError(f"{folder} was prepared without --bipartite. Prepare it again.")
         return dataset
+    if is_hetero_data(edges):
+        typed = read_hetero_data(edges, notes, known.edges if known else (), one_way_messages)
+        nodes = [typed.nodes, None if nodes is edges else nodes]
+        edges = typed.edges
+        # An attribute such as user_id must not be taken for the ids that the edges use.
+        stated = replace(stated, id=stated.id or "id")
 
     source_of_relation = _edge_sources(edges, known, bool(bipartite))
     if bipartite and TWO_SIDED not in source_of_relation:

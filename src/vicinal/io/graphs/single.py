@@ -46,6 +46,8 @@ def read_single_graph(
         nodes, edges = _only(read_graph6(Path(source)), source)
         return LabelledGraph(_undirected_graph(edges, nodes))
     dataset = read_dataset(None, source, ColumnRoles(encoding=encoding), notes)
+    if list(dataset.edges) != [ORDINARY]:
+        raise InputError("The Weisfeiler-Lehman test takes one table of edges, without types.")
     arcs = merged_arcs(dataset, ORDINARY, dataset.is_directed(directed, notes), notes)
     ends = torch.from_numpy(np.stack([arcs.sources, arcs.destinations]))
     graph = Graph.from_edge_index(ends, dataset.sizes["node"])
