@@ -1,12 +1,14 @@
+import gc
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-import tests.kernels.backends  # noqa: F401 (it must come before anything imports Triton)
+from tests.kernels.backends import one_tiling  # It must come before anything imports Triton.
 from tests.samples.towns import towns
 from vicinal import InputError, scratch
 from vicinal.cli import main
@@ -22,6 +24,31 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     torch.set_num_threads(1)
+gc.set_threshold(200_000)  # as the command line does
+
+# These run the code that is compiled for each width, or compare with a new process, which does.
+WITH_EVERY_TILING = (
+    "tests/kernels/",
+    "tests/cli/",
+    "tests/server/",
+    "tests/layers/test_ops.py",
+    "tests/training/test_interruptions.py",
+    "tests/test_docs.py",
+    "tests/test_platforms.py",
+)
+# One of these, started last, would leave the other core idle.
+LONGEST = "tests/training/test_ranks.py", "tests/test_docs.py", "tests/test_platforms.py"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _few_kernels_to_compile(request):
+    with nullcontext() if request.node.nodeid.startswith(WITH_EVERY_TILING) else one_tiling():
+        yield
 
 
 @pytest.fixture(autouse=True)

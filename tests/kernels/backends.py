@@ -1,16 +1,34 @@
 """The back ends under test. Without a GPU, Triton's interpreter runs its kernels."""
 
 import os
+from unittest.mock import patch
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from vicinal.kernels import Csr, reference
+from vicinal.kernels.cpu import launch as cpu_launch
+from vicinal.kernels.cpu import norms
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
+
+
+def one_tiling():
+    """Return a context in which the CPU's kernels cover every width with masked tiles of 16 lanes.
+
+    Each tiling of a kernel takes half a second to compile, and the tests meet hundreds of them.
+    """
+    own_tiling = cpu_launch._tiling
+
+    def tiling(heads, channels, dtype, tile_bytes):
+        if tile_bytes == norms._WHOLE_ROW_BYTES:
+            return own_tiling(heads, channels, dtype, tile_bytes)
+        return cpu_launch._Tiling(heads=1, lanes=16, is_ragged=True, last_lanes=0)
+
+    return patch.object(cpu_launch, "_tiling", tiling)
 
 
 def gpu():
@@ -18,7 +36,7 @@ def gpu():
     from vicinal.kernels.gpu import functions, launch, segments
 
     if DEVICE == "cpu":  # the interpreter's time goes by the programs and their steps
-        launch.CELLS, launch._MOST_ROWS, segments.LONGEST = 1 << 17, 2048, 8
+        launch.CELLS, launch._MOST_ROWS, segments.LONGEST = 1 << 14, 512, 8
     return functions
 
 

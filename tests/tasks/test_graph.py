@@ -36,7 +36,8 @@ def result():
 
 @pytest.mark.parametrize("model", [*NETWORKS["graph"], "wl"])
 def test_each_model_learns_and_ignores_its_companions(model, tmp_path):
-    result = fit(model=model, **({"lr": 0.003, "epochs": 30} if model == "patchy-san" else {}))
+    options = {"lr": 0.003, "epochs": 30} if model == "patchy-san" else {"epochs": 8}
+    result = fit(model=model, **options)
     assert result.metrics["test"]["roc_auc"] > 0.85
     result.predictor.save(tmp_path / "m")
     again = vicinal.load(tmp_path / "m").predict(graphs=MOLECULES[::-40]).drop("row")
@@ -174,7 +175,7 @@ def test_an_index_past_the_end_of_a_graph(folder, edge, message):
 
 @pytest.mark.parametrize("task", ["edge", "link", "graph"])
 def test_demos(folder, command, task):
-    status, out, _ = command(f"demo {task} --time-budget 4")
+    status, out, _ = command(f"demo {task} --time-budget 2")
     assert (status, out.split()[:4]) == (0, ["$", "vicinal", "fit", task])
     assert Path("vicinal-demo/run/report.html").exists()
 

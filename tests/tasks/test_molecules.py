@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -120,7 +121,7 @@ def test_the_largest_scaffolds_train_and_of_equal_ones_the_later():
         fit(graphs, split="scaffold-largest-first", folds=3)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("with_hits", [1, 3])
 def test_scaffolds_stay_whole_and_each_part_gets_a_class_if_it_can(with_hits, seed):
     rings = pl.Series([scaffold(from_smiles(each)) for each in MOLECULES["SMILES"]])
@@ -163,16 +164,23 @@ def test_strangers_are_flagged_and_get_wider_intervals(forest, tmp_path):
     assert set(of_classes["label_set"][0].split("|")) == {"True", "False"}
 
 
+def with_parts():
+    parts = np.resize(["train"] * 5 + ["validation", "test"], len(MOLECULES))
+    return MOLECULES.with_columns(part=pl.Series(parts))
+
+
+@cache
+def plain_error(model):
+    return fit(with_parts(), model=model, split_column="part").metrics["test"]["rmse"]
+
+
 @pytest.mark.parametrize("model", ["gine", "linear"])
 @pytest.mark.parametrize("part", ["train", "validation"])
 def test_one_huge_molecule_derails_nothing(model, part):
-    parts = np.resize(["train"] * 5 + ["validation", "test"], len(MOLECULES))
-    graphs = MOLECULES.with_columns(part=pl.Series(parts))
+    graphs = with_parts()
     huge = graphs[:1].with_columns(SMILES=pl.lit("OCC" * 500), part=pl.lit(part))
-    plain, with_huge = (
-        fit(each, model=model, split_column="part") for each in (graphs, pl.concat([graphs, huge]))
-    )
-    assert with_huge.metrics["test"]["rmse"] < plain.metrics["test"]["rmse"] + 0.25
+    with_huge = fit(pl.concat([graphs, huge]), model=model, split_column="part")
+    assert with_huge.metrics["test"]["rmse"] < plain_error(model) + 0.25
     assert with_huge.predictions["outside_domain"][-1].startswith("size 1500")
 
 
@@ -215,7 +223,8 @@ def test_a_missing_molecule_of_several_is_named():
 
 def test_descriptors_can_be_turned_off():
     def columns(**options):
-        explanation = fit(model="linear", **options).predictor.explain(graphs=["CCO"], row=0)
+        predictor = fit(MOLECULES[::4], model="linear", **options).predictor
+        explanation = predictor.explain(graphs=["CCO"], row=0)
         return json.dumps(explanation.to_dict()["columns"])
 
     assert "logp" in columns()

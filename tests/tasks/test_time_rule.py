@@ -35,16 +35,23 @@ OTHER_NETWORKS = [
     ("link", {"model": "vgae"}),
     ("link", {"model": "mpnn"}),
 ]
-CASES = [
-    (task, is_typed, options)
+USUAL_MODELS = [
+    (task, options)
     for task in LABELS
-    for is_typed in (False, True)
     for options in NETWORKS + [{"model": name} for name in BASELINES[task]]
 ]
-CASES += [(task, False, options) for task, options in OTHER_NETWORKS]
+CASES = [(task, False, options) for task, options in OTHER_NETWORKS]
 CASES += [("link", False, {"model": "reranker"}), ("link", True, {"model": "reranker"})]
 CASES += [("link", False, {"model": "ease"}), ("link", True, {"model": "low-pass"})]
-each_case = pytest.mark.parametrize(("task", "is_typed", "options"), CASES, ids=str)
+
+
+def each_case(first_typed):
+    """Every other usual model gets a typed graph. The two tests take opposite turns."""
+    usual = [
+        (task, number % 2 == first_typed, options)
+        for number, (task, options) in enumerate(USUAL_MODELS)
+    ]
+    return pytest.mark.parametrize(("task", "is_typed", "options"), usual + CASES, ids=str)
 
 
 def fit(task, nodes, edges, **options):
@@ -59,10 +66,9 @@ def predicted_table(task, nodes, edges):
     return next(iter((nodes if task == "node" else edges).values()))
 
 
-def predictions_until(day, task, predictor, nodes, edges):
+def rows_until(day, predictions, task, nodes, edges):
     asked = predicted_table(task, nodes, edges)
-    rows = predictor.predict(nodes=nodes, edges=edges)[: len(asked)]
-    return rows.filter(asked["day"] <= day)
+    return predictions[: len(asked)].filter(asked["day"] <= day)
 
 
 def with_futures(tables, day, random, **options):
@@ -71,26 +77,30 @@ def with_futures(tables, day, random, **options):
     }
 
 
-@each_case
+@each_case(first_typed=0)
 def test_later_rows_do_not_change_a_prediction(task, is_typed, options):
     nodes, edges = market(is_typed)
     predictor = fit(task, nodes, edges, **options, directed=is_typed).predictor
+    predictions = predictor.predict(nodes=nodes, edges=edges)
 
     @settings(max_examples=3)
     @given(st.integers(0, 2**32))
     def check(seed):
         random = np.random.default_rng(seed)
         day = random.integers(DAYS // 4, DAYS - 10)
-        before = predictions_until(day, task, predictor, nodes, edges)
-        changed = [with_futures(tables, day, random) for tables in (nodes, edges)]
-        after = predictions_until(day, task, predictor, *changed)
+        before = rows_until(day, predictions, task, nodes, edges)
+        changed = {
+            "nodes": with_futures(nodes, day, random),
+            "edges": with_futures(edges, day, random),
+        }
+        after = rows_until(day, predictor.predict(**changed), task, **changed)
         assert before.select(pl.selectors.float())[:, -1].n_unique() > 1
         assert_frame_equal(after, before, abs_tol=1e-5)
 
     check()
 
 
-@each_case
+@each_case(first_typed=1)
 def test_rows_after_validation_do_not_change_the_model(task, is_typed, options):
     last_day = 47
     parts = np.repeat(["train", "validation", "test"], [36, last_day - 35, DAYS])

@@ -10,6 +10,7 @@ import torch
 
 import vicinal
 from tests.future.shop import CHURN, shop
+from tests.kernels.backends import one_tiling
 from tests.samples.market import market
 from tests.samples.molecules import molecules
 from tests.samples.ratings import ratings
@@ -37,7 +38,7 @@ def jobs():
         "future": sampled
         | CHURN
         | {"database": shop(), "model": "typed-gnn", "refit": False, "baselines": False},
-        "graph": {"graphs": molecules(), "label": "score", "model": "gin", "norm": "none"}
+        "graph": {"graphs": molecules()[::2], "label": "score", "model": "gin", "norm": "none"}
         | {"batch_size": 3},  # some batches are too small to split
     }
 
@@ -79,9 +80,10 @@ def die_once_in_epoch_four():
 if __name__ == "__main__":
     if sys.argv[1] == "everything":
         scratch.LARGE_BYTES, scratch.CELLS_AT_ONCE = 500, 2000
-        with launch.joined():
+        with one_tiling(), launch.joined():
             torch.save(train_everything(), f"rank-{ranks.rank()}.pt")
             vicinal.fit("node", **jobs()["node"] | {"model": "auto", "time_budget": 2}, out="auto")
     else:
         die_once_in_epoch_four()
-        main()
+        with one_tiling():
+            main()
