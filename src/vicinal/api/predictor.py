@@ -22,12 +22,11 @@ from vicinal.tasks import Query
 
 
 class Predictor:
-    """Get one from `Result.predictor` or `vicinal.load`; the constructor is internal.
+    """A trained model, ready for new tables.
 
-    Tables are given as for `fit`. Columns are found by the names they had in training, unless
-    `columns` names them: `id`, `source`, `target`, `weight`, `smiles`, `graph_id`, and `encoding`.
-    `text_model` is a folder that holds the text model, if it is not where it was in training.
-    It is safe to use from several threads, whose calls take turns.
+    Get one from `Result.predictor` or `vicinal.load`, since the constructor is internal. Tables are
+    given as for `fit`, and their columns are found by the names that they had in training. It is
+    safe to use from several threads, whose calls take turns.
     """
 
     def __init__(self, record: ModelRecord | LoadedModel) -> None:
@@ -44,11 +43,24 @@ class Predictor:
         device: str = "cpu",
         **columns: str | Sequence[str] | None,
     ) -> "Predictor":
-        """Return a predictor that holds this graph or database, read and encoded once.
+        """Read and encode a graph or a database once, for many later predictions.
 
-        Its `predict` needs only `ids`, `pairs`, or new rows as `nodes` and `edges`. New rows are
-        added to the graph for that call alone, and are what it predicts unless `ids` or `pairs`
-        say otherwise. The results are those of giving all the tables at once.
+        The new predictor's `predict` needs only `ids`, `pairs`, or new rows as `nodes` and `edges`.
+        New rows are added to the graph for that call alone, and are what it predicts unless `ids`
+        or `pairs` say otherwise. The results are those of giving all the tables at once.
+
+        Args:
+            edges: The edge table, or a dictionary of them by relation.
+            nodes: The node table, or a dictionary of them by type.
+            database: The database, for a model from `fit future`.
+            at: The time as of which that model predicts.
+            text_model: The text model's folder, if it has moved since training.
+            device: The PyTorch device to compute on.
+            **columns: The names of any columns that differ from training: `id`, `source`, `target`,
+                `weight`, `smiles` and `graph_id`. `encoding` is that of text files.
+
+        Returns:
+            A predictor that holds the tables. This one is unchanged.
         """
         sources = Sources(nodes, edges, database=database)
         arguments = {"at": at, "text_model": text_model, "device": device, "columns": columns}
@@ -80,15 +92,31 @@ class Predictor:
         device: str = "cpu",
         **columns: str | Sequence[str] | None,
     ) -> pl.DataFrame:
-        """Return a row for each node, edge or graph, which may all be new.
+        """Predict for some nodes, edges or graphs, which may all be new.
 
-        `ids` is a list or a table of the only nodes to predict.
-        An edge or link model scores the edges, or else `pairs`. A link model can also find the
-        `top` missing links of each node, or of the `ids`. `repeats` says whether a model with
-        times may offer them targets that they already have.
-        A model of the future predicts each active entity of a `database`, or else the `ids`, as of
-        the time `at`. A table of `ids` may give each its own `time`.
-        `keep` names columns to copy into the rows. `out` is a file to write the rows to as well.
+        A model of the future predicts each active entity of the database, or else the `ids`.
+
+        Args:
+            edges: The edge table, or a dictionary of them by relation.
+            nodes: The node table, or a dictionary of them by type.
+            graphs: The molecules or other whole graphs, for a model from `fit graph`.
+            database: The database, for a model from `fit future`.
+            at: The time as of which that model predicts.
+            pairs: The pairs that an edge or link model should score, in place of the edges.
+            top: Find this many missing links for each node, with a link model.
+            ids: A list or a table of the only nodes or entities to predict, or to find `top` links
+                for. With a database, a table may give each its own `time`.
+            repeats: Whether a link model with times may offer a node targets that it already has.
+            keep: The columns to copy into the result.
+            out: A file to write the rows to as well.
+            text_model: The text model's folder, if it has moved since training.
+            device: The PyTorch device to compute on.
+            **columns: The names of any columns that differ from training: `id`, `source`, `target`,
+                `weight`, `smiles` and `graph_id`. `encoding` is that of text files.
+
+        Returns:
+            A row for each node, edge, pair, graph or entity. With `top`, there is a row for each
+                link that is offered.
         """
         query = self._query(
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns, keep
@@ -109,7 +137,23 @@ class Predictor:
         device: str = "cpu",
         **columns: str | Sequence[str] | None,
     ) -> pl.DataFrame:
-        """Return a vector for each node, or from a model of whole graphs, for each graph."""
+        """Compute a vector for each node, or with a model of whole graphs, for each graph.
+
+        Args:
+            edges: The edge table, or a dictionary of them by relation.
+            nodes: The node table, or a dictionary of them by type.
+            graphs: The molecules or other whole graphs, for a model from `fit graph`.
+            database: The database, for a model from `fit future`.
+            at: The time as of which that model predicts.
+            out: A file to write the rows to as well.
+            text_model: The text model's folder, if it has moved since training.
+            device: The PyTorch device to compute on.
+            **columns: The names of any columns that differ from training: `id`, `source`, `target`,
+                `weight`, `smiles` and `graph_id`. `encoding` is that of text files.
+
+        Returns:
+            A row for each, with its id and the columns `embedding_0`, `embedding_1` and so on.
+        """
         query = self._query(
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
         )
@@ -136,6 +180,27 @@ class Predictor:
         """Yield the rows of `predict` or `embed` in chunks.
 
         Molecules and recommendations then take a bounded amount of memory.
+
+        Args:
+            edges: The edge table, or a dictionary of them by relation.
+            nodes: The node table, or a dictionary of them by type.
+            graphs: The molecules or other whole graphs, for a model from `fit graph`.
+            database: The database, for a model from `fit future`.
+            at: The time as of which that model predicts.
+            pairs: The pairs that an edge or link model should score, in place of the edges.
+            top: Find this many missing links for each node, with a link model.
+            ids: A list or a table of the only nodes or entities to predict, or to find `top` links
+                for. With a database, a table may give each its own `time`.
+            repeats: Whether a link model with times may offer a node targets that it already has.
+            keep: The columns to copy into the result.
+            embeddings: Whether to yield the rows of `embed`.
+            text_model: The text model's folder, if it has moved since training.
+            device: The PyTorch device to compute on.
+            **columns: The names of any columns that differ from training: `id`, `source`, `target`,
+                `weight`, `smiles` and `graph_id`. `encoding` is that of text files.
+
+        Returns:
+            An iterator of frames, which together hold all the rows.
         """
         if keep and embeddings:
             raise InputError("keep copies columns into predictions, and not into embeddings.")
@@ -162,9 +227,25 @@ class Predictor:
         device: str = "cpu",
         **columns: str | Sequence[str] | None,
     ) -> Explanation:
-        """Explain the prediction for a `node`'s id, a `pair` of ids, or a `row` of `graphs`.
+        """Explain one prediction. Give one of `node`, `pair` and `row`.
 
-        In a `database`, the `node` is an entity. Of several labels, `label` chooses one.
+        Args:
+            edges: The edge table, or a dictionary of them by relation.
+            nodes: The node table, or a dictionary of them by type.
+            graphs: The molecules or other whole graphs, for a model from `fit graph`.
+            database: The database, for a model from `fit future`.
+            at: The time as of which that model predicts.
+            node: The id of a node, or of an entity in a database.
+            pair: The ids of a source and a target.
+            row: The number of a row of `graphs`.
+            label: The label to explain, if the model has several.
+            text_model: The text model's folder, if it has moved since training.
+            device: The PyTorch device to compute on.
+            **columns: The names of any columns that differ from training: `id`, `source`, `target`,
+                `weight`, `smiles` and `graph_id`. `encoding` is that of text files.
+
+        Returns:
+            The parts of the input that the prediction depends on most.
         """
         query = self._query(
             Sources(nodes, edges, graphs, database=database), at, text_model, device, columns
@@ -220,7 +301,11 @@ class Predictor:
             return _whole(attention_frames(model.ensemble, questions), out)
 
     def save(self, path: PathLike) -> None:
-        """Write the model file, which never has any held tables in it."""
+        """Write the model file, which never has any held tables in it.
+
+        Args:
+            path: The file to write, usually with the suffix `.vicinal`.
+        """
         with replacing(path) as file:
             write_model(self._model.record, file)
 
@@ -250,5 +335,15 @@ def _whole(parts: Iterator[pl.DataFrame], out: PathLike | None) -> pl.DataFrame:
 
 
 def load(path: PathLike) -> Predictor:
-    """Open a `.vicinal` file."""
+    """Open a model file.
+
+    The file holds only data, so opening it runs no code from it. If the model is a layer or network
+    of your own, call `register_layer` or `register_network` first.
+
+    Args:
+        path: A `.vicinal` file that `fit` or `Predictor.save` wrote.
+
+    Returns:
+        The model, ready to predict.
+    """
     return Predictor(LoadedModel.of_file(path))

@@ -24,11 +24,23 @@ _MAX_LOG_SIGMA = 10
 
 
 class GAE(nn.Module):
-    """Z = GCN(relu(GCN(X))) and Â = sigmoid(Z Zᵀ).
+    """The graph autoencoder of Kipf and Welling (2016).
 
-    `loss` is the paper's "cross-entropy", in which links and non-links weigh the same, or
-    "squared", which is ‖Â − A‖²_F / n². Either runs over all n² pairs in blocks, or over `samples`
-    random pairs. As in the paper's code, the target is A + I, or without `self_loops` A itself.
+    It encodes Z = GCN(relu(GCN(X))), and decodes Â = sigmoid(Z Zᵀ).
+
+    Args:
+        in_channels: The width of the node features.
+        hidden_channels: The width of the hidden layer.
+        out_channels: The width of the latent vectors.
+        dropout: The dropout rate after the hidden layer.
+        loss: The paper's "cross-entropy", in which links and non-links weigh the same, or
+            "squared", which is ‖Â − A‖²_F / n².
+        samples: Estimate the loss from this many random pairs. By default it runs over all n²
+            pairs, in blocks.
+        self_loops: Whether the target is A + I, as in the paper's code. If False, it is A as given.
+            The encoder is the same either way.
+        conv: A class or function that builds a layer from `(in_channels, out_channels)`, to take
+            the place of GCN.
     """
 
     _self_loops = True  # A model that version 0.1.0 pickled has no value of its own.
@@ -58,18 +70,47 @@ class GAE(nn.Module):
         self.mean = _layer(conv, hidden_channels, out_channels)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     def forward(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
-        """Return the latent vectors Z, or in a `VGAE` their mean."""
+        """Encode the nodes.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight for each edge, `[edges]`.
+
+        Returns:
+            The latent vectors Z, or in a `VGAE` their mean, `[nodes, out_channels]`.
+        """
         return _apply(self.mean, self._hidden(x, graph, edge_weight), graph, edge_weight)
 
     def decode(self, z: Tensor, pairs: GraphLike) -> Tensor:
-        """Return the logit of a link for each pair."""
+        """Score some pairs of nodes.
+
+        Args:
+            z: The latent vectors, `[nodes, out_channels]`.
+            pairs: A `[2, pairs]` tensor or a `Graph`.
+
+        Returns:
+            The logit of a link for each pair, `[pairs]`.
+        """
         return edge_dot(z, z, pairs)
 
     @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+        """Encode the graph, and measure how well it is reconstructed.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight for each edge, `[edges]`. Only the encoder uses it, so the target
+                still holds 0 and 1.
+
+        Returns:
+            The loss, as a scalar.
+        """
         return self._reconstruction(self(x, graph, edge_weight), graph)
 
     def _hidden(self, x: Features, graph: GraphLike, edge_weight: Tensor | None) -> Tensor:
@@ -94,10 +135,24 @@ class GAE(nn.Module):
 
 
 class VGAE(GAE):
-    """z ~ N(μ, diag σ²), where μ and log σ share their first layer. See `GAE` for the arguments.
+    """The variational graph autoencoder of Kipf and Welling (2016).
 
-    `loss` is the negative ELBO for each pair: the reconstruction loss of one draw of z, plus
-    KL(q ‖ N(0, I)) / n², where KL = ½ Σ (μ² + σ² − 1 − 2 log σ).
+    Each latent vector is z ~ N(μ, diag σ²), where μ and log σ share their first layer. Calling the
+    model gives μ, and `posterior` gives σ and draws.
+
+    Args:
+        in_channels: The width of the node features.
+        hidden_channels: The width of the hidden layer.
+        out_channels: The width of the latent vectors.
+        dropout: The dropout rate after the hidden layer.
+        loss: The paper's "cross-entropy", in which links and non-links weigh the same, or
+            "squared", which is ‖Â − A‖²_F / n².
+        samples: Estimate the loss from this many random pairs. By default it runs over all n²
+            pairs, in blocks.
+        self_loops: Whether the target is A + I, as in the paper's code. If False, it is A as given.
+            The encoder is the same either way.
+        conv: A class or function that builds a layer from `(in_channels, out_channels)`, to take
+            the place of GCN.
     """
 
     def __init__(
@@ -126,6 +181,20 @@ class VGAE(GAE):
 
     @uncompiled
     def loss(self, x: Features, graph: GraphLike, edge_weight: Tensor | None = None) -> Tensor:
+        """Compute the negative ELBO for each pair.
+
+        It is the reconstruction loss of one draw of z, plus KL(q ‖ N(0, I)) / n², where KL = ½ Σ
+        (μ² + σ² − 1 − 2 log σ).
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight for each edge, `[edges]`. Only the encoder uses it, so the target
+                still holds 0 and 1.
+
+        Returns:
+            The loss, as a scalar.
+        """
         mu, log_sigma = self._mu_and_log_sigma(x, graph, edge_weight)
         z = mu + log_sigma.exp() * torch.randn_like(mu)
         kl = (mu.square() + (2 * log_sigma).exp() - 1 - 2 * log_sigma).sum() / 2

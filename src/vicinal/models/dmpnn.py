@@ -15,13 +15,25 @@ from vicinal.ops.operators import gather, per_head, sum_matrix
 
 
 class DMPNN(nn.Module):
-    """Each arc u → v has a state, and never hears from its own reverse.
+    """The directed message passing network of Yang et al. (2019), which Chemprop uses.
 
-    h⁰_uv = W_in [x_u, e_uv]
-    h_uv ← relu(h⁰_uv + W Σ h_ku), over the arcs k → u with k ≠ v, `num_layers` − 1 times
-    h_v = relu(W_out [x_v, Σ_u h_uv])
+    Each arc u → v has a state, which never hears from its own reverse.
+
+    1. It starts from `h⁰_uv = W_in [x_u, e_uv]`.
+
+    2. Each step sets `h_uv ← relu(h⁰_uv + W Σ h_ku)`, over the arcs k → u with k ≠ v.
+
+    3. A node's vector is `h_v = relu(W_out [x_v, Σ_u h_uv])`.
 
     The output is a linear map of h_v. The cost grows with the squares of the degrees.
+
+    Args:
+        in_channels: The width of the node features.
+        hidden_channels: The width of the states.
+        out_channels: The width of the output.
+        num_layers: The number of hops. There is one step fewer.
+        edge_dim: The width of the edge features, if there are any.
+        dropout: The dropout rate after each step, and on h_v.
     """
 
     def __init__(
@@ -47,16 +59,35 @@ class DMPNN(nn.Module):
         self.output = Linear(hidden_channels, out_channels)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
     def forward(self, x: Tensor, graph: GraphLike, *, edge_attr: Tensor | None = None) -> Tensor:
-        """Return [nodes, out_channels]."""
+        """Compute each node's output.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+
+        Returns:
+            The outputs, `[nodes, out_channels]`.
+        """
         return self.output(self.embed(x, graph, edge_attr=edge_attr))
 
     @uncompiled
     def embed(self, x: Tensor, graph: GraphLike, *, edge_attr: Tensor | None = None) -> Tensor:
-        """Return each node's h_v."""
+        """Compute each node's vector h_v.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+
+        Returns:
+            The vectors, `[nodes, hidden_channels]`.
+        """
         refuse_tracing("DMPNN")
         arcs, _ = resolve(graph, len(x), len(x))
         e = x.new_empty(arcs.num_arcs, 0) if edge_attr is None else per_head(edge_attr).to(x)

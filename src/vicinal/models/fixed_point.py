@@ -14,9 +14,23 @@ _MIN_STATE_NORM = 1e-6  # A state that is shorter than this is not scaled up to 
 
 
 class FixedPointGNN(nn.Module):
-    """g(h_v, x_v), where h is the state of a `FixedPointConv`, which takes the solver's options.
+    """The recurrent network of Scarselli et al. (2009), with its output function.
 
-    g is a two-layer network. It also sees the direction of h_v, since a signal fades with distance.
+    It computes g(h_v, x_v), where h is the state of a `FixedPointConv` and g is a two-layer
+    network. g also sees the direction of h_v, since a signal fades with distance.
+
+    Args:
+        in_channels: The width of the node features.
+        hidden_channels: The width of the state, and of g's hidden layer.
+        out_channels: The width of the output.
+        dropout: The dropout rate after g's hidden layer.
+        input_dropout: The dropout rate on the features.
+        edge_dim: The width of the edge features, if there are any.
+        modulus: The contraction factor γ, below 1. A higher one reaches further, and takes more
+            steps.
+        tolerance: Stop once the error bound is at most this share of the state's norm.
+        steps: Take exactly this many steps instead.
+        gradient: "implicit" or "unrolled", as in `vicinal.ops.fixed_point`.
     """
 
     def __init__(
@@ -52,6 +66,7 @@ class FixedPointGNN(nn.Module):
         self.output = Linear(hidden_channels, out_channels)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
@@ -63,6 +78,17 @@ class FixedPointGNN(nn.Module):
         *,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
+        """Compute each node's output.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight of 0 or more for each edge, `[edges]`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+
+        Returns:
+            The outputs, `[nodes, out_channels]`.
+        """
         return self.output(self.embed(x, graph, edge_weight, edge_attr=edge_attr))
 
     def embed(
@@ -73,7 +99,17 @@ class FixedPointGNN(nn.Module):
         *,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
-        """Return the hidden layer of the output network g."""
+        """Compute the hidden layer of the output network g.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight of 0 or more for each edge, `[edges]`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+
+        Returns:
+            The vectors, `[nodes, hidden_channels]`.
+        """
         input_dropout = self._input_dropout if self.training else 0.0
         dropout = self._dropout if self.training else 0.0
         x = drop(as_features(x), input_dropout)

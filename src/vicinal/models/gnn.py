@@ -38,26 +38,44 @@ class _Hop(NamedTuple):
 
 
 class GNN(nn.Module):
-    """`num_layers` layers of one kind, with an activation and dropout between them.
+    """A stack of graph layers of one kind, with an activation and dropout between them.
 
     A hidden layer computes dropout(activation(norm(conv(x) + residual(x)))).
 
-    conv: The kind of layer is "gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn"
-        (whose messages are perceptrons), "cheb", "spectral", or "mlp", which ignores the graph.
-    aggr: This is the `form` of a "gcn" layer, or the reduction of an "mpnn" or "sage" layer.
-        "sage" also takes "pool" and "max-with-self".
-    order: A "cheb" layer reaches this many hops.
-    scope, basis, knots: These are as in `TransformerConv` and `SpectralConv`.
-    heads: This many attention heads share `hidden_channels`. A layer that gives the output has one.
-    residual: True adds a hidden layer's input to its output where the widths match. "linear" adds
-        a learnt linear map of the input.
-    norm: This is "batch", "layer" or None.
-    input_linear, output_linear: These put a linear map before the first graph layer, or after the
-        last.
-    jumping_knowledge: "cat" or "max" combines all the layers' outputs. It implies `output_linear`.
-    relations: Each of these relations of a typed graph gets its own layers. `x` then stacks the
-        node types in the graph's order, and `edge_dim` and the values on edges are maps by
-        relation.
+    Args:
+        conv: The kind of layer: "gcn", "sage", "gat", "gatv2", "transformer", "gin", "gine", "mpnn"
+            (whose messages are perceptrons), "cheb", "spectral", or "mlp", which ignores the graph.
+            For layers of your own, give a class or function that builds one from
+            `(in_channels, out_channels)`. It also gets `edge_dim` if it names that, but none of the
+            other layers' options.
+        in_channels: The width of the node features.
+        hidden_channels: The width of the hidden layers.
+        out_channels: The width of the output.
+        num_layers: The number of graph layers.
+        dropout: The dropout rate after each hidden layer.
+        heads: This many attention heads share `hidden_channels`. A layer that gives the output has
+            one.
+        activation: "relu" or "elu".
+        input_dropout: The dropout rate on the features.
+        attention_dropout: The dropout rate on attention weights.
+        value_dropout: The dropout rate on the messages of a "gat" layer.
+        residual: True adds a hidden layer's input to its output where the widths match. "linear"
+            adds a learnt linear map of the input.
+        norm: "batch", "layer" or None.
+        input_linear: Whether a linear map comes before the first graph layer.
+        output_linear: Whether a linear map comes after the last graph layer.
+        jumping_knowledge: "cat" or "max" combines all the layers' outputs. It implies
+            `output_linear`.
+        aggr: The `form` of a "gcn" layer, or the reduction of an "mpnn" or "sage" layer. "sage"
+            also takes "pool" and "max-with-self".
+        edge_dim: The width of the edge features, or a dictionary of widths by relation.
+        scope: Whether a "transformer" layer attends to the "neighbours" or the whole "graph".
+        order: The number of hops that a "cheb" layer reaches.
+        basis: The `vicinal.spectral.FourierBasis` of "spectral" layers.
+        knots: The number of learnt gains in a "spectral" filter, as in `SpectralConv`.
+        relations: Each of these (source type, name, destination type) relations gets its own
+            layers. `x` then stacks the node types in the graph's order, and the values on edges are
+            dictionaries by relation.
     """
 
     def __init__(
@@ -137,16 +155,28 @@ class GNN(nn.Module):
         self._output_widths = [hidden] * self._num_hidden + [out_channels]
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
     def forward(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
-        """Return [nodes, out_channels].
+        """Compute each node's output.
 
-        Layers with an `edge_dim` take `edge_attr`, and the others take `edge_weight`. `graph` may
-        be a sample's blocks, but the values on edges are then still those of the whole graph.
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: A `[2, edges]` tensor, a `Graph`, a sparse matrix, or a sample's list of blocks.
+                With blocks, `x` has the sample's rows, but the values on edges are still those of
+                the whole graph.
+            edge_weight: A weight for each edge, `[edges]`. It is for "gcn", "sage", "gin", "cheb"
+                and "spectral" layers.
+            edge_attr: The edge features, `[edges, edge_dim]`. They are for "gat", "gatv2",
+                "transformer", "gine" and "mpnn" layers.
+
+        Returns:
+            The outputs, `[nodes, out_channels]`. With blocks, there is a row for each of the last
+                block's destinations.
         """
         x = as_features(x)
         edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
@@ -160,7 +190,18 @@ class GNN(nn.Module):
     def embed(
         self, x: Features, graph: Graphs, edge_weight: Any = None, *, edge_attr: Any = None
     ) -> Tensor:
-        """Return each node's hidden vector, which is the input to the last layer."""
+        """Compute each node's hidden vector, which is the input to the last layer.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The graph or the blocks, as in `forward`.
+            edge_weight: A weight for each edge, `[edges]`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+
+        Returns:
+            The vectors, `[nodes, hidden_channels]`. With `jumping_knowledge="cat"` they are
+                `num_layers` times as wide. A network without any hidden layer gives `x`.
+        """
         x = as_features(x)
         edges = self._edge_inputs(edge_weight=edge_weight, edge_attr=edge_attr)
         hops = self._hops(x, graph, edges)
@@ -221,10 +262,20 @@ class GNN(nn.Module):
         edge_attr: Any = None,
         embeddings: bool = False,
     ) -> Tensor:
-        """Return what `forward` or `embed` would in evaluation mode, for a graph of any size.
+        """Compute what `forward` or `embed` would in evaluation mode, for a graph of any size.
 
         The arguments and the result are on the CPU, wherever the network is. Each layer is computed
         for a few nodes at a time, and kept in a temporary file if it is large.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: The whole graph, as a `Graph` or a `[2, edges]` tensor.
+            edge_weight: A weight for each edge, `[edges]`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            embeddings: Whether to give the result of `embed`.
+
+        Returns:
+            The outputs, `[nodes, out_channels]`, or the hidden vectors. They have no gradient.
         """
         from vicinal.models.layerwise import Sweep, by_rows
 

@@ -21,11 +21,22 @@ _DENSE_CHANNELS = 128
 
 
 class PatchySan(nn.Module):
-    """A 1-D CNN along each graph's sequence of `vicinal.wl.receptive_fields`.
+    """PATCHY-SAN, of Niepert, Ahmed and Kutzkov (2016).
 
-    The first convolution reads one field: its nodes' attributes in order and, with `edge_dim`,
-    those of the edges between them. The second reads ten fields, and a dense layer gives the
-    output. The paper sets `width` to the mean number of nodes.
+    It is a 1-D CNN along each graph's sequence of `vicinal.wl.receptive_fields`. The first
+    convolution reads one field: its nodes' attributes in order and, with `edge_dim`, those of the
+    edges between them. The second reads ten fields, and a dense layer gives the output.
+
+    Args:
+        in_channels: The width of the node features.
+        out_channels: The width of the output.
+        width: The number of fields in each graph. The paper uses the mean number of nodes.
+        size: The number of nodes in each field.
+        stride: The step between the fields' roots, in the ranking of the nodes.
+        labelling: What the nodes are ranked by: "wl", "degree" or "betweenness".
+        edge_dim: The width of the edge features, if there are any.
+        hidden_channels: The width of the first convolution. The second has half as many channels.
+        dropout: The dropout rate after the dense layer.
     """
 
     def __init__(
@@ -58,6 +69,7 @@ class PatchySan(nn.Module):
         )
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
@@ -69,7 +81,17 @@ class PatchySan(nn.Module):
         *,
         node_labels: Tensor | None = None,
     ) -> Tensor:
-        """Return [graphs, out_channels]. `node_labels` are the initial colours for the ranking."""
+        """Compute each graph's output.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            graph: A `Graph`, which may be a batch.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            node_labels: The initial colours for the ranking, as `[nodes]` integers.
+
+        Returns:
+            The outputs, `[graphs, out_channels]`.
+        """
         refuse_tracing("PatchySan")
         x = to_dense(as_features(x))
         arcs, _ = resolve(graph, len(x))

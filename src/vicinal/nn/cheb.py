@@ -17,11 +17,18 @@ from vicinal.spectral.weighted import Weighted
 
 
 class ChebConv(nn.Module):
-    """H = Σ_(k<K) T_k(L̃) X Θ_k + b, where L̃ = 2L / λ − I. It reaches K − 1 hops.
+    """The Chebyshev filter of Defferrard, Bresson and Vandergheynst (2016).
 
-    As in PyG, L ignores self-loops and uses out-degrees, and a normalised L has 1 all along its
-    diagonal. `lambda_max` is a number, one for each graph of a batch, or "exact" to compute each
-    graph's. By default it is twice each graph's largest diagonal entry, so 2 if normalised.
+    It computes H = Σ_(k<K) T_k(L̃) X Θ_k + b, where L̃ = 2L / λ − I. As in PyG, L ignores
+    self-loops and uses out-degrees, and a normalised L has 1 all along its diagonal.
+
+    Args:
+        in_channels: The width of the input. With -1, the first call sets it.
+        out_channels: The width of the output.
+        K: The number of terms. The layer reaches K − 1 hops.
+        normalization: The Laplacian is symmetric with "sym", that of the random walk with "rw", and
+            D − A with None.
+        bias: Whether to add the learnt bias b.
     """
 
     def __init__(
@@ -45,6 +52,7 @@ class ChebConv(nn.Module):
         self.bias = optional_bias(out_channels, bias)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
         if self.bias is not None:
             nn.init.zeros_(self.bias)
@@ -60,6 +68,22 @@ class ChebConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Apply the filter.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            edge_index: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_weight: A weight of 0 or more for each edge, `[edges]`.
+            batch: The number of each node's graph, `[nodes]`. A batched `Graph` has this already.
+            lambda_max: λ, as a number, a tensor of shape `[graphs]`, or "exact" to compute each
+                graph's. By default it is twice each graph's largest diagonal entry of L, which is 2
+                if L is normalised.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, out_channels]`.
+        """
         x = as_features(x)
         graph = Weighted.of(edge_index, edge_weight, x.shape[0])
         if batch is not None:

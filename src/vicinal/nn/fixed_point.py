@@ -18,7 +18,9 @@ from vicinal.ops.products import linear
 
 
 class FixedPointConv(nn.Module):
-    """The one state H with h_i = mean_j φ(h_j, x_i, e_ij, x_j), where
+    """The recurrent layer of Scarselli et al. (2009), which runs until its state stops changing.
+
+    Its output is the one state H with h_i = mean_j φ(h_j, x_i, e_ij, x_j), where
 
     φ = relu(W h_j + B x_j + C e_ij) + A x_i.
 
@@ -26,8 +28,15 @@ class FixedPointConv(nn.Module):
     nothing, so the map contracts by `modulus` in the norm max_i ‖h_i‖₂. A node with no neighbours
     has the state A x_i. There is no bias, since it would outweigh the signal from distant nodes.
 
-    A higher modulus reaches further, and takes more steps. `tolerance`, `steps` and `gradient` are
-    as in `vicinal.ops.fixed_point`.
+    Args:
+        in_channels: The width of the input. With -1, the first call sets it.
+        out_channels: The width of the state.
+        edge_dim: The width of the edge features, if there are any.
+        modulus: The contraction factor γ, below 1. A higher one reaches further, and takes more
+            steps.
+        tolerance: Stop once the error bound is at most this share of the state's norm.
+        steps: Take exactly this many steps instead.
+        gradient: "implicit" or "unrolled", as in `vicinal.ops.fixed_point`.
     """
 
     def __init__(
@@ -57,14 +66,23 @@ class FixedPointConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """W starts diagonal, with channels that reach from one hop to as far as any can."""
+        """Draw new initial weights.
+
+        W starts diagonal, with channels that reach from one hop to as far as any can.
+        """
         reset_all(self)
         with torch.no_grad():
             self.rotation.zero_()
             self.leak.copy_(torch.linspace(0, 1, self.out_channels).square().diag())
 
     def recurrent_weight(self) -> Tensor:
-        """W = γ (I + S)⁻¹ (I − S), of norm at most γ since S + Sᵀ is positive semidefinite."""
+        """Compute W = γ (I + S)⁻¹ (I − S).
+
+        Its norm is at most γ, since S + Sᵀ is positive semidefinite.
+
+        Returns:
+            The matrix W, `[out_channels, out_channels]`.
+        """
         s = (self.rotation - self.rotation.T) / self.out_channels + self.leak.T @ self.leak
         identity = torch.eye(self.out_channels).to(s)
         return self.modulus * torch.linalg.solve(identity + s, identity - s)
@@ -78,7 +96,19 @@ class FixedPointConv(nn.Module):
         edge_weight: Tensor | None = None,
         start: Tensor | None = None,
     ) -> Solution:
-        """The `state`, the `steps` taken, and an `error_bound` in the layer's norm."""
+        """Find the fixed point, and say how closely it was found.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            edge_index: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            edge_weight: A weight of 0 or more for each edge, `[edges]`.
+            start: The first state, `[nodes, out_channels]`. By default it is zero.
+
+        Returns:
+            A named tuple of the `state`, `[nodes, out_channels]`, the number of `steps` taken, and
+                an `error_bound` in the layer's norm.
+        """
         refuse_tracing("A fixed point")
         if torch.is_autocast_enabled(device := self.leak.device.type):  # 16 bits cannot converge
             x = wide(x) if isinstance(x, Tensor) else x
@@ -135,4 +165,17 @@ class FixedPointConv(nn.Module):
         edge_weight: Tensor | None = None,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Find the fixed point.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            edge_index: The whole graph: a `[2, edges]` tensor, a `Graph` or a sparse matrix.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            edge_weight: A weight of 0 or more for each edge, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The state, `[nodes, out_channels]`.
+        """
         return activation(self.solve(x, edge_index, edge_attr, edge_weight=edge_weight).state)

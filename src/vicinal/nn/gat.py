@@ -17,14 +17,29 @@ from vicinal.ops.sparse import SparseMatrix
 
 
 class GATConv(nn.Module):
-    """h_i = Σ_j α_ij W x_j + b for each head, where
+    """The graph attention layer of Veličković et al. (2018).
+
+    Each head computes h_i = Σ_j α_ij W x_j + b, where
 
     α_ij = softmax_j(LeakyReLU(a_src · W x_j + a_dst · W x_i + a_edge · W_e e_ij)).
 
-    Heads are concatenated, or averaged without `concat`. `dropout` applies to α, and
-    `value_dropout` to the W x_j that α weighs, as in the authors' code. With `add_self_loops` each
-    node has exactly one loop, whose features are `fill_value`: a number, or a reduction of the
-    node's other incoming edges. Memory is O(nodes · width + edges · heads).
+    Its memory is O(nodes · width + edges · heads).
+
+    Args:
+        in_channels: The width of the input, or a (sources, destinations) pair of widths. With -1,
+            the first call sets it.
+        out_channels: The width of each head.
+        heads: The number of heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of LeakyReLU below 0.
+        dropout: The dropout rate on α.
+        add_self_loops: Whether to give each node exactly one self-loop.
+        edge_dim: The width of the edge features, if there are any.
+        fill_value: The features of those loops: a number, a tensor of shape `[edge_dim]`, or a
+            reduction such as "mean" of the node's other incoming edges.
+        bias: Whether to add the learnt bias b.
+        residual: Whether to add a linear map of the node's own features.
+        value_dropout: The dropout rate on the W x_j that α weighs, as in the authors' code.
     """
 
     def __init__(
@@ -77,6 +92,7 @@ class GATConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
         for name, parameter in self.named_parameters(recurse=False):
             (nn.init.zeros_ if name == "bias" else glorot_)(parameter)
@@ -92,7 +108,24 @@ class GATConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
-        """H, or on request (H, (edge_index, α)) with any added self-loops listed last."""
+        """Attend to each node's neighbours.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            size: The numbers of sources and destinations, if the destinations' features are None.
+            return_attention_weights: Whether to return α too.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, heads * out_channels]`, or `[nodes, out_channels]` without
+                `concat`. With `return_attention_weights`, the result is
+                `(features, (edge_index, alpha))`, whose last two are `[2, arcs]` and
+                `[arcs, heads]`. Any added self-loops come last.
+        """
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index, size=size)
         arcs = attended_arcs(adjacency, self.add_self_loops)
 

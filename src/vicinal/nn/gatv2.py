@@ -16,12 +16,30 @@ from vicinal.ops.sparse import SparseMatrix
 
 
 class GATv2Conv(nn.Module):
-    """h_i = Σ_j α_ij W_l x_j + b for each head, where
+    """GATv2, of Brody, Alon and Yahav (2022).
+
+    Each head computes h_i = Σ_j α_ij W_l x_j + b, where
 
     α_ij = softmax_j(a · LeakyReLU(W_l x_j + W_r x_i + W_e e_ij)).
 
-    With `a` outside the rectifier, each node can rank its neighbours in its own order, which GAT
-    cannot. `share_weights` makes W_r be W_l. The other arguments are as in `GATConv`.
+    With `a` outside the rectifier, each node can rank its neighbours in its own order, which it
+    cannot in GAT.
+
+    Args:
+        in_channels: The width of the input, or a (sources, destinations) pair of widths. With -1,
+            the first call sets it.
+        out_channels: The width of each head.
+        heads: The number of heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        negative_slope: The slope of LeakyReLU below 0.
+        dropout: The dropout rate on α.
+        add_self_loops: Whether to give each node exactly one self-loop.
+        edge_dim: The width of the edge features, if there are any.
+        fill_value: The features of those loops: a number, a tensor of shape `[edge_dim]`, or a
+            reduction such as "mean" of the node's other incoming edges.
+        bias: Whether to add the learnt bias b.
+        share_weights: Whether W_r is W_l.
+        residual: Whether to add a linear map of the node's own features.
     """
 
     def __init__(
@@ -64,6 +82,7 @@ class GATv2Conv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
         glorot_(self.att)
         if self.bias is not None:
@@ -79,7 +98,23 @@ class GATv2Conv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
-        """H, or on request (H, (edge_index, α)) with any added self-loops listed last."""
+        """Attend to each node's neighbours.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            return_attention_weights: Whether to return α too.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, heads * out_channels]`, or `[nodes, out_channels]` without
+                `concat`. With `return_attention_weights`, the result is
+                `(features, (edge_index, alpha))`, whose last two are `[2, arcs]` and
+                `[arcs, heads]`. Any added self-loops come last.
+        """
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index)
         if x_i is None:
             raise InputError("GATv2Conv needs the destinations' features.")

@@ -16,11 +16,20 @@ _FORMS = {"symmetric": (0.5, 0.5), "mean": (1.0, 0.0), "sum": (0.0, 0.0)}
 
 
 class GCNConv(nn.Module):
-    """H = D̃^-½ Ã D̃^-½ X Wᵀ + b, where Ã = A + I and D̃ holds its weighted in-degrees.
+    """The graph convolution of Kipf and Welling (2017).
 
-    `form="mean"` uses D̃⁻¹Ã instead, and "sum" uses Ã. A node that has a self-loop keeps it, and
-    gets no second one. `improved` makes new loops weigh 2. Without `normalize`, H = A X Wᵀ + b.
-    `cached` has no effect: each graph caches its own matrix.
+    It computes H = D̃^-½ Ã D̃^-½ X Wᵀ + b, where Ã = A + I and D̃ holds its weighted in-degrees. A
+    node that has a self-loop keeps it, and gets no second one.
+
+    Args:
+        in_channels: The width of the input. With -1, the first call sets it.
+        out_channels: The width of the output.
+        improved: Whether new self-loops weigh 2 instead of 1.
+        cached: This has no effect, since each graph caches its own matrix.
+        add_self_loops: Whether to add self-loops. By default, it follows `normalize`.
+        normalize: If False, the layer computes H = A X Wᵀ + b.
+        bias: Whether to add the learnt bias b.
+        form: "symmetric" is the equation above, "mean" uses D̃⁻¹Ã, and "sum" uses Ã.
     """
 
     def __init__(
@@ -48,6 +57,7 @@ class GCNConv(nn.Module):
         self.bias = optional_bias(out_channels, bias)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         self.lin.reset_parameters()
         if self.bias is not None:
             nn.init.zeros_(self.bias)
@@ -61,6 +71,18 @@ class GCNConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Apply the convolution.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            edge_weight: A weight for each edge, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, out_channels]`, with a row for each destination.
+        """
         x = as_features(x)
         adjacency, weight = resolve(edge_index, x.shape[0], None, edge_weight)
         if self.normalize:

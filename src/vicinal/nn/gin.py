@@ -17,10 +17,15 @@ from vicinal.ops.operators import sum_matrix, sum_with_self_matrix
 
 
 class GINConv(Module):
-    """h_i = nn((1 + ε) · x_i + Σ_j x_j).
+    """The graph isomorphism layer of Xu et al. (2019).
 
-    A self-loop counts as one more neighbour, and edge weights multiply the messages. `nn` keeps
-    the weights it comes with. A `Sequential` that begins with a `Linear` runs fastest.
+    It computes h_i = nn((1 + ε) · x_i + Σ_j x_j). A self-loop counts as one more neighbour.
+
+    Args:
+        nn: Any module that maps rows to rows. It keeps the weights that it comes with. A
+            `Sequential` that begins with a `Linear` runs fastest.
+        eps: The initial value of ε.
+        train_eps: Whether ε is learnt.
     """
 
     eps: Tensor
@@ -35,6 +40,7 @@ class GINConv(Module):
             self.register_buffer("eps", torch.tensor([float(eps)]))
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights for `nn`, and set ε back to `eps`."""
         reset_all(self)
         torch.nn.init.constant_(self.eps, self._initial_eps)
 
@@ -48,6 +54,20 @@ class GINConv(Module):
         edge_weight: Tensor | None = None,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Sum each node's neighbours, and apply `nn`.
+
+        Args:
+            x: The node features, `[nodes, channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            size: The numbers of sources and destinations, if the destinations' features are None.
+            edge_weight: A weight that multiplies each message, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The output of `nn`, `[nodes, out_channels]`, with a row for each destination.
+        """
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
         is_one_matrix = not isinstance(x, tuple | list)
         if is_one_matrix and not self.eps.requires_grad and not is_traced():

@@ -18,9 +18,17 @@ from vicinal.ops.operators import per_head
 
 
 class GINEConv(GINConv):
-    """h_i = nn((1 + ε) · x_i + Σ_j relu(x_j + W e_ij + b)).
+    """GIN with edge features, of Hu et al. (2020).
 
-    Without `edge_dim`, edge features are added as they are, so they need the nodes' width.
+    It computes h_i = nn((1 + ε) · x_i + Σ_j relu(x_j + W e_ij + b)).
+
+    Args:
+        nn: Any module that maps rows to rows. It keeps the weights that it comes with. A
+            `Sequential` that begins with a `Linear` runs fastest.
+        eps: The initial value of ε.
+        train_eps: Whether ε is learnt.
+        edge_dim: The width of the edge features. Without it they are added as they are, so they
+            need the nodes' width.
     """
 
     def __init__(
@@ -40,6 +48,21 @@ class GINEConv(GINConv):
         edge_weight: Tensor | None = None,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Sum each node's messages, and apply `nn`.
+
+        Args:
+            x: The node features, `[nodes, channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            edge_attr: The edge features, `[edges, edge_dim]`. They are required.
+            size: The numbers of sources and destinations, if the destinations' features are None.
+            edge_weight: A weight that multiplies each message, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The output of `nn`, `[nodes, out_channels]`, with a row for each destination.
+        """
         if edge_attr is None:
             raise InputError("GINE needs edge features. Without any, use GIN.")
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)

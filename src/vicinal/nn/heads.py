@@ -18,7 +18,14 @@ POOLS = ("sum", "mean", "max", "attention")
 
 
 class NodeHead(nn.Module):
-    """f(h_v): a linear map, or with `hidden_channels` two, with ReLU and `dropout` between."""
+    """Turns each node's state into its output, f(h_v).
+
+    Args:
+        in_channels: The width of the node states.
+        out_channels: The width of the output.
+        hidden_channels: The width of a hidden layer with ReLU. Without one, f is a linear map.
+        dropout: The dropout rate after that hidden layer.
+    """
 
     def __init__(
         self,
@@ -35,19 +42,35 @@ class NodeHead(nn.Module):
         self.output = Linear(hidden_channels or in_channels, out_channels)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
     def forward(self, h: Features) -> Tensor:
+        """Apply f to each row.
+
+        Args:
+            h: The node states, `[nodes, in_channels]`.
+
+        Returns:
+            The outputs, `[nodes, out_channels]`.
+        """
         if self.hidden is not None:
             h = self.hidden(h, Activation(relu=True, dropout=self.dropout * self.training))
         return self.output(h)
 
 
 class EdgeHead(nn.Module):
-    """f(h_u, h_v, h_u ⊙ h_v, e_uv) for each pair u → v, with f as in `NodeHead`.
+    """Gives an output for each pair u → v, f(h_u, h_v, h_u ⊙ h_v, e_uv).
 
-    If `symmetric`, f sees h_u + h_v in place of the first two, so v → u gets the same output.
+    Args:
+        in_channels: The width of the node states.
+        out_channels: The width of the output.
+        edge_dim: The width of the pairs' own features.
+        symmetric: Whether f sees h_u + h_v in place of its first two arguments, so that v → u gets
+            the same output.
+        hidden_channels: The width of a hidden layer with ReLU. Without one, f is a linear map.
+        dropout: The dropout rate after that hidden layer.
     """
 
     def __init__(
@@ -67,13 +90,24 @@ class EdgeHead(nn.Module):
         self.f = NodeHead(width, out_channels, hidden_channels=hidden_channels, dropout=dropout)
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
     def forward(
         self, h: Tensor | tuple[Tensor, Tensor], pairs: GraphLike, edge_attr: Tensor | None = None
     ) -> Tensor:
-        """[pairs, out_channels]. The pairs need not be edges of the graph that gave `h`."""
+        """Apply f to each pair.
+
+        Args:
+            h: The node states, `[nodes, in_channels]`, or a (sources, destinations) pair of them.
+            pairs: A `[2, pairs]` tensor or a `Graph`. The pairs need not be edges of the graph that
+                gave `h`.
+            edge_attr: The pairs' own features, `[pairs, edge_dim]`.
+
+        Returns:
+            The outputs, `[pairs, out_channels]`.
+        """
         sources, destinations = (h, h) if isinstance(h, Tensor) else h
         arcs, _ = resolve(pairs, sources.shape[0], destinations.shape[0])
         u = gather(sources, arcs, "source")
@@ -93,9 +127,14 @@ class EdgeHead(nn.Module):
 
 
 class GraphHead(nn.Module):
-    """f(pool_v h_v) for each graph, with f as in `NodeHead`. An empty graph pools to 0.
+    """Gives an output for each graph, f(pool_v h_v). An empty graph pools to 0.
 
-    `pool` is "sum", "mean", "max", or "attention": Σ softmax_v(a · h_v) h_v.
+    Args:
+        in_channels: The width of the node states.
+        out_channels: The width of the output.
+        pool: "sum", "mean", "max", or "attention", which is Σ softmax_v(a · h_v) h_v.
+        hidden_channels: The width of a hidden layer with ReLU. Without one, f is a linear map.
+        dropout: The dropout rate after that hidden layer.
     """
 
     def __init__(
@@ -116,11 +155,20 @@ class GraphHead(nn.Module):
         )
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
     def forward(self, h: Tensor, batch: Graph | Tensor) -> Tensor:
-        """[graphs, out_channels]. `batch` is the graph, or each node's graph number."""
+        """Pool each graph's nodes, and apply f.
+
+        Args:
+            h: The node states, `[nodes, in_channels]`.
+            batch: A batched `Graph`, or the number of each node's graph, `[nodes]`.
+
+        Returns:
+            The outputs, `[graphs, out_channels]`.
+        """
         return self.f(self._pooled(h, batch))
 
     def _pooled(self, h: Tensor, batch: Graph | Tensor) -> Tensor:

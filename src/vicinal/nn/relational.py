@@ -24,11 +24,18 @@ Triple = tuple[str, str, str]
 
 
 class RelationalConv(nn.Module):
-    """h_i = Σ_r conv_r(x, arcs of r)_i, over the (source, name, destination) relations to i.
+    """A layer for each relation of a typed graph, as in Schlichtkrull et al. (2018).
 
-    All layers must give one width. A type that no relation leads to gets zeros. Between two types,
-    SAGE, GIN, GINE and transformer layers are called with the pair of their features. Any other
-    layer sees the two types as one graph, with the arcs both ways, so both need one width.
+    It computes h_i = Σ_r conv_r(x, arcs of r)_i over the relations r that lead to i. A type that no
+    relation leads to gets zeros.
+
+    Between two types, Vicinal's SAGE, GIN, GINE and transformer layers are called with the pair of
+    their features. Any other layer sees the two types as one graph, with the arcs both ways, so
+    both types need one width.
+
+    Args:
+        convs: A layer for each (source type, name, destination type). They may be Vicinal's, PyG's
+            or your own, and must all give one width.
     """
 
     def __init__(self, convs: Mapping[Triple, nn.Module]) -> None:
@@ -39,6 +46,7 @@ class RelationalConv(nn.Module):
         self.convs = nn.ModuleList(convs.values())
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
@@ -51,7 +59,21 @@ class RelationalConv(nn.Module):
         edge_attr: Mapping[Triple, Tensor] | None = None,
         activation: Activation = IDENTITY,
     ) -> Any:
-        """`x` and the result are each type's rows: by name, or stacked in the graph's order."""
+        """Sum the relations' outputs at each node.
+
+        Args:
+            x: A dictionary of each type's `[nodes, channels]` features, or one matrix that stacks
+                the types in the graph's order.
+            graph: A graph from `Graph.from_relations`, or a `Block` of one.
+            edge_weight: The `[edges]` weights of any relations that have them, by relation.
+            edge_attr: The `[edges, edge_dim]` features of any relations that have them, by
+                relation.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            Each type's `[nodes, out_channels]` outputs, in a dictionary or stacked, as `x` was.
+        """
         _, outputs, _ = _topology(graph)
         sums: dict[str, Tensor] = {}
         for relation, conv, call in self._calls(x, graph, edge_weight, edge_attr):

@@ -19,13 +19,23 @@ from vicinal.ops.products import Term
 
 
 class SAGEConv(nn.Module):
-    """h_i = W_l · aggr_j(x_j) + W_r · x_i + b.
+    """GraphSAGE, of Hamilton, Ying and Leskovec (2017).
 
-    `aggr` is "mean", "sum", "max" or "min", or a list of them to concatenate. `project` passes
-    neighbours through a linear map and ReLU first, and `normalize` scales h_i to length 1.
-    Edge weights multiply the messages. Self-loops are as given, unless `include_self` gives each
-    node exactly one. The paper's pooling aggregator is "max" with `project`. The taught form,
-    W · max(x_i, max_j x_j), is "max" with `include_self` and no `root_weight`.
+    It computes h_i = W_l · aggr_j(x_j) + W_r · x_i + b. The paper's pooling aggregator is "max"
+    with `project`. The form that is often taught, W · max(x_i, max_j x_j), is "max" with
+    `include_self` and no `root_weight`.
+
+    Args:
+        in_channels: The width of the input, or a (sources, destinations) pair of widths. With -1,
+            the first call sets it.
+        out_channels: The width of the output.
+        aggr: "mean", "sum", "max", "min" or "std", or a list of them to concatenate.
+        normalize: Whether to scale each h_i to length 1.
+        root_weight: Whether to add the term W_r · x_i.
+        project: Whether the neighbours first pass through a linear map and ReLU.
+        bias: Whether to add the learnt bias b.
+        include_self: Whether to give each node exactly one self-loop. Otherwise, self-loops are as
+            given.
     """
 
     def __init__(
@@ -54,6 +64,7 @@ class SAGEConv(nn.Module):
         self.lin_r = Linear(destination, out_channels, bias=False) if root_weight else None
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
@@ -66,6 +77,20 @@ class SAGEConv(nn.Module):
         edge_weight: Tensor | None = None,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Combine each node with its neighbours.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+            size: The numbers of sources and destinations, if the destinations' features are None.
+            edge_weight: A weight that multiplies each message, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, out_channels]`, with a row for each destination.
+        """
         x_j, x_i, adjacency, weight = layer_inputs(x, edge_index, edge_weight, size)
         if self.include_self:
             require_one_kind(adjacency, "include_self")

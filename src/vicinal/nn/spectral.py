@@ -16,11 +16,19 @@ _MAX_WEIGHTS = 1 << 28
 
 
 class SpectralConv(nn.Module):
-    """Output channel r is U (W_r ⊙ UᵀX) 1 + b_r: a gain for each frequency and pair of channels.
+    """The spectral convolution of Bruna et al. (2014).
 
-    With `knots`, gains are interpolated between that many learnt ones, evenly spaced in frequency
-    number. That is the paper's smooth form, but linear where it uses cubic splines. The layer is
-    tied to `basis`, which is part of its state dict, and refuses any other graph.
+    Output channel r is U (W_r ⊙ UᵀX) 1 + b_r, so there is a gain for each frequency and each pair
+    of channels.
+
+    Args:
+        in_channels: The width of the input.
+        out_channels: The width of the output.
+        basis: The eigenvectors U. They are part of the state dict, and the layer refuses any graph
+            but theirs.
+        knots: Learn only this many gains, evenly spaced in frequency number, and interpolate
+            between them. That is the paper's smooth form, but linear where it uses cubic splines.
+        bias: Whether to add the learnt bias b.
     """
 
     def __init__(
@@ -48,7 +56,7 @@ class SpectralConv(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Equal gains at all frequencies, so that the layer starts as a projection."""
+        """Draw equal gains for all frequencies, so that the layer starts as a projection."""
         glorot_(self.weight)
         with torch.no_grad():
             self.weight[1:] = self.weight[0]
@@ -64,6 +72,18 @@ class SpectralConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor:
+        """Apply the filters.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse.
+            edge_index: The graph that `basis` came from.
+            edge_weight: The weights that `basis` came from, `[edges]`.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, out_channels]`.
+        """
         refuse_tracing("SpectralConv")
         x = to_dense(as_features(x))
         require_same_graph(self.basis, edge_index, edge_weight, len(x))

@@ -23,13 +23,27 @@ from vicinal.ops.sparse import SparseMatrix
 
 
 class TransformerConv(nn.Module):
-    """h_i = W_s x_i + Σ_j α_ij (v_j + W_e e_ij) for each head, where
+    """Transformer attention on a graph, in the form of Shi et al. (2021).
 
-    α_ij = softmax_j(q_i · (k_j + W_e e_ij) / √channels), and q, k and v are linear maps of x.
+    Each head computes h_i = W_s x_i + Σ_j α_ij (v_j + W_e e_ij), where
 
-    j runs over i's "neighbours", with no self-loops added, or with `scope="graph"` over every node
-    of i's graph, in O(nodes²) time. `beta` mixes the two terms by a learnt gate, and without
-    `root_weight` there is no first term.
+    α_ij = softmax_j(q_i · (k_j + W_e e_ij) / √channels).
+
+    The vectors q, k and v are linear maps of x. No self-loops are added.
+
+    Args:
+        in_channels: The width of the input, or a (sources, destinations) pair of widths. With -1,
+            the first call sets it.
+        out_channels: The width of each head.
+        heads: The number of heads.
+        concat: Whether to concatenate the heads. Otherwise they are averaged.
+        beta: Whether to mix the two terms by a learnt gate.
+        dropout: The dropout rate on α.
+        edge_dim: The width of the edge features, if there are any.
+        bias: Whether the maps of the nodes have biases.
+        root_weight: Whether there is a term W_s x_i.
+        scope: j runs over i's "neighbours", or with "graph" over every node of i's graph. That
+            takes O(nodes²) time, and no edge features.
     """
 
     def __init__(
@@ -69,6 +83,7 @@ class TransformerConv(nn.Module):
         self.lin_beta = Linear(3 * width, 1, bias=False) if beta and root_weight else None
 
     def reset_parameters(self) -> None:
+        """Draw new initial weights."""
         reset_all(self)
 
     @uncompiled
@@ -81,7 +96,25 @@ class TransformerConv(nn.Module):
         *,
         activation: Activation = IDENTITY,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
-        """H, or on request (H, (edge_index, α))."""
+        """Attend to each node's neighbours, or to its whole graph.
+
+        Args:
+            x: The node features, `[nodes, in_channels]`, dense or sparse. A bipartite graph takes a
+                (sources, destinations) pair.
+            edge_index: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+                With `scope="graph"`, only a batched `Graph` keeps several graphs apart.
+            edge_attr: The edge features, `[edges, edge_dim]`.
+            return_attention_weights: Whether to return α too.
+            activation: The ReLU and dropout to apply to the output, which is faster than applying
+                them afterwards.
+
+        Returns:
+            The new features, `[nodes, heads * out_channels]`, or `[nodes, out_channels]` without
+                `concat`. With `return_attention_weights`, the result is
+                `(features, (edge_index, alpha))`, whose last two are `[2, arcs]` and
+                `[arcs, heads]`. With `scope="graph"`, the arcs are all the ordered pairs within
+                each graph, sorted by destination, and α is that before dropout.
+        """
         x_j, x_i, adjacency, _ = layer_inputs(x, edge_index)
         if x_i is None:
             raise InputError("TransformerConv needs the destinations' features.")

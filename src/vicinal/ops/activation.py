@@ -20,10 +20,14 @@ _SMALL_CELLS = 1 << 18
 
 @dataclass(frozen=True, kw_only=True)
 class Activation:
-    """dropout(relu(x + bias)) in one pass that stores no mask. Each step is optional.
+    """Computes dropout(relu(x + bias)) in one pass, and stores no mask. Each step is optional.
 
-    Pass one to a layer as `activation=`. It has no evaluation mode: give `dropout=0` there.
-    Masks follow `torch.manual_seed`.
+    Pass one to a layer as `activation=`. It has no evaluation mode, so give `dropout=0` there. Its
+    masks follow `torch.manual_seed`.
+
+    Args:
+        relu: Whether to apply ReLU.
+        dropout: The dropout rate.
     """
 
     relu: bool = False
@@ -34,6 +38,16 @@ class Activation:
 
     @uncompiled
     def __call__(self, x: Tensor, bias: Tensor | None = None, *, inplace: bool = False) -> Tensor:
+        """Apply the steps.
+
+        Args:
+            x: A matrix, `[rows, channels]`.
+            bias: A vector to add first, `[channels]`.
+            inplace: Whether `x` may be overwritten.
+
+        Returns:
+            The result, `[rows, channels]`. If there are no steps, it is `x` itself.
+        """
         if bias is None and not self.relu and self.dropout == 0:
             return x
         if x.ndim != 2 or not x.is_floating_point():

@@ -24,10 +24,21 @@ _segmentations = TensorCache()
 def aggregate(
     x: Tensor, graph: GraphLike, reduce: str = "sum", *, edge_weight: Tensor | None = None
 ) -> Tensor:
-    """out[i] = the sum, mean, max or min of w_ji · x[j] over the arcs j → i, or 0 without any.
+    """Reduce the messages w_ji · x_j over the arcs j → i that lead to each node i.
 
-    `x` is [nodes, ...] and `edge_weight` [edges]; or they are [nodes, heads, channels] and
-    [edges, heads]. The mean divides by the number of arcs. Tied extremes share their gradient.
+    A node without any gets 0. The mean divides by the number of arcs, whatever their weights. Tied
+    extremes share their gradient. As in PyG, "std" divides by the number of arcs too, and is 0
+    where the variance is at most 0.00001.
+
+    Args:
+        x: The sources' features, `[nodes, ...]`.
+        graph: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+        reduce: "sum", "mean", "max", "min" or "std".
+        edge_weight: The weights w, `[edges]`. If `x` is `[nodes, heads, channels]`, they may be
+            `[edges, heads]`.
+
+    Returns:
+        A row for each destination, `[nodes, ...]`.
     """
     reduce = reduction_name(reduce)
     adjacency, weight = resolve(graph, x.shape[0], None, edge_weight)
@@ -60,9 +71,17 @@ def _standard_deviation(x: Tensor, adjacency: Adjacency, weight: Tensor | None) 
 def segment_reduce(
     x: Tensor, segments: Graph | Tensor, reduce: str = "sum", *, num_segments: int | None = None
 ) -> Tensor:
-    """One row per segment: the sum, mean, max or min of its rows of `x`, or 0 without any.
+    """Reduce the rows of each segment, such as the nodes of each graph in a batch.
 
-    `segments` is a batch of graphs, or each row's segment number in any order.
+    Args:
+        x: The rows, `[rows, ...]`.
+        segments: A batched `Graph`, or each row's segment number, `[rows]`, in any order.
+        reduce: "sum", "mean", "max", "min" or "std".
+        num_segments: The number of segments. By default it is one more than the largest segment
+            number.
+
+    Returns:
+        A row for each segment, `[segments, ...]`. An empty segment gets 0.
     """
     return aggregate(x, segmentation(segments, num_segments), reduce)
 

@@ -48,14 +48,23 @@ def fixed_point(
     steps: int | None = None,
     gradient: str = "implicit",
 ) -> Solution:
-    """Iterate h ← function(h) until the error bound is at most `tolerance` · ‖h‖.
+    """Iterate h ← function(h) until it converges, and differentiate through the result.
 
-    modulus: γ < 1, with ‖function(a) − function(b)‖ ≤ γ ‖a − b‖. Steps that shrink more slowly
-        give a warning, or are named in the error.
-    norm: the "max" or "sum" of the Euclidean lengths of the rows of h.
-    steps: take exactly this many instead. Otherwise, not converging raises `ConvergenceError`.
-    gradient: "implicit" solves u = g + Jᵀu in the same way, in memory that does not grow with the
-        steps. "unrolled" differentiates through every step.
+    Args:
+        function: A contraction, which maps a `[rows, channels]` tensor to another.
+        start: The first state, `[rows, channels]`.
+        modulus: A number γ < 1 with ‖function(a) − function(b)‖ ≤ γ ‖a − b‖. Steps that shrink more
+            slowly give a warning, or are named in the error.
+        norm: The norm is the "max" or the "sum" of the Euclidean lengths of the rows.
+        tolerance: Stop once the error bound is at most `tolerance` · ‖h‖.
+        steps: Take exactly this many steps instead. Without it, failing to converge raises
+            `ConvergenceError`.
+        gradient: "implicit" solves u = g + Jᵀu in the same way, in memory that does not grow with
+            the steps. "unrolled" differentiates through every step.
+
+    Returns:
+        A named tuple of the `state`, `[rows, channels]`, the number of `steps` taken, and an
+            `error_bound`, which the distance to the true fixed point cannot exceed.
     """
     refuse_tracing("A fixed point")
     check_solver(modulus, tolerance, steps, gradient)

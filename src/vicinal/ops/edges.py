@@ -20,9 +20,15 @@ from vicinal.ops.operators import per_head
 
 @uncompiled
 def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
-    """source[j] · destination[i] for each arc j → i, with no edges × channels tensor.
+    """Take the dot product of the two ends of each arc, with no edges × channels tensor.
 
-    [nodes, channels] gives [edges], and [nodes, heads, channels] gives [edges, heads].
+    Args:
+        source: The sources' vectors, `[nodes, channels]` or `[nodes, heads, channels]`.
+        destination: The destinations' vectors, with the same heads and channels.
+        graph: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+
+    Returns:
+        The products, `[edges]` or `[edges, heads]`.
     """
     if source.ndim not in (2, 3) or source.shape[1:] != destination.shape[1:]:
         shapes = f"{list(source.shape)} and {list(destination.shape)}"
@@ -40,7 +46,15 @@ def edge_dot(source: Tensor, destination: Tensor, graph: GraphLike) -> Tensor:
 
 @uncompiled
 def edge_softmax(scores: Tensor, graph: GraphLike) -> Tensor:
-    """The softmax of [edges] or [edges, heads] scores over each node's incoming arcs."""
+    """Take the softmax of some scores over each node's incoming arcs.
+
+    Args:
+        scores: The scores, `[edges]` or `[edges, heads]`.
+        graph: The graph: a `[2, edges]` tensor, a `Graph`, a sparse matrix or a `Block`.
+
+    Returns:
+        Weights of the same shape, which sum to 1 at each destination in each head.
+    """
     if isinstance(graph, Tensor) and graph.layout == torch.strided and is_traced():
         graph = EdgeList.grouping(plain_tensor(graph))
     adjacency, _ = resolve(graph)

@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -20,6 +22,7 @@ from fastapi import FastAPI
 
 from vicinal.errors import InputError
 from vicinal.notes import log
+from vicinal.registry import MODELS
 from vicinal.server.app import make_app
 from vicinal.server.metrics import FOLDER_VARIABLE
 from vicinal.server.options import TOKEN_VARIABLE, Limits, ServiceOptions
@@ -28,11 +31,6 @@ from vicinal.server.service import Service
 _OPTIONS_VARIABLE = "VICINAL_SERVICE_OPTIONS"
 _SECONDS_TO_FINISH = 60  # After SIGTERM, requests in hand have this long.
 _SECONDS_TO_ANSWER_PARENT = 300  # A worker that is loading a large graph may be slow to.
-_STARTUP_FAILURE = 3  # uvicorn does not start a worker again after this exit code.
-_REGISTER_FOR_WORKERS = (
-    "Each worker imports your script, so any model of your own must be registered outside "
-    '`if __name__ == "__main__"`.'
-)
 
 
 def serve(options: ServiceOptions, host: str, port: int) -> None:
@@ -60,6 +58,7 @@ def serve(options: ServiceOptions, host: str, port: int) -> None:
     if options.workers == 1:
         uvicorn.run(_settled(make_app(service, token)), **settings)
         return
+    _check_registered_in_workers(service)
     del service
     gc.collect()
     with tempfile.TemporaryDirectory() as folder:
@@ -74,18 +73,31 @@ def serve(options: ServiceOptions, host: str, port: int) -> None:
         )
 
 
+def _check_registered_in_workers(service: Service) -> None:
+    """A worker is a new process, which has only what importing the main script registers."""
+    members = service.model.ensemble.members
+    specs = [member.estimator.settings.spec for member in members]
+    for name in {spec.name for spec in specs if spec.registered_as}:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as trial:
+            is_known = trial.submit(_is_registered, name).result()
+        if not is_known:
+            raise InputError(
+                f"The workers would not know the model {name!r}. Each imports your script, so "
+                'register it outside `if __name__ == "__main__"`.'
+            )
+
+
+def _is_registered(name: str) -> bool:
+    return name in MODELS
+
+
 def worker_app() -> FastAPI:
     """Each worker loads its own copy, and takes its share of the cores."""
     given = json.loads(os.environ[_OPTIONS_VARIABLE])
     options = ServiceOptions(**given | {"limits": Limits(**given["limits"])})
     torch.set_num_threads(max(torch.get_num_threads() // options.workers, 1))
     log.disabled = True  # The parent has said all that loading says.
-    try:
-        service = Service(options)
-    except InputError as error:
-        # The parent could load it. Most likely, only the parent has registered the user's model.
-        print(f"Error in a worker: {error} {_REGISTER_FOR_WORKERS}", file=sys.stderr)
-        sys.exit(_STARTUP_FAILURE)
+    service = Service(options)
     log.disabled = False
     return _settled(make_app(service, _token()))
 
