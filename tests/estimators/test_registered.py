@@ -132,6 +132,15 @@ def test_a_network_on_a_sample_gives_what_it_does_on_the_whole_graph():
     torch.testing.assert_close(network(x[sample.nodes], sample.blocks), network(x, graph)[:2])
 
 
+def test_a_network_of_one_gcn_layer_gets_the_whole_graphs_degrees():
+    inner = vicinal.models.GNN("gcn", 3, 4, 2, num_layers=1)
+    network = OwnNetwork(None, inner, None, width=2, hops=1, input_dropout=0).eval()
+    graph = vicinal.Graph.from_edge_index(torch.randint(60, (2, 300)), 60)
+    sample = NeighbourSampler(graph, [-1]).sample(torch.tensor([0, 1]), seed=0)
+    x = torch.randn(60, 3)
+    torch.testing.assert_close(network(x[sample.nodes], sample.blocks), inner(x, graph)[:2])
+
+
 @pytest.mark.parametrize(
     ("factory", "whole_graph", "hops"),
     [(Summing, False, 2), (Summing, True, None), (pyg.TAGConv, False, None)],

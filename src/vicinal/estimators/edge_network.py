@@ -121,7 +121,8 @@ class EdgeNetwork(Network):
         inputs, _, evidence = self.visible(data, np.zeros(len(data.labels), bool), run)
         module = self.module.to(device_of(inputs.x))
         h = module.initial_states(evidence, inputs.x)
-        return inputs.topology.apply(module.backbone.attention, h)
+        graph, weight, attr = inputs.topology
+        return module.backbone.attention(h, graph, weight, edge_attr=attr)
 
     def bias_terms(self, data: EncodedTables, example: Examples) -> Tensor | None:
         return terms_of(data, example, self.targets, self._shrinkage) if self.uses_labels else None

@@ -245,7 +245,7 @@ class GNN(nn.Module):
         weights: list[Any] = []
         for layer, (conv, hop) in enumerate(zip(self.convs, hops, strict=True)):
             if isinstance(conv, RelationalConv):
-                weights.append(attention_by_relation(conv, to_dense(h), hop.graph, **edges))
+                weights.append(attention_by_relation(conv, to_dense(h), hop.graph, **hop.edges))
             else:
                 weights.append(attention_of(conv, h, hop.graph, edges))
             if layer + 1 < len(hops):

@@ -77,7 +77,7 @@ class OwnNetwork(nn.Module):
     ) -> Tensor:
         """Compute every node's exact output, from the whole neighbourhoods of a few at a time."""
         device = next(self.parameters()).device
-        sampler = NeighbourSampler(graph, [_ALL_NEIGHBOURS] * self._hops)
+        sampler = NeighbourSampler(graph, [_ALL_NEIGHBOURS] * self._hops, edge_weight=edge_weight)
         function = self.embed if embeddings else self
         num_nodes = x.shape[0]
 
@@ -94,6 +94,10 @@ class OwnNetwork(nn.Module):
     def _on_sample(self, x: Tensor, blocks: Sequence[Block], values: dict[str, Tensor]) -> Tensor:
         """Join the blocks into one graph. A node gets its arcs from the last block that has it."""
         behaviour = sampled_behaviour(self.network, x, values, self._hops)
+        if behaviour.takes_blocks:  # It has one layer, which is Vicinal's.
+            (block,) = blocks
+            on_block = {name: on_arcs(block, each, x.device) for name, each in values.items()}
+            return call_layer(self.network, x, block, on_block)
         parts = []
         taken = 0
         for block in reversed(blocks):

@@ -22,7 +22,7 @@ def signature_of(layer: nn.Module) -> Signature:
     return Signature(*_of_class(type(layer)))
 
 
-def _of_class(kind: type[nn.Module]) -> tuple[Any, ...]:
+def _of_class(kind: Any) -> tuple[Any, ...]:
     return _inspected(kind)
 
 
