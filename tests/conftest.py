@@ -33,7 +33,6 @@ WITH_EVERY_TILING = (
     "tests/server/",
     "tests/layers/test_ops.py",
     "tests/training/test_interruptions.py",
-    "tests/test_docs.py",
     "tests/test_platforms.py",
 )
 # One of these, started last, would leave the other core idle.

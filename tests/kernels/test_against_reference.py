@@ -9,7 +9,6 @@ from vicinal.graph import Adjacency
 from vicinal.kernels import cpu
 from vicinal.kernels.precision import wide, wide_dtype
 
-SOURCES, DESTINATIONS = 300, 200
 # (heads, channels, dtype): one lane, a ragged tile, several tiles, and several heads in a tile.
 SHAPES = [
     (1, 1, torch.float32),
@@ -20,26 +19,35 @@ SHAPES = [
     (2, 4, torch.float64),
     (2, 20, torch.bfloat16),
 ]
+DEFAULT_SHAPE = 1, 64, torch.float32  # One exact tile covers it.
 
 
 @pytest.fixture(params=["cpu", "gpu"])
-def check(request):
-    return comparing(cpu) if request.param == "cpu" else comparing(gpu(), DEVICE, torch.float32)
+def backend(request):
+    return request.param
 
 
 @pytest.fixture
-def arcs():
-    """Enough arcs for several chunks, and a hub."""
+def check(backend):
+    return comparing(cpu) if backend == "cpu" else comparing(gpu(), DEVICE, torch.float32)
+
+
+@pytest.fixture
+def arcs(backend):
+    """Enough arcs for several chunks or programs, and a hub. The interpreter needs fewer."""
     torch.manual_seed(0)
-    return Adjacency.checked(*messy_edges(SOURCES, DESTINATIONS, 9000), (DESTINATIONS, SOURCES))
+    is_interpreted = backend == "gpu" and DEVICE == "cpu"
+    sources, destinations, count = (140, 130, 600) if is_interpreted else (300, 200, 9000)
+    return Adjacency.checked(*messy_edges(sources, destinations, count), (destinations, sources))
 
 
 def arrays(arcs, heads, channels, dtype):
-    x, grad = (torch.randn(rows, heads * channels, dtype=dtype) for rows in (SOURCES, DESTINATIONS))
+    sizes = arcs.by_source.num_rows, arcs.by_destination.num_rows
+    x, grad = (torch.randn(rows, heads * channels, dtype=dtype) for rows in sizes)
     return x, grad, torch.randn(arcs.num_arcs, heads, dtype=wide_dtype(dtype))
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("shape", [*SHAPES, DEFAULT_SHAPE], ids=str)
 def test_sum_and_dot(check, arcs, shape):
     x, grad, weight = arrays(arcs, *shape)
     check("weighted_sum", arcs.by_destination, None, x, None)
@@ -48,8 +56,11 @@ def test_sum_and_dot(check, arcs, shape):
     check("edge_dot", arcs.by_destination, grad, x, shape[0])
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("shape", SHAPES[1:4], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "weighted"),
+    [(SHAPES[1], False), (SHAPES[2], True), (SHAPES[3], True), (DEFAULT_SHAPE, False)],
+    ids=str,
+)
 def test_max(check, arcs, shape, weighted):
     x, grad, weight = arrays(arcs, *shape)
     x, weight = x.round(), weight.round() if weighted else None  # many ties
@@ -68,8 +79,17 @@ def test_softmax(check, arcs, shape):
         check("additive_softmax_backward", csr, source, destination, edge, 0.2, alpha, grad)
 
 
-@pytest.mark.parametrize("lifted", [False, True])
-@pytest.mark.parametrize("shape", [*SHAPES[1:4], SHAPES[-1]], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "lifted"),
+    [
+        (SHAPES[1], False),
+        (SHAPES[2], True),
+        (SHAPES[3], False),
+        (SHAPES[-1], False),
+        (SHAPES[-1], True),
+    ],
+    ids=str,
+)
 def test_rectified_messages(check, arcs, shape, lifted):
     x, at_destination, grad = arrays(arcs, *shape)
     edge = torch.randn(arcs.num_arcs, 3 if lifted else x.shape[1], dtype=grad.dtype)

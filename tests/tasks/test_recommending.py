@@ -143,7 +143,7 @@ def test_chosen_users_get_the_rows_that_they_get_among_all(text, auto, tmp_path)
 def test_an_unknown_user_gets_what_is_popular_and_a_warning(model, tmp_path, caplog):
     hit = WATCHED.select("user", film=pl.lit(77, pl.Int64)).unique(maintain_order=True)[::2]
     tables = {"edges": pl.concat([WATCHED, hit]), "nodes": MOVIES}
-    predictor = fit(**tables, model=model).predictor
+    predictor = fit(**tables, model=model, epochs=10 if model == "reranker" else None).predictor
     path = tmp_path / "users.csv"
     path.write_text("u999\nu1\n")
     assert predictor.predict(**tables, top=1, ids=path)[0, :2].row(0) == ("u999", 77)
@@ -196,7 +196,8 @@ def test_repeats_are_ranked_only_if_they_are_allowed():
 
     def share_of_repeats(**asked):
         top = result.predictor.predict(edges=rows, nodes=MOVIES, top=3, **asked)
-        return np.mean([pair in set(rows[:, 1:].rows()) for pair in top[:, :2].rows()])
+        seen = set(rows[:, 1:].rows())
+        return np.mean([pair in seen for pair in top[:, :2].rows()])
 
     assert share_of_repeats() > 0.9
     assert share_of_repeats(repeats=False) == 0
