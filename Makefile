@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Only the modules that are used get compiled, when they are first imported. So that must be kept.
 export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: demo test benchmark format
+.PHONY: demo test docs benchmark format
 
 demo: .venv/installed
 	$(BIN)/vicinal demo
@@ -15,6 +15,10 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# The tests build it too. Open site/index.html, or run `.venv/bin/mkdocs serve` to have search as well.
+docs: .venv/installed-dev
+	$(BIN)/python -m mkdocs build
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix --exit-zero --quiet .

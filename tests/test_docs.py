@@ -1,5 +1,6 @@
 """The examples in the docs run, each page in order, beside the demo's tables."""
 
+import inspect
 import json
 import re
 import shlex
@@ -10,14 +11,20 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
 
+import vicinal
+from tests.promises.test_surface import surface
 from tests.server.process import serving
+from tools.public import public_things
 from vicinal.cli.commands import app
 from vicinal.cli.demo import DEMOS
 from vicinal.features.encoders import ENCODERS
 from vicinal.registry import MODELS, TASKS
 
 ROOT = Path(__file__).parents[1]
+# The lessons are not among these, since test_course.py runs them as notebooks.
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -61,7 +68,15 @@ def test_examples(page, tmp_path, monkeypatch, request):
                 arguments = [word.replace("8000", "0") for word in example[2:]]
                 _, url = servers.enter_context(serving(arguments))
             else:
-                assert not app(example[1:], standalone_mode=False)
+                assert not app(_with_little_time(example[1:]), standalone_mode=False)
+
+
+def _with_little_time(words):
+    """A page may show the time that a user should give."""
+    if "--time-budget" in words:
+        place = words.index("--time-budget") + 1
+        return [*words[:place], str(min(float(words[place]), 3)), *words[place + 1 :]]
+    return [*words, "--time-budget", "3"] if words[0] == "demo" else words
 
 
 def _curl(words):
@@ -80,9 +95,19 @@ def test_the_road_example_on_real_roads(data, tmp_path, monkeypatch, request):
     test_examples(ROOT / "docs/methods.md", tmp_path, monkeypatch, request)
 
 
-def test_links():
-    links = [
-        (p, to) for p in PAGES for to in re.findall(r"\]\(([^):#]+)[)#]", p.read_text("utf-8"))
-    ]
-    assert [to for page, to in links if not (page.parent / to).exists()] == []
-    assert {(page.parent / to).resolve() for page, to in links} >= set(PAGES[1:])
+def test_the_readmes_links():
+    """Building the site checks all the others."""
+    links = re.findall(r"\]\(([^):#]+)[)#]", PAGES[0].read_text("utf-8"))
+    assert links
+    assert [to for to in links if not (ROOT / to).exists()] == []
+
+
+def test_the_site_builds_strictly_and_has_every_name_and_flag(tmp_path):
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path)))
+    reference = "".join(page.read_text("utf-8") for page in tmp_path.glob("reference/*.html"))
+    anchors = set(re.findall(r' id="(vicinal[\w.]*)"', reference))
+    names = {n for n, thing in public_things("vicinal", vicinal) if not inspect.ismodule(thing)}
+    assert names - anchors == set()
+    flags = re.findall(r"--[\w-]+", "\n".join(line for line in surface() if line[0] == "$"))
+    assert [flag for flag in flags if f"<code>{flag}" not in reference] == []
+    assert len(list(tmp_path.glob("course/*.ipynb"))) == len(list(ROOT.glob("docs/course/?-*.md")))

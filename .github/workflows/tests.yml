@@ -42,4 +42,4 @@ jobs:
           mypy
           lint-imports
       - name: Test
-        run: python -m pytest --numprocesses 2
+        run: python -m pytest --numprocesses 2 --dist worksteal

@@ -33,10 +33,11 @@ def test_a_run_prints_what_was_read_and_the_verdict(folder, command):
     metrics = json.loads(Path("run/metrics.json").read_text())
     lines = out.splitlines()
     assert lines[0] == metrics["verdict"]["sentence"]
-    best = max(each["test"]["accuracy"] for each in metrics["baselines"].values())
+    references = {n: each for n, each in metrics["baselines"].items() if n != "label_propagation"}
+    best = max(each["test"]["accuracy"] for each in references.values())
     (row,) = (line for line in lines if "(best baseline)" in line)
     assert row.split()[-2] == f"{best:.3f}"
-    assert len(lines) <= 12
+    assert len(lines) <= 13
 
     _, verbose_out, verbose_err = command(f"{FIT} --heads 2 --verbose")
     assert set(err.splitlines()) < set(verbose_err.splitlines())
@@ -131,3 +132,10 @@ def test_the_main_scores_and_the_best_baseline(scores, header, best):
     _, titles, _, baseline = render_brief(metrics).splitlines()
     assert titles.split() == header.split()
     assert baseline.startswith(f"{best} (best baseline)")
+
+    # The verdict is not against label propagation, so that is shown apart, and only if it is ahead.
+    better = 0.0 if best == "constant" else 0.9
+    metrics["baselines"]["label_propagation"] = {"test": dict.fromkeys(scores, better)}
+    *_, ahead, same_baseline = render_brief(metrics).splitlines()
+    assert ahead.startswith("label propagation (uses the graph)")
+    assert same_baseline.split() == baseline.split()

@@ -83,6 +83,14 @@ def test_a_later_database_with_new_entities_and_columns(caplog):
             predictor.predict(**changed)
 
 
+def test_a_column_that_is_blank_throughout_training_is_not_taken_for_numbers(caplog):
+    is_late = pl.col("placed_at") > LAST_DAY - timedelta(20)
+    courier = pl.when(is_late).then(pl.lit("Swift")).otherwise(pl.lit("\\N"))
+    fit(shop(orders=shop()["orders"].with_columns(courier=courier)), model="constant")
+    assert "courier is not a number" not in caplog.text
+    assert "'courier' hardly vary" in caplog.text
+
+
 def test_data_that_stop_early_do_not_make_everyone_seem_gone(caplog):
     predictor = fit().predictor
     rows = [predictor.predict(database=shop(), at=LAST_DAY + timedelta(d)) for d in (100, 400)]

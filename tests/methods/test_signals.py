@@ -153,7 +153,6 @@ def test_closed_walks():
 @pytest.mark.parametrize(
     "use",
     [
-        laplacian,
         Graph.from_edge_index,
         lambda graph: Graph.batch([graph]),
         lambda graph: segment_reduce(torch.ones(3, 1), graph),

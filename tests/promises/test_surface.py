@@ -7,6 +7,7 @@ import typer.main
 
 import vicinal
 from tools.public import is_built_by_users, public_things
+from vicinal.cli import main
 from vicinal.cli.commands import app
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -39,7 +40,7 @@ def command_lines(name, command):
 
 def surface():
     commands = command_lines("vicinal", typer.main.get_command(app))
-    return sorted({*python_lines(), *commands})
+    return sorted({*python_lines(), *commands, f"vicinal.cli.{main.__name__}"})
 
 
 def test_surface():

@@ -142,5 +142,5 @@ def test_one_node_table_finds_its_side():
     assert len(predictor.embed(nodes=films, edges=RATINGS)) == 105
     with pytest.raises(InputError, match="--nodes source=FILE or --nodes target=FILE"):
         fit(nodes=films.rename({"film": "id"}))
-    with pytest.raises(InputError, match="need a model from `fit link`"):
+    with pytest.raises(InputError, match="needs a model from `fit link`"):
         fit(epochs=1).predictor.predict(edges=towns()[1], top=3)

@@ -14,6 +14,7 @@ from vicinal.io import launch
 
 
 def main() -> None:
+    """Run the command line on `sys.argv`. A script may call this after it registers its models."""
     # PyTorch and Numba create a million long-lived objects. Scanning them for garbage, during the
     # imports and again at exit, would take a fifth of a small job's time.
     gc.set_threshold(200_000)

@@ -2,11 +2,12 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
 from vicinal.options import ColumnRoles, flag, option_names
-from vicinal.registry import TaskSpec
+from vicinal.registry import MODELS, TaskSpec
 
 _TABLES = "nodes", "edges", "graphs"
 # A model of these families is asked a question, as well as given its tables.
@@ -18,7 +19,7 @@ _URL_VARIABLE = "DATABASE_URL"
 
 def next_steps(task: TaskSpec, out: Path, options: dict[str, Any]) -> str:
     """Name the files, and give a `vicinal predict` command for the tables that were fitted."""
-    words = ["vicinal", "predict", str(out / "model.vicinal")]
+    words = [*_program(), "predict", str(out / "model.vicinal")]
     for name in *_TABLES, *option_names(ColumnRoles):
         words += _flag_words(name, options.get(name))
     words += _QUESTIONS.get(task.family, [])
@@ -38,6 +39,12 @@ def next_steps(task: TaskSpec, out: Path, options: dict[str, Any]) -> str:
         f"  {command} --out {shlex.quote(str(out / 'new-predictions.csv'))}",
     ]
     return "\n".join(lines)
+
+
+def _program() -> list[str]:
+    """A model of the user's own can be loaded only by the script that registers it."""
+    has_own_models = any(spec.registered_as for spec in MODELS.values())
+    return ["python", sys.argv[0]] if has_own_models else ["vicinal"]
 
 
 def _flag_words(name: str, given: object) -> list[str]:

@@ -1,6 +1,7 @@
 """Summarises a run: the verdict, the scores of the model and the baselines, and what was chosen."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from vicinal.data.criteria import CRITERIA
@@ -53,7 +54,7 @@ class ScoreTable(NamedTuple):
 def score_table(metrics: dict[str, Any], *, is_brief: bool = False) -> ScoreTable:
     """With several seeds, each cell has a mean and a standard deviation.
 
-    A brief table has only the scores that matter most, and only the best baseline.
+    A brief table has only the scores that matter most, and only the best baselines.
     """
     part = "test" if metrics["test"] else "validation"
     judged_by = (metrics["verdict"] or {}).get("metric") or metrics["settings"].get("metric")
@@ -71,8 +72,7 @@ def score_table(metrics: dict[str, Any], *, is_brief: bool = False) -> ScoreTabl
     if is_brief:
         names = _main_scores(names, judged_by)
     if is_brief and baselines:
-        best = _best_baseline(summaries[0]["baselines"], part, names[0])
-        baselines = {best: f"{baselines[best]} (best baseline)"}
+        baselines = _best_baselines(summaries[0]["baselines"], part, names[0])
     models = {metrics["model"]: summaries}
     for name, title in baselines.items():
         models[title] = [each["baselines"][name] for each in summaries]
@@ -91,9 +91,20 @@ def _main_scores(names: list[str], judged_by: str | None) -> list[str]:
     return sorted(names, key=preferred.index)[:_BRIEF_SCORES]
 
 
-def _best_baseline(baselines: dict[str, Any], part: str, score: str) -> str:
+def _best_baselines(baselines: dict[str, Any], part: str, score: str) -> dict[str, str]:
+    """Title the best one that the verdict is against, and any better one that is a graph model."""
     choose = min if score in CRITERIA and CRITERIA[score].is_error else max
-    return choose(baselines, key=lambda name: baselines[name][part][score])
+
+    def best_of(names: Iterable[str]) -> str:
+        return choose(names, key=lambda name: baselines[name][part][score])
+
+    specs = {name: MODELS.get(name.replace("_", "-")) for name in baselines}
+    references = [name for name, spec in specs.items() if spec is None or spec.is_reference]
+    best = best_of(references or baselines)
+    of_all = best_of([best, *baselines])
+    return {of_all: f"{short_title(of_all)} (uses the graph)"} | {
+        best: f"{short_title(best)} (best baseline)"
+    }
 
 
 def window_table(metrics: dict[str, Any]) -> ScoreTable:

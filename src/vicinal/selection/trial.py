@@ -139,6 +139,8 @@ class Trial:
         request = self.first.request
         work = "Training and comparing models" if request.is_auto else f"Training {request.model}"
         place = f", in fold {fold + 1} of {folds}" if folds > 1 else ""
+        if place and folds < len(self._problems.splits):
+            place += " that there is time for"
         self._run.notes.progress(f"{work}{place}...")
 
     def _refit(self) -> Refit | None:

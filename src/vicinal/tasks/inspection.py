@@ -28,7 +28,7 @@ from vicinal.features.encoders import ENCODERS, Category
 from vicinal.graph import Graph
 from vicinal.notes import Notes
 from vicinal.settings import Request
-from vicinal.tasks.graph import graph_label_names, read_graph_labels
+from vicinal.tasks.graph import are_directed, graph_label_names, read_graph_labels
 from vicinal.tasks.reading import read_graphs, read_tables
 from vicinal.tasks.table_encoder import TableEncoder, fit_node_columns
 from vicinal.training.planning import is_huge
@@ -85,7 +85,7 @@ def dataset_facts(request: Request, notes: Notes) -> Facts:
 
 def collection_facts(request: Request, notes: Notes) -> Facts:
     graphs = read_graphs(request, notes)
-    directed = bool(request.data.directed)
+    directed = are_directed(graphs, request)
     arcs = np.stack([graphs.sources, graphs.destinations])
     edges = arcs if directed else arcs[:, arcs[0] >= arcs[1]]
     sizes = graphs.sizes[graphs.is_readable()]

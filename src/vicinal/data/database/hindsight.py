@@ -45,7 +45,7 @@ class Suspect(NamedTuple):
         name = f"{self.table}.{self.column}"
         advice = f"If so, it leaks the future: give --ignore {name}."
         if self.is_left_out:
-            advice = f"It is left out. To use it all the same, give --feature {name}."
+            advice = f"It is left out. To use it all the same, give `fit` --feature {name}."
         return f"{name} looks written after its row's time, since {self.reason}. {advice}"
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import torch
 
 from vicinal.arrays import Array
-from vicinal.data.cells import has_decimal_commas, try_numbers
+from vicinal.data.cells import filled, has_decimal_commas, try_numbers
 from vicinal.data.database.moments import TimeFormat
 from vicinal.data.database.time_search import time_columns
 from vicinal.data.table import Table
@@ -134,7 +134,7 @@ class TableEncoder:
         kinds = {
             name: Category.kind if name in categorical else kind_of(sample, name, notes)
             for name in columns
-            if name not in dates
+            if name not in dates and not _is_blank(sample[name])
         }
         kinds |= {name: Category.kind for name in key_columns if _has_few_ids(sample[name])}
         numbers = [name for name, kind in kinds.items() if kind == Numbers.kind]
@@ -294,6 +294,11 @@ def _numbers(table: Table, column: str, decimal_commas: Collection[str], notes: 
         )
     finite = numbers.set(is_unreadable, None).clip(-_LARGEST, _LARGEST)
     return finite.cast(pl.Float32).to_numpy()
+
+
+def _is_blank(cells: pl.Series) -> bool:
+    """Markers of blanks alone would pass for numbers, whatever the later rows hold."""
+    return cells.dtype == pl.String and filled(cells.unique()).count() == 0
 
 
 def _has_few_ids(cells: pl.Series) -> bool:
