@@ -134,7 +134,7 @@ def test_the_main_scores_and_the_best_baseline(scores, header, best):
     assert baseline.startswith(f"{best} (best baseline)")
 
     # The verdict is not against label propagation, so that is shown apart, and only if it is ahead.
-    better = 0.0 if best == "constant" else 0.9
+    better = 0.0 if "rmse" in scores else 0.9
     metrics["baselines"]["label_propagation"] = {"test": dict.fromkeys(scores, better)}
     *_, ahead, same_baseline = render_brief(metrics).splitlines()
     assert ahead.startswith("label propagation (uses the graph)")
