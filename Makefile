@@ -4,17 +4,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 # Only the modules that are used get compiled, when they are first imported. So that must be kept.
 export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: demo test docs benchmark format
+.PHONY: demo test lint docs benchmark format
 
 demo: .venv/installed
 	$(BIN)/vicinal demo
 
-test: .venv/installed-dev
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The tests build it too. Open site/index.html, or run `.venv/bin/mkdocs serve` to have search as well.
 docs: .venv/installed-dev

@@ -75,8 +75,8 @@ def _with_little_time(words):
     """A page may show the time that a user should give."""
     if "--time-budget" in words:
         place = words.index("--time-budget") + 1
-        return [*words[:place], str(min(float(words[place]), 3)), *words[place + 1 :]]
-    return [*words, "--time-budget", "3"] if words[0] == "demo" else words
+        return [*words[:place], str(min(float(words[place]), 2)), *words[place + 1 :]]
+    return [*words, "--time-budget", "2"] if words[0] == "demo" else words
 
 
 def _curl(words):
