@@ -88,7 +88,7 @@ def test_a_column_that_is_blank_throughout_training_is_not_taken_for_numbers(cap
     courier = pl.when(is_late).then(pl.lit("Swift")).otherwise(pl.lit("\\N"))
     fit(shop(orders=shop()["orders"].with_columns(courier=courier)), model="constant")
     assert "courier is not a number" not in caplog.text
-    assert "'courier' hardly vary" in caplog.text
+    assert "left out 'courier', whose values hardly vary" in caplog.text
 
 
 def test_data_that_stop_early_do_not_make_everyone_seem_gone(caplog):

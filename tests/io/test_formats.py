@@ -153,6 +153,19 @@ def test_node_files_join_on_their_id(caplog):
     assert "words.json lacks 1 node" in caplog.text
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_table_of_new_nodes_goes_after_the_old_though_it_lacks_the_label(step, caplog):
+    Path("e.csv").write_text("from,to\na,b\nb,c\n")
+    Path("old.csv").write_text("id,days,churned\na,30,yes\nb,40,no\n")
+    Path("new.csv").write_text("days,id\n5,c\n")
+    nodes = vicinal.read(edges="e.csv", nodes=["old.csv", "new.csv"][::step]).nodes
+    rows = nodes.select("id", "days", "churned").sort("id").rows()
+    assert rows == [("a", 30, "yes"), ("b", 40, "no"), ("c", 5, None)]
+    assert "new.csv lacks 'churned'" in caplog.text
+    with pytest.raises(vicinal.InputError, match="put their rows in one table"):
+        vicinal.read(edges=["e.csv", "e.csv"])
+
+
 def test_a_wide_table_keeps_its_codes():
     row = {f"f{k}": "1.5" for k in range(90)} | {"zip": "007", "big": "1" * 20, "n": "3"}
     pl.DataFrame([{"id": "1"} | row, {"id": "2"} | row]).write_csv("n.csv")

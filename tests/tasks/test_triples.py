@@ -147,3 +147,21 @@ def test_another_network_gives_way_to_the_relational_encoder():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fit(**options)
+
+
+def test_a_table_of_tails_asks_for_their_heads(result, tmp_path):
+    asked = tmp_path / "asked.csv"
+    asked.write_text("kind,tail\nworks_for,firm1\nlikes,firm1\n")
+    nodes = pl.DataFrame({"id": ENTITIES, "title": ENTITIES.str.to_uppercase()})
+    top = result.predictor.predict(edges=TRIPLES, nodes=nodes, top=3, ids=asked, keep="title")
+    answers, unknown = top[:3], top[3:]
+    assert unknown.select("source", "relation", "target").rows() == [(None, "likes", "firm1")]
+    assert answers["source_title"].equals(answers["source"].str.to_uppercase())
+
+    every = pl.DataFrame({"head": ENTITIES, "kind": "works_for", "tail": "firm1"})
+    new = every.join(TRIPLES, every.columns, "anti").filter(pl.col("head") != "firm1")
+    best = result.predictor.predict(edges=TRIPLES, pairs=new).top_k(3, by="probability")
+    assert_frame_equal(answers.select(best.columns), best.sort("probability", descending=True))
+
+    of_any_relation = result.predictor.predict(edges=TRIPLES, top=1, ids=every[:1, ["tail"]])
+    assert of_any_relation.select("relation", "target").rows() == [("works_for", "firm1")]

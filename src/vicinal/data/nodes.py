@@ -139,9 +139,10 @@ def listed_nodes(table: Table, column: str, notes: Notes) -> NodeSet:
 
 def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     """Join two tables by id. Every node of either is kept, in the order of the first."""
-    is_alike = set(first.table.columns) == set(second.table.columns)
+    fewer, more = sorted([set(first.table.columns), set(second.table.columns)], key=len)
+    is_alike = fewer <= more and first.id_column == second.id_column
     if is_alike and first.numbers(second.keys).is_null().all():
-        return _end_to_end(first, second)
+        return _end_to_end(first, second, notes)
     added = [name for name in second.table.columns if name != second.id_column]
     shared = [name for name in added if name in first.table.columns]
     if shared:
@@ -164,9 +165,21 @@ def joined(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
     return NodeSet(both.ids, both.keys, table, both.id_column)
 
 
-def _end_to_end(first: NodeSet, second: NodeSet) -> NodeSet:
-    """Stack two parts of one table."""
+def _end_to_end(first: NodeSet, second: NodeSet, notes: Notes) -> NodeSet:
+    """Stack two parts of one table. One of them may lack some columns, such as the label."""
     keys = pl.concat([first.keys, second.keys])
-    table = stacked_tables([first.table, second.table], f"{first.table.name} + {second.table.name}")
+    parts = [
+        _with_columns_of(first.table, second.table, notes),
+        _with_columns_of(second.table, first.table, notes),
+    ]
+    table = stacked_tables(parts, f"{first.table.name} + {second.table.name}")
     ids = pl.concat([first.ids, second.ids]) if first.ids.dtype == second.ids.dtype else keys
     return NodeSet(ids, keys, table, first.id_column)
+
+
+def _with_columns_of(table: Table, other: Table, notes: Notes) -> Table:
+    absent = [name for name in other.columns if name not in table.columns]
+    if not absent:
+        return table
+    notes.warn(f"{table.name} lacks {quoted(absent)}, left blank in its rows.")
+    return table.with_frame(table.frame.hstack([other[name].clear(len(table)) for name in absent]))

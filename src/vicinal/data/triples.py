@@ -45,6 +45,10 @@ def inverse(codes: Array) -> Array:
     return codes ^ 1
 
 
+def is_inverse(codes: Array) -> Array:
+    return codes % 2 == 1
+
+
 def relation_names(table: Table, column: str) -> pl.Series:
     names = as_keys(table[column])
     table.refuse(column, names.is_null(), "is not a relation. Fill it in or remove the row.")

@@ -53,7 +53,8 @@ class Forecast(Options):
     )
     at: str | None = option(
         None,
-        "The present. No later row is used. By default, it is the database's last time.",
+        "The present. No later row is used. By default, it is the database's last time, or the "
+        "last event's if that is much earlier.",
         placeholder="TIME",
         tasks="future",
         heading=Heading.READING,

@@ -68,7 +68,7 @@ def with_nodes(
 def read_ids(dataset: Dataset, relation: Relation, query: Query, others: list[str]) -> Table:
     """Read the --for table, whose header may be missing. `others` may name its further columns."""
     target = dataset.edges[relation].roles.target
-    names = [*_source_names(dataset, relation), target, *others]
+    names = [*source_names(dataset, relation), target, *others]
     return table_of_ids(query, dataset.nodes[relation.source].keys, names)
 
 
@@ -83,10 +83,7 @@ def read_node_ids(nodes: NodeSet, node_type: str, query: Query) -> tuple[Table, 
             f"Name the column of ids {nodes.id_column or 'id'!r}."
         )
     column = column or table.columns[0]
-    if unused := table.without([column]):
-        query.run.notes.say(
-            f"{table.name}: the ids are in {column!r}, and {quoted(unused)} is not used."
-        )
+    mention_unused(table, column, [], query.run.notes)
     return table, column
 
 
@@ -116,7 +113,7 @@ def source_column(
     dataset: Dataset, relation: Relation, table: Table, also_used: Collection[str], notes: Notes
 ) -> str:
     """Find the column of the --for table that holds the sources."""
-    names = _source_names(dataset, relation)
+    names = source_names(dataset, relation)
     others = table.without(also_used)
     column = table.find(*names)
     has_targets = relation.source != relation.destination and table.find(
@@ -128,12 +125,16 @@ def source_column(
             f"{table.name} has {quoted(table.columns)}. Name the column of ids {names[0]!r}."
         )
     column = column or others[0]
-    if unused := table.without([column, *also_used]):
-        notes.say(f"{table.name}: the ids are in {column!r}, and {quoted(unused)} is not used.")
+    mention_unused(table, column, also_used, notes)
     return column
 
 
-def _source_names(dataset: Dataset, relation: Relation) -> list[str | None]:
+def mention_unused(table: Table, of_ids: str, also_used: Collection[str], notes: Notes) -> None:
+    if unused := table.without([of_ids, *also_used]):
+        notes.say(f"{table.name}: the ids are in {of_ids!r}, and {quoted(unused)} is not used.")
+
+
+def source_names(dataset: Dataset, relation: Relation) -> list[str | None]:
     trained = dataset.edges[relation].roles.source, dataset.nodes[relation.source].id_column
     return [*trained, relation.source, f"{relation.source}_id", "source", "head", *NODE_IDS]
 

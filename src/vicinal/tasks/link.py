@@ -278,14 +278,14 @@ class LinkTask(PairTask):
             kept = keeping.columns_of_examples(
                 None, data.dataset, data.subject, pairs.seeds, query.keep
             )
-            yield self.listed(keeping.with_kept(rows.with_columns(rank=ranks), kept))
+            yield self.listed(keeping.with_kept(rows.with_columns(rank=ranks), kept), queries)
         if unserved:
             run.notes.warn(
                 f"Nothing is left to offer {count(unserved, 'source')}. The targets on offer are "
                 "those in --edges and --nodes."
             )
 
-    def listed(self, recommendations: pl.DataFrame) -> pl.DataFrame:
+    def listed(self, recommendations: pl.DataFrame, queries: Examples) -> pl.DataFrame:
         """Make any last change to the rows of `top`."""
         return recommendations
 

@@ -1,5 +1,6 @@
 """Completes a knowledge graph, whose links are triples of a head, a relation and a tail."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from vicinal.data.splits import Split, SplitCandidates, split_rows
 from vicinal.data.table import Table
 from vicinal.data.target import Predicted
 from vicinal.data.targets import Targets
-from vicinal.data.triples import RelationCodes, relation_names
+from vicinal.data.triples import RelationCodes, inverse, is_inverse, relation_names
 from vicinal.errors import InputError, quoted
 from vicinal.estimators import Ensemble
 from vicinal.estimators.ranking import link_logits
@@ -37,6 +38,7 @@ from vicinal.training import Run
 
 _ANY_RELATION = -1
 _MOSTLY = 0.5
+_TAIL_COLUMNS = "tail", "object", "target"
 
 
 class TripleTask(LinkTask):
@@ -199,15 +201,18 @@ class TripleTask(LinkTask):
         assert queries.relation is not None
         triples = data.subject.examples_in(data.dataset)
         assert triples.relation is not None
-        is_reflexive = np.isin(queries.relation, triples.relation[np.equal(*triples.seeds)])
+        reflexive = triples.relation[np.equal(*triples.seeds)]
+        is_reflexive = np.isin(queries.relation, [reflexive, inverse(reflexive)])
         itself = one_hot(queries.seeds[0], data.dataset.num_nodes) * ~is_reflexive[:, None]
         return super().excluded(data, queries) + itself
 
-    def listed(self, recommendations: pl.DataFrame) -> pl.DataFrame:
-        """A query with an unknown relation keeps one row, which has no tail."""
+    def listed(self, recommendations: pl.DataFrame, queries: Examples) -> pl.DataFrame:
+        """A query with an unknown relation keeps one row, which has no answer."""
+        assert queries.relation is not None
         is_known = pl.col("problem").is_null()
         kept = recommendations.filter(is_known | (pl.col("rank") == 1))
-        return kept.with_columns(pl.when(is_known).then(pl.col("target", "rank", "^target_.*$")))
+        kept = kept.with_columns(pl.when(is_known).then(pl.col("target", "rank", "^target_.*$")))
+        return _with_ends_swapped(kept) if is_inverse(queries.relation).any() else kept
 
     def columns_beside_ends(self, dataset: Dataset, pairs: Table, query: Query) -> list[str]:
         column = self._relation_column(pairs, [None, None])
@@ -225,27 +230,45 @@ class TripleTask(LinkTask):
         return Asked(dataset, replace(pairs, relation=codes))
 
     def _asked_sources(self, dataset: Dataset, query: Query) -> tuple[Dataset, Examples]:
-        """A head is asked about the relations that it has, unless others are given with it."""
+        """An entity is asked about the relations that it has, unless others are given with it.
+
+        A table of tails asks for their heads, which are the tails of the inverse relations.
+        """
         triples = self.encoder.subject.examples_in(dataset)
         assert triples.relation is not None
         if query.ids is None:
             asked = np.unique([triples.seeds[0], triples.relation], axis=1)
             return dataset, Examples(asked[:1], relation=asked[1])
         notes = query.run.notes
-        table = asked_nodes.read_ids(dataset, self.relation, query, self._column_names)
+        other_names = [*self._column_names, *_TAIL_COLUMNS]
+        table = asked_nodes.read_ids(dataset, self.relation, query, other_names)
         column = self._relation_column(table, [None])
         used = [column] if column else []
-        of_heads = asked_nodes.source_column(dataset, self.relation, table, used, notes)
-        ends = [(self.relation.source, of_heads)]
-        dataset, (heads,) = asked_nodes.with_nodes(dataset, table, ends, notes)
+        of_tails = self._column_of_tails(dataset, table, used, notes)
+        of_ids = of_tails or asked_nodes.source_column(dataset, self.relation, table, used, notes)
+        ends = [(self.relation.source, of_ids)]
+        dataset, (entities,) = asked_nodes.with_nodes(dataset, table, ends, notes)
         if column:
             dataset, codes = self._including(dataset, relation_names(table, column))
-            asked_rows = pl.DataFrame({"head": heads, "code": codes})
+            asked_rows = pl.DataFrame({"entity": entities, "code": codes})
         else:
             dataset, every = self._including(dataset, pl.Series(self._learnt_relations))
-            asked_rows = _with_relations(heads, triples, every)
-        heads, codes = asked_rows.unique(maintain_order=True).to_numpy(writable=True).T
-        return dataset, Examples(heads[None], relation=codes)
+            same_ends = triples.seeds[1 if of_tails else 0]
+            asked_rows = _with_relations(entities, same_ends, triples.relation, every)
+        entities, codes = asked_rows.unique(maintain_order=True).to_numpy(writable=True).T
+        return dataset, Examples(entities[None], relation=inverse(codes) if of_tails else codes)
+
+    def _column_of_tails(
+        self, dataset: Dataset, table: Table, also_used: list[str], notes: Notes
+    ) -> str | None:
+        """Return the column of tails in a --for table that has none of heads."""
+        if table.find(*asked_nodes.source_names(dataset, self.relation), "subject"):
+            return None
+        column = table.find(dataset.edges[self.relation].roles.target, *_TAIL_COLUMNS)
+        if column is None or column in also_used or column in default_names(len(table.columns)):
+            return None
+        asked_nodes.mention_unused(table, column, also_used, notes)
+        return column
 
     @property
     def _learnt_relations(self) -> list[str]:
@@ -280,9 +303,22 @@ def _relations(dataset: Dataset, task: TripleTask) -> RelationCodes:
     return relations
 
 
-def _with_relations(heads: Array, triples: Examples, every: Array) -> pl.DataFrame:
-    """Pair each head with its relations, or with `every` one if it has none."""
-    own = pl.DataFrame({"head": triples.seeds[0], "code": triples.relation}).cast(pl.Int64)
-    by_head = own.group_by("head").agg(pl.col("code").unique().sort())
-    rows = pl.DataFrame({"head": heads}).join(by_head, "head", "left", maintain_order="left")
+def _with_relations(entities: Array, ends: Array, codes: Array, every: Array) -> pl.DataFrame:
+    """Pair each entity with its relations, or with `every` one if it has none.
+
+    `ends` and `codes` hold one end of each known triple, and its relation.
+    """
+    own = pl.DataFrame({"entity": ends, "code": codes}).cast(pl.Int64)
+    by_entity = own.group_by("entity").agg(pl.col("code").unique().sort())
+    asked = pl.DataFrame({"entity": entities})
+    rows = asked.join(by_entity, "entity", "left", maintain_order="left")
     return rows.with_columns(pl.col("code").fill_null(every.tolist())).explode("code")
+
+
+def _with_ends_swapped(rows: pl.DataFrame) -> pl.DataFrame:
+    """Swap `source` with `target`, and the columns that were kept for each."""
+    other_end = {"source": "target", "target": "source"}
+    swapped = rows.rename(lambda name: re.sub("^(source|target)", lambda m: other_end[m[0]], name))
+    return swapped.select(
+        "source", "relation", "target", pl.exclude("source", "relation", "target")
+    )

@@ -153,7 +153,8 @@ class TableEncoder:
         used = {*numbers, *dates, *(each.column for each in coded + embedded)}
         if unused := [name for name in columns if name not in used]:
             notes.minor(
-                f"{table.name}: {quoted(unused)} hardly vary, or hardly repeat, so are unused."
+                f"{table.name}: left out {quoted(unused)}, whose values hardly vary or hardly "
+                "repeat."
             )
         x = _matrix([_numbers(sample, name, commas, Notes(quiet=True)) for name in numbers], 0)
         signed = [numbers[k] for k in np.flatnonzero((x < 0).any(0) & (x > 0).any(0))]

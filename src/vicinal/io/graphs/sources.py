@@ -36,6 +36,11 @@ def edge_sources(given: Any, unnamed: Relation | None) -> dict[Relation, Source]
         parts = name.split(":") if isinstance(name, str) else name
         if parts is None and unnamed and len(tables) == 1:
             parts = unnamed
+        if parts is None and len(tables) > 1:
+            raise InputError(
+                "There are several edge tables. If they hold one kind of edge, put their rows in "
+                "one table. Otherwise give each its types, as in --edges user:rated:movie=FILE."
+            )
         if parts is None or len(parts) != 3 or not all(parts):
             raise InputError("Give each edge table its types, as in --edges user:rated:movie=FILE.")
         relation = Relation(*parts)
