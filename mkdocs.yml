@@ -21,6 +21,9 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+extra_css:
+  - manual.css
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

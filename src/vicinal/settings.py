@@ -147,6 +147,8 @@ class Request:
         refuse_unknown(options, TASKS[task])
         sources.check_for(TASKS[task])
         given = {name: value for name, value in options.items() if value is not None}
+        if isinstance(given.get("relation"), tuple | list):
+            given["relation"] = ":".join(map(str, given["relation"]))
         for group in GROUPS:
             take(group, given)
         if given.get("text_features", TFIDF) != TFIDF and "text_model" not in given:

@@ -8,7 +8,6 @@ import torch
 
 import vicinal
 from vicinal import InputError
-from vicinal.graph.graph import relations_of
 from vicinal.io.digests import digest_of
 
 pyg = pytest.importorskip("torch_geometric")
@@ -50,8 +49,8 @@ def joined_pairs(graph):
     """Return every pair that an arc of any relation joins, both ways round."""
     starts = {"node": 0, "user": 0, "movie": USERS}
     found = set()
-    for (source, _, destination), arcs in relations_of(graph).items():
-        ends = arcs.edge_index() + torch.tensor([[starts[source]], [starts[destination]]])
+    for (source, _, destination), arcs in graph.edge_index_dict.items():
+        ends = arcs + torch.tensor([[starts[source]], [starts[destination]]])
         found |= pairs_of(ends) | pairs_of(ends.flip(0))
     return found
 
@@ -125,6 +124,30 @@ def test_a_typed_split_hides_links_in_every_relation():
         tables.to_scipy()
 
 
+def test_a_split_follows_the_seed_of_pytorch():
+    tables = vicinal.read(nodes=PEOPLE, edges=RING, label="vote")
+    graphs = vicinal.read(graphs=[nx.path_graph(n) for n in range(2, 32)], labels=[0, 1] * 15)
+
+    def held_out_parts(seed):
+        torch.manual_seed(seed)
+        sizes = [each.graph.num_nodes for each in graphs.split()[2]]
+        return tables.split_nodes()[2].tolist(), links_of(tables.split_links()[2]), sizes
+
+    assert held_out_parts(0) == held_out_parts(0)
+    assert all(a != b for a, b in zip(held_out_parts(0), held_out_parts(1), strict=True))
+
+
+def test_pairs_may_be_an_edge_index(caplog):
+    options = {"relation": RATES, "model": "popularity", "baselines": False}
+    predictor = vicinal.fit("link", edges=hetero_data(), **options).predictor
+    pairs = torch.tensor([[0, 1, 2], [5, 6, 7]])
+    for given in pairs, pairs.T:
+        rows = predictor.predict(edges=hetero_data(), pairs=given)
+        assert rows.select("source", "target").rows() == [(0, 5), (1, 6), (2, 7)]
+    predictor.predict(edges=hetero_data(), pairs=pairs[:, :2])
+    assert "one pair of nodes in each row" in caplog.text
+
+
 def test_sample_negatives():
     path = vicinal.builders.sequence(4)
     assert pairs_of(vicinal.sample_negatives(path, 99)) == {
@@ -145,7 +168,7 @@ def test_read_takes_hetero_data(caplog):
     tables = vicinal.read(edges=data, ignore="user_id")
     graph = tables.to_graph()
     assert graph.relations == [RATES, ("movie", "rates:reversed", "user")]
-    assert pairs_of(relations_of(graph)[RATES].edge_index()) == pairs_of(data[RATES].edge_index)
+    assert pairs_of(graph.edge_index_dict[RATES]) == pairs_of(data[RATES].edge_index)
     # Each type has a channel that marks it. Neither y nor the masks have one.
     assert tables.to_features()[[0, USERS]].tolist() == [[1, 0, 0, 0], [0, 1, 0, 1]]
     assert tables.to_labels().tolist() == data["user"].y.tolist() + [-100] * MOVIES

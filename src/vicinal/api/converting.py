@@ -14,6 +14,7 @@ from torch import Tensor
 from vicinal.api.label_tensors import classes_of, label_tensor
 from vicinal.api.links import LinkSplit, split_links
 from vicinal.api.node_features import node_features, rows_by_type
+from vicinal.api.seeds import split_seed
 from vicinal.api.topology import graph_and_weights, has_types
 from vicinal.data.arcs import Arcs, merged_arcs
 from vicinal.data.cells import are_classes_with_units, count_leading_zeros, narrowed, try_numbers
@@ -26,7 +27,7 @@ from vicinal.data.table import Table
 from vicinal.errors import InputError
 from vicinal.features.encoded import TrainingRows
 from vicinal.graph import Graph
-from vicinal.graph.graph import ORDINARY, Relation
+from vicinal.graph.graph import ORDINARY
 from vicinal.notes import Notes
 from vicinal.options import Recipe
 from vicinal.settings import Request, Sources
@@ -167,7 +168,7 @@ class GraphTables:
         test_fraction: float | None = None,
         split_column: str | None = None,
         group_column: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Split the labelled nodes as `fit` does, with about the same mix of labels in each part.
 
@@ -178,7 +179,7 @@ class GraphTables:
                 are in the column `split`.
             group_column: Nodes that share a value in this column stay together. It is still a
                 feature, unless `read` was told to `ignore` it.
-            seed: The random seed.
+            seed: The random seed, which by default follows `torch.manual_seed`.
 
         Returns:
             The numbers of the training, validation and test nodes, each as a vector.
@@ -188,7 +189,7 @@ class GraphTables:
             "test_fraction": test_fraction,
             "split_column": split_column,
             "group_column": group_column,
-            "seed": seed,
+            "seed": split_seed(seed),
         }
         request = _split_request("node", options)
         notes = Notes()
@@ -209,7 +210,7 @@ class GraphTables:
         test_fraction: float | None = None,
         disjoint_fraction: float = 0.0,
         split_column: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> tuple[LinkSplit, LinkSplit, LinkSplit]:
         """Split one relation's links as `fit` does, and match each link with a non-link.
 
@@ -226,18 +227,17 @@ class GraphTables:
                 score, and the training graph lacks them. Otherwise the training links serve as
                 both, and `NeighbourSampler` hides those of each batch.
             split_column: A column that marks each edge as train, validation or test.
-            seed: The random seed.
+            seed: The random seed, which by default follows `torch.manual_seed`.
 
         Returns:
             The parts for training, validation and the test.
         """
-        is_triple = isinstance(relation, tuple | list) and len(relation) == 3
         options = {
-            "relation": table_key(Relation(*relation)) if relation and is_triple else relation,
+            "relation": relation,
             "val_fraction": val_fraction,
             "test_fraction": test_fraction,
             "split_column": split_column,
-            "seed": seed,
+            "seed": split_seed(seed),
         }
         request = _split_request("link", options)
         notes = Notes()

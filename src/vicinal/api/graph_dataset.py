@@ -13,6 +13,7 @@ from torch.utils.data import Dataset
 
 from vicinal.api.batches import Batch, LazyItems
 from vicinal.api.label_tensors import classes_of, label_tensor
+from vicinal.api.seeds import split_seed
 from vicinal.arrays import Array
 from vicinal.data.collection import Collection
 from vicinal.data.examples import Examples
@@ -133,7 +134,7 @@ class GraphDataset(SelectedGraphs, Dataset[Batch]):
         test_fraction: float | None = None,
         split_column: str | None = None,
         group_column: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
     ) -> tuple[Self, Self, Self]:
         """Split the labelled graphs as `fit` does.
 
@@ -146,7 +147,7 @@ class GraphDataset(SelectedGraphs, Dataset[Batch]):
             test_fraction: The share of graphs for the test, which is 0.1 by default.
             split_column: A column of `table` that marks each graph as train, validation or test.
             group_column: Graphs that share a value in this column of `table` stay together.
-            seed: The random seed.
+            seed: The random seed, which by default follows `torch.manual_seed`.
 
         Returns:
             The data sets for training, validation and the test.
@@ -159,8 +160,9 @@ class GraphDataset(SelectedGraphs, Dataset[Batch]):
             "test_fraction": test_fraction,
             "split_column": split_column,
             "group_column": group_column,
+            "seed": split_seed(seed),
         }
-        request = Request.of("graph", Sources(), None, options | {"seed": seed, "refit": False})
+        request = Request.of("graph", Sources(), None, options | {"refit": False})
         check_split_options(request.split)
         run = Run()
         graphs = self._graphs.in_order(self._rows)

@@ -102,7 +102,8 @@ class Table:
         if found:
             return found
         similar = get_close_matches(name, self.columns, 1)
-        hint = f"Did you mean {similar[0]!r}?" if similar else f"It has {quoted(self.columns)}."
+        listed = quoted(self.columns) or "no columns"
+        hint = f"Did you mean {similar[0]!r}?" if similar else f"It has {listed}."
         raise InputError(f"{self.name} has no column {name!r} ({purpose}). {hint}")
 
     def without(self, columns: Iterable[str | None]) -> list[str]:

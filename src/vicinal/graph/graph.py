@@ -162,6 +162,12 @@ class Graph:
         adjacency = only_adjacency(self)
         return (EdgeList.of(adjacency) if is_traced() else adjacency).edge_index()
 
+    @property
+    def edge_index_dict(self) -> dict[tuple[str, str, str], Tensor]:
+        """A copy of each relation's arcs as `[2, edges]`, with nodes numbered within their type."""
+        arcs = (adjacency.edge_index() for adjacency in self._relations.values())
+        return dict(zip(self.relations, arcs, strict=True))
+
     def to(self, device: torch.device | str) -> "Graph":
         """Move the graph to a device.
 
@@ -203,7 +209,10 @@ def relations_of(graph: Graph) -> dict[Relation, Adjacency]:
 
 def only_adjacency(graph: "Graph | Block") -> Adjacency:
     if len(graph._relations) != 1:
-        raise InputError("This needs a graph with one relation. For several, use RelationalConv.")
+        raise InputError(
+            "This needs a graph with one relation. For several, wrap a layer in RelationalConv, "
+            "or take one relation's arcs from the graph's edge_index_dict."
+        )
     (adjacency,) = graph._relations.values()
     return adjacency
 

@@ -44,7 +44,7 @@ def from_memory(source: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFra
         name = str(getattr(source, "name", None) or ("label" if role == "labels" else "value"))
         return _with_row_ids(column_frame(source, name), role)
     if isinstance(source, np.ndarray | torch.Tensor):
-        return _from_array(_as_array(source), role)
+        return _from_array(_as_array(source), role, notes)
     if is_from("pyarrow", source) and hasattr(source, "column_names"):
         return pl.DataFrame(source)
     raise InputError(
@@ -78,12 +78,16 @@ def _as_array(array: Any) -> Any:
     return (array.float() if array.dtype == torch.bfloat16 else array).to_dense().numpy(force=True)
 
 
-def _from_array(array: Any, role: str) -> pl.DataFrame | GraphFrames:
+def _from_array(array: Any, role: str, notes: Notes) -> pl.DataFrame | GraphFrames:
     if array.dtype.names:
         columns = (_from_values(name, array[name].tolist()) for name in array.dtype.names)
         return pl.DataFrame([column for group in columns for column in group])
     if array.ndim != 2:
         raise InputError(f"`{role}` is an array of shape {list(array.shape)}, which is no table.")
+    if role in ("edges", "pairs") and array.shape == (2, 2) and array[0, 1] != array[1, 0]:
+        notes.warn(f"`{role}` is a 2 × 2 array, which is read with one pair of nodes in each row.")
+    if role == "pairs" and len(array) == 2 < array.shape[1] and array.dtype.kind in "iu":
+        array = array.T  # It is an edge_index.
     if role != "edges":
         name = "label" if role == "labels" else "x"
         columns_of_matrix = array_columns(name, array) if array.dtype != object else _columns(array)

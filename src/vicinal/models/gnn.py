@@ -404,7 +404,9 @@ class GNN(nn.Module):
             return {}
         for name in given:
             if name != accepted:
-                raise InputError(f"{self._conv!r} layers take {accepted}, not {name}.")
+                raise InputError(
+                    f"{self._conv!r} layers take {accepted}, not {name}. Give it as {accepted}=."
+                )
         return given
 
 

@@ -106,6 +106,9 @@ def eigenvectors(
 ) -> Figure:
     """Draw some eigenvectors of the Laplacian, each under its eigenvalue.
 
+    Each is scaled so that its largest entry is 1. Otherwise one that lies on a few nodes would
+    leave the others pale.
+
     Args:
         graph: One undirected graph, in any of the forms that `vicinal.spectral` lists.
         which: The numbers of the eigenvectors. The smoothest is 0, and the roughest is -1.
@@ -128,7 +131,9 @@ def eigenvectors(
     if basis.eigenvectors.is_sparse:
         raise InputError("Eigenvectors are drawn for one graph, not for a batch.")
     titles = [f"λ{number} = {abs(float(basis.eigenvalues[number])):.3f}" for number in numbers]
-    return signal(graph, basis.eigenvectors[:, numbers], title=titles, positions=positions, ax=ax)
+    vectors = basis.eigenvectors[:, numbers]
+    scaled = vectors / vectors.abs().amax(0)
+    return signal(graph, scaled, title=titles, positions=positions, ax=ax)
 
 
 def response(

@@ -119,6 +119,11 @@ def stacked_seeds(seeds: Any, of: str | Sequence[str] | None, counts: dict[str, 
             )
         size = sum(counts.values()) if name is None else counts[name]
         out_of_range = end[(end < 0) | (end >= size)]
+        if len(out_of_range) and name is not None:
+            raise InputError(
+                f"The seeds hold {out_of_range[0]}, but there are {size} nodes of type {name!r}. "
+                "Leave out `of` if the seeds are numbered over all the types."
+            )
         if len(out_of_range):
             raise InputError(f"The seeds hold {out_of_range[0]}, but there are {size} nodes.")
         if name is not None:
