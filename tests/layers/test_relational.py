@@ -50,5 +50,5 @@ def test_a_typed_stack_with_edge_features_on_one_relation(edges, conv):
 def test_mistakes_are_named(edges):
     with pytest.raises(InputError, match="but there are 3 nodes"):
         Graph.from_relations(edges, COUNTS | {"tag": 3})
-    with pytest.raises(InputError, match="use RelationalConv"):
+    with pytest.raises(InputError, match="wrap a layer in RelationalConv"):
         GCNConv(4, 3)(torch.ones(24, 4), Graph.from_relations(edges, COUNTS))
