@@ -94,5 +94,5 @@ def test_options_of_the_job_and_of_its_tables(task, options, unused):
 def test_what_predict_does_not_use_is_named(caplog):
     predictor = fit("link", model="popularity").predictor
     predictor.predict(**TOWNS, pairs=EDGES.with_columns(relation=1), smiles="x")
-    assert "'relation' has no effect" in caplog.text
+    assert "does not depend on 'relation'" in caplog.text
     assert "--smiles has no effect" in caplog.text

@@ -213,7 +213,7 @@ def _kind_of(table: Table, column: str) -> str:
             return kind
     text = filled(values).drop_nulls()
     if text.is_in(list(SPLIT_WORDS)).all():
-        return "a split (to use it, give --split-column)"
+        return "a split (give it as --split-column if it splits the rows to predict)"
     if len(text) >= _MIN_ROWS_TO_JUDGE and text.n_unique() > 0.9 * len(text):
         return _IDENTIFIERS
     return Category.kind

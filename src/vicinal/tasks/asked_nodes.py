@@ -44,7 +44,7 @@ def pair_ends(
         trained = ColumnRoles()
     columns = edge_ends(pairs, ColumnRoles(), trained, notes, types, also_used)
     if unused := pairs.without([*columns, *pairs.find_all(also_used)]):
-        notes.warn(f"{pairs.name}: {quoted(unused)} has no effect on a pair's score.")
+        notes.warn(f"{pairs.name}: a pair's score does not depend on {quoted(unused)}.")
     return list(zip(types, columns, strict=True))
 
 
