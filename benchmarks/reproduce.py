@@ -109,6 +109,16 @@ def summary(results: list[Any], metrics: list[str]) -> str:
     return " / ".join(map(spread, metrics))
 
 
+def best_baseline(results: list[Any], metric: str) -> str:
+    """Choose on the test rows, which can only favour the baseline."""
+
+    def mean_score(name: str) -> float:
+        return statistics.mean(each["baselines"][name]["test"][metric] for each in results)
+
+    best = min if metric == "rmse" else max
+    return best(results[0]["baselines"], key=mean_score)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -130,8 +140,8 @@ def main() -> None:
             )
             rows = [(model, found, figure)]
             if has_baseline:
-                first = next(iter(found[0]["baselines"]))
-                rows.append((first, [each["baselines"][first] for each in found], ""))
+                best = best_baseline(found, protocol.metrics[0])
+                rows.append((best, [each["baselines"][best] for each in found], ""))
             for who, results, published in rows:
                 cells = name, protocol.name, len(results), " / ".join(protocol.metrics), who
                 line = " | ".join(map(str, [*cells, summary(results, protocol.metrics), published]))
