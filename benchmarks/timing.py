@@ -1,5 +1,7 @@
 """Times contenders fairly: in turns, and with freed memory kept for all of them."""
 
+import ctypes
+import gc
 import os
 import re
 import statistics
@@ -34,6 +36,12 @@ def restart_with(environment: Mapping[str, str]) -> None:
     """Run this command again with the variables set, since they are read as a process starts."""
     if not environment.items() <= os.environ.items():
         os.execve(sys.executable, sys.orig_argv, {**os.environ, **environment})
+
+
+def release_freed_memory() -> None:
+    """Give back what the tuned allocator keeps, which otherwise grows with every workload."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def seconds(action: Action) -> float:

@@ -63,6 +63,7 @@ def on_blas(step: Callable) -> Callable:
 
 def compare(graph: str, model: str, work: Workload) -> Lead:
     """Print a row of the table."""
+    timing.release_freed_memory()
     infer, step = actions(OURS, model, work)
     peers = [name for name in CONTENDERS if name != OURS and (name, model) not in UNSUPPORTED]
     theirs = {name: actions(name, model, work) for name in peers}
