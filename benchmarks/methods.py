@@ -4,7 +4,6 @@ python -m benchmarks.methods DATA [--only hashing ...]
 """
 
 import argparse
-import ctypes
 import multiprocessing
 import warnings
 import zipfile
@@ -16,7 +15,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from benchmarks.timing import median_ms, memory_mb
+from benchmarks.timing import median_ms, memory_mb, reset_peak_memory
 from benchmarks.workloads import facebook_pages
 from vicinal import Graph, spectral, wl
 from vicinal.models import FixedPointGNN
@@ -130,9 +129,7 @@ def fixed_point_peak(data: Path, steps: int, gradient: str) -> float:
     work = facebook_pages(data)
     x, graph = torch.randn(len(work.x), 64), Graph.from_edge_index(work.edge_index)
     FixedPointGNN(64, 64, 4, steps=2)(x, graph).sum().backward()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    loaded = memory_mb("VmRSS")
+    loaded = reset_peak_memory()
     FixedPointGNN(64, 64, 4, steps=steps, gradient=gradient)(x, graph).sum().backward()
     return memory_mb("VmHWM") - loaded
 

@@ -3,7 +3,6 @@
 python -m benchmarks.step_memory DATA [--graphs cora ...] [--models gcn ...] [--contenders DGL ...]
 """
 
-import ctypes
 import multiprocessing
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import vicinal
 from benchmarks.contenders import CONTENDERS, UNSUPPORTED
-from benchmarks.timing import memory_mb
+from benchmarks.timing import memory_mb, reset_peak_memory
 from benchmarks.training_step import actions, rounded, workload_parser
 from benchmarks.workloads import WORKLOADS
 
@@ -30,9 +29,7 @@ def peak_mb(contender: str, model: str, graph: str, data: Path) -> float:
     for action in actions(contender, model, small):
         action()
     vicinal.ops.empty_cache()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # This forgets the peak so far.
-    loaded = memory_mb("VmRSS")
+    loaded = reset_peak_memory()
 
     infer, step = actions(contender, model, work)
     infer()

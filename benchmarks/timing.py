@@ -1,7 +1,6 @@
 """Times contenders fairly: in turns, and with freed memory kept for all of them."""
 
 import ctypes
-import gc
 import os
 import re
 import statistics
@@ -40,7 +39,6 @@ def restart_with(environment: Mapping[str, str]) -> None:
 
 def release_freed_memory() -> None:
     """Give back what the tuned allocator keeps, which otherwise grows with every workload."""
-    gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
 
 
@@ -77,6 +75,13 @@ def in_turns(
         limit = _FAR_BEHIND * min(min(times[name]) for name in peers)
         actions = {k: each for k, each in actions.items() if k in ours or min(times[k]) < limit}
     return {name: 1000 * statistics.median(each) for name, each in times.items()}
+
+
+def reset_peak_memory() -> float:
+    """Forget the peak so far, and give the megabytes that are in use now."""
+    release_freed_memory()
+    Path("/proc/self/clear_refs").write_text("5")
+    return memory_mb("VmRSS")
 
 
 def memory_mb(field: str) -> float:

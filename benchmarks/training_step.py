@@ -4,6 +4,7 @@ python -m benchmarks.training_step DATA [--avx2] [--graphs cora ...] [--models g
 """
 
 import argparse
+import gc
 import statistics
 import warnings
 from collections.abc import Callable
@@ -63,6 +64,7 @@ def on_blas(step: Callable) -> Callable:
 
 def compare(graph: str, model: str, work: Workload) -> Lead:
     """Print a row of the table."""
+    gc.collect()
     timing.release_freed_memory()
     infer, step = actions(OURS, model, work)
     peers = [name for name in CONTENDERS if name != OURS and (name, model) not in UNSUPPORTED]
