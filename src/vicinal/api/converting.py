@@ -11,13 +11,13 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from vicinal.api.frames import frame_of, pyg_values, stack_frames
 from vicinal.api.label_tensors import classes_of, label_tensor
 from vicinal.api.links import LinkSplit, split_links
 from vicinal.api.node_features import node_features, rows_by_type
 from vicinal.api.seeds import split_seed
 from vicinal.api.topology import graph_and_weights, has_types
 from vicinal.data.arcs import Arcs, merged_arcs
-from vicinal.data.cells import are_classes_with_units, count_leading_zeros, narrowed, try_numbers
 from vicinal.data.clock import table_key
 from vicinal.data.dataset import Dataset
 from vicinal.data.examples import Subject
@@ -63,8 +63,8 @@ class GraphTables:
             leading = {"id": nodes.ids}
             if has_types(self._dataset):
                 leading["type"] = pl.repeat(name, len(nodes), eager=True)
-            frames[name] = _frame(leading, nodes.table, [nodes.id_column or "id"])
-        return _stacked(frames, ["id"])
+            frames[name] = frame_of(leading, nodes.table, [nodes.id_column or "id"])
+        return stack_frames(frames, ["id"])
 
     @property
     def edges(self) -> pl.DataFrame:
@@ -85,8 +85,8 @@ class GraphTables:
             if edges.weights is not None:
                 leading["weight"] = pl.Series(edges.weights)
             used = [edges.roles.source, edges.roles.target, edges.roles.weight]
-            frames[name] = _frame(leading, edges.table, used)
-        return _stacked(frames, ["source", "target"])
+            frames[name] = frame_of(leading, edges.table, used)
+        return stack_frames(frames, ["source", "target"])
 
     @property
     def classes(self) -> list[Any] | None:
@@ -301,7 +301,7 @@ class GraphTables:
         attributes = attributes.rename(lambda name: "edge_" + name.removeprefix("edge_"))
         edge_index = torch.from_numpy(np.stack([arcs.sources, arcs.destinations], dtype=np.int64))
         structure = {"edge_index": edge_index, "num_nodes": self._num_nodes}
-        return Data.from_dict(_pyg_values(self.nodes) | _pyg_values(attributes) | structure)
+        return Data.from_dict(pyg_values(self.nodes) | pyg_values(attributes) | structure)
 
     @property
     def _num_nodes(self) -> int:
@@ -338,65 +338,3 @@ def _warn_of_unused_split(table: Table, request: Request, notes: Notes) -> None:
     column = next(filter(_SPLIT_COLUMN.fullmatch, table.columns), None)
     if column and not request.split.split_column:
         notes.warn(f"{table.name} has a split of its own. To use it, give split_column={column!r}.")
-
-
-def _stacked(frames: dict[str, pl.DataFrame], of_ids: list[str]) -> pl.DataFrame:
-    """Stack the frames of all types. A column whose type differs gets its table's name in front."""
-    dtypes: dict[str, set[pl.DataType]] = {}
-    for frame in frames.values():
-        for name, dtype in frame.schema.items():
-            dtypes.setdefault(name, set()).add(dtype)
-    mixed = [name for name in dtypes if len(dtypes[name]) > 1 and name not in of_ids]
-    renamed = [
-        frame.rename({name: f"{table}.{name}" for name in mixed}, strict=False)
-        for table, frame in frames.items()
-    ]
-    return pl.concat(renamed, how="diagonal_relaxed")
-
-
-def _frame(leading: dict[str, pl.Series], table: Table, used: list[str | None]) -> pl.DataFrame:
-    """Return the `leading` columns, followed by the table's columns other than those `used`."""
-    columns = dict(leading)
-    for name in table.without(used):
-        new_name = f"{name}_attribute" if name in leading else name
-        columns[new_name] = _with_inferred_type(table[name]) if table.is_text else table[name]
-    return pl.DataFrame(columns)
-
-
-def _with_inferred_type(cells: pl.Series) -> pl.Series:
-    """Turn text into integers, booleans or floats, if every cell is one."""
-    if cells.dtype != pl.String or count_leading_zeros(cells):
-        return cells
-    cells = narrowed(cells)
-    if cells.dtype != pl.String:
-        return cells
-    lower_case = cells.str.to_lowercase()
-    if lower_case.is_in(["true", "false"]).all():
-        return lower_case == "true"
-    if are_classes_with_units(cells):
-        return cells
-    numbers, is_unreadable = try_numbers(cells)
-    if is_unreadable.any() or not cells.str.contains(r"\d").any():
-        return cells
-    return numbers
-
-
-def _pyg_values(frame: pl.DataFrame) -> dict[str, Any]:
-    """Turn columns into tensors or lists, joining name[0], name[1] and so on into a matrix."""
-    groups: dict[str, list[pl.Series]] = {}
-    for column in frame:
-        name = re.sub(r"\[\d+\]$", "", column.name)
-        groups.setdefault(name, []).append(column)
-    values: dict[str, Any] = {}
-    for name, columns in groups.items():
-        if not all(map(_fits_in_tensor, columns)):
-            values |= {column.name: column.to_list() for column in columns}
-            continue
-        matrix = torch.from_numpy(np.column_stack([column.to_numpy() for column in columns]))
-        is_vector = len(columns) == 1 and name not in ("x", "edge_attr")
-        values[name] = matrix[:, 0] if is_vector else matrix
-    return values
-
-
-def _fits_in_tensor(column: pl.Series) -> bool:
-    return column.dtype.is_numeric() or (column.dtype == pl.Boolean and not column.has_nulls())

@@ -26,8 +26,8 @@ from vicinal.features.matrices import as_floats
 from vicinal.io.collections.in_memory import DescribedCollection, SelectedGraphs
 from vicinal.notes import Notes
 from vicinal.settings import Request, Sources
-from vicinal.tasks.graph import (
-    are_directed,
+from vicinal.tasks.graph import are_directed
+from vicinal.tasks.graph_labels import (
     graph_label_names,
     graph_label_type,
     graphs_to_split,

@@ -14,12 +14,11 @@ from vicinal.data.clock import Clock
 from vicinal.data.collection import Collection
 from vicinal.data.drift import OUT_OF_DOMAIN, Watched
 from vicinal.data.examples import Examples
-from vicinal.data.labels import Label, read_labels, stack_values, warn_of_leaks
+from vicinal.data.labels import Label, stack_values, warn_of_leaks
 from vicinal.data.nodes import ids_of
 from vicinal.data.profile import Profile
 from vicinal.data.splits import (
     Split,
-    SplitCandidates,
     check_split_options,
     describe_periods,
     split_rows,
@@ -46,7 +45,8 @@ from vicinal.tasks import graph_recipes, keeping
 from vicinal.tasks.base import Query, Question, Recipes, Task, embedding_columns
 from vicinal.tasks.forms import Form, HeldSample
 from vicinal.tasks.graph_forms import form_for_graphs
-from vicinal.tasks.molecule_groups import Groups, groups_of
+from vicinal.tasks.graph_labels import graph_label_names, graphs_to_split, read_graph_labels
+from vicinal.tasks.molecule_groups import groups_of
 from vicinal.tasks.observing import observed_graphs, profile_of_graphs
 from vicinal.tasks.problem import Problem, Problems, Traits
 from vicinal.tasks.reading import graph_columns, read_graphs, text_inputs
@@ -298,58 +298,11 @@ class GraphTask(Task):
         )
 
 
-def graph_label_names(graphs: Collection, request: Request) -> list[str]:
-    """Return the labels that the user named, or else those that the graphs come with."""
-    table = graphs.table
-    if isinstance(graphs, DescribedCollection) and (names := request.label or graphs.label):
-        # A vector, such as PyG's y, stands for all its components.
-        return [column for name in names for column in table.find_all([name]) or [name]]
-    return list(request.label or filter(None, [table.find("label", "attribute")]))
-
-
-def graph_label_type(graphs: Collection, request: Request) -> str | None:
-    """Return the type that the user stated, here or when the same labels were first read."""
-    if isinstance(graphs, DescribedCollection) and request.label in ((), graphs.label):
-        return request.data.label_type or graphs.label_type
-    return request.data.label_type
-
-
 def are_directed(graphs: Collection, request: Request) -> bool:
     """Say whether the graphs were read with their edges running one way."""
     if isinstance(graphs, DescribedCollection):
         return graphs.directed
     return bool(request.data.directed)
-
-
-def read_graph_labels(graphs: Collection, request: Request, notes: Notes) -> list[Label]:
-    """A molecule that cannot be read has no label."""
-    table = graphs.table
-    names = graph_label_names(graphs, request)
-    if not names:
-        raise InputError(f"Name the column to predict with --label: {quoted(table.columns)}.")
-    is_readable = graphs.is_readable()
-    unread = np.flatnonzero(~is_readable)
-    if graphs.molecules and len(unread):
-        first = f"row {unread[0]}, from 0: {graphs.molecules.problems[int(unread[0])]}"
-        if len(unread) == len(graphs):
-            raise InputError(f"{table.name}: no molecule can be read ({first}). Check --smiles.")
-        notes.warn(f"{table.name}: {count(len(unread), 'molecule')} cannot be read ({first}).")
-    keys = graphs.molecules.column_names if graphs.molecules else [graphs.key]
-    labels = read_labels(table, names, keys, graph_label_type(graphs, request), notes)
-    return [replace(each, values=np.where(is_readable, each.values, np.nan)) for each in labels]
-
-
-def graphs_to_split(
-    graphs: Collection, labels: list[Label], groups: Groups, run: Run
-) -> SplitCandidates:
-    """The forms of one compound stay together, and so may those of one scaffold."""
-    has_classes = labels[0].classes is not None
-    may_move_scaffolds = groups.scaffolds is not None and not run.checkpoint.is_from_format_1
-    return SplitCandidates.labelled(graphs.table, labels)._replace(
-        identities=groups.identities,
-        scaffolds=groups.scaffolds,
-        spreads_strata=has_classes and may_move_scaffolds,
-    )
 
 
 def _every_graph(graphs: Collection, y: Array | None = None) -> Examples:

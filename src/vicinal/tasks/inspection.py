@@ -28,7 +28,8 @@ from vicinal.features.encoders import ENCODERS, Category
 from vicinal.graph import Graph
 from vicinal.notes import Notes
 from vicinal.settings import Request
-from vicinal.tasks.graph import are_directed, graph_label_names, read_graph_labels
+from vicinal.tasks.graph import are_directed
+from vicinal.tasks.graph_labels import graph_label_names, read_graph_labels
 from vicinal.tasks.reading import read_graphs, read_tables
 from vicinal.tasks.table_encoder import TableEncoder, fit_node_columns
 from vicinal.training.planning import is_huge
