@@ -6,9 +6,10 @@ import pytest
 
 import vicinal
 from tests.samples.market import market
+from tests.samples.towns import towns
 from tests.selection.test_search import JOBS, fit
 from vicinal.registry import imported
-from vicinal.selection.candidates import Candidates
+from vicinal.selection.candidates import Candidate, Candidates
 from vicinal.selection.choice import Choice
 from vicinal.settings import Request, Sources
 from vicinal.training import Run
@@ -79,6 +80,39 @@ def test_a_model_that_cannot_start_in_time_is_left_out(monkeypatch):
     assert any(
         "There was no time for trees, graph-trees, quick sage" in note for note in result.notes
     )
+
+
+def test_no_network_starts_after_the_search_has_run_out_of_time(monkeypatch):
+    monkeypatch.setattr("vicinal.tasks.node.NodeTask.epoch_seconds", lambda *_: 1.0)
+    monkeypatch.setattr(Candidates, "deadline", -np.inf)
+    result = fit("node")
+    assert any("There was no time for" in note and "quick sage" in note for note in result.notes)
+
+
+def fit_with_slow_graph_models(monkeypatch, seconds):
+    """All the time is reserved for scoring, and each graph model takes this long to predict."""
+
+    def time_for_all_rows(candidate, _):
+        return 0.001 if candidate.settings.is_reference else seconds
+
+    monkeypatch.setattr(Candidate, "_time_for_all_rows", time_for_all_rows)
+    monkeypatch.setattr(Candidate, "test_seconds", 1000)
+    monkeypatch.setattr("vicinal.selection.search.can_train_networks", lambda *_: False)
+    nodes, edges = towns(600)
+    return fit("node", nodes=nodes.drop("rent", "coastal"), edges=edges, time_budget=1000)
+
+
+def test_a_better_model_that_is_too_slow_to_save_is_named(monkeypatch):
+    result = fit_with_slow_graph_models(monkeypatch, seconds=500)
+    assert all(each["is_baseline"] for each in result.metrics["chosen"] if each["weight"])
+    assert result.metrics["verdict"]["outcome"] == "too little time"
+    assert any("no time for label_propagation to predict" in note for note in result.notes)
+
+
+def test_a_better_model_is_kept_if_it_overruns_a_long_budget_only_a_little(monkeypatch):
+    result = fit_with_slow_graph_models(monkeypatch, seconds=10)
+    assert result.metrics["verdict"]["outcome"] == "helped"
+    assert not any("predict every row" in note for note in result.notes)
 
 
 @pytest.mark.parametrize("task", ["node", "edge"])

@@ -55,10 +55,12 @@ class Budget:
         return share_of_time(self._end, 1 / total), share_of_time(self._end, own / total)
 
 
-def can_train_networks(problem: Problem, seconds: float) -> bool:
-    """Say whether a search of this length has time for a network to learn anything."""
+def can_train_networks(problem: Problem, seconds: float, deadline: float = math.inf) -> bool:
+    """Say whether a search of this length, with what is left of it, has time for a network."""
     epoch = problem.task.epoch_seconds(problem)
-    return epoch < _NEGLIGIBLE_SECONDS or _FEWEST_EPOCHS * epoch < seconds
+    if epoch < _NEGLIGIBLE_SECONDS:
+        return True
+    return _FEWEST_EPOCHS * epoch < seconds and clock.now() + epoch < deadline
 
 
 def folds_to_test(problem: Problem, folds: int, seconds: float) -> int:

@@ -145,8 +145,8 @@ class Candidates:
         self.fitted: list[Candidate] = []
         self.left_out: list[Candidate] = []  # There was no time for these.
         self.text_features: str | None = None  # Once auto has chosen this, it is the default.
+        self.seconds_in_all = max(last_moment - clock.now(), 0)
         self._suffix = suffix
-        self._most_reserved = _MOST_FOR_PREDICTING * max(last_moment - clock.now(), 0)
         self._compiling_before = clock.paused_seconds()
 
     @property
@@ -158,7 +158,8 @@ class Candidates:
         compiling = clock.paused_seconds() - self._compiling_before
         spare = (self.last_moment - self.run.deadline) / 2 if compiling else 0
         own_end = self.run.deadline + min(compiling, spare)
-        return min(own_end, self.last_moment - min(reserved, self._most_reserved))
+        most_reserved = _MOST_FOR_PREDICTING * self.seconds_in_all
+        return min(own_end, self.last_moment - min(reserved, most_reserved))
 
     def reserve_for_refit(self) -> None:
         """End the search sooner, if need be, so that the best models so far can be refitted."""

@@ -21,7 +21,9 @@ from vicinal.selection.candidates import Candidate, Candidates
 from vicinal.tasks.problem import Part
 from vicinal.training import agreed, clock
 
+# However late it is, the blend may take this long to predict, or this share of all the time.
 _NEGLIGIBLE_SECONDS = 1.0
+_NEGLIGIBLE_SHARE = 0.05
 
 
 class Choice:
@@ -41,7 +43,8 @@ class Choice:
         self.blender = self._blender()
         self._ranked: dict[Any, Ranked] = {}
         self._calibrations: dict[Any, Targets] = {}
-        self.weights = given or agreed(self._choose_within(fitted.last_moment - clock.now()))
+        self._too_slow: list[str] = []
+        self.weights = given or agreed(self._choose_within(self._seconds_to_predict(fitted)))
         self.targets = self.calibration(self.weights)
 
     def _blender(self) -> Blender:
@@ -69,6 +72,13 @@ class Choice:
             outputs[name] = torch.cat([outputs[name], each.predict(problem.data, pairs)])
         return Blender.of_rankings(replace(held_out, listed=pool), calibrate(outputs))
 
+    @staticmethod
+    def _seconds_to_predict(fitted: Candidates) -> float:
+        """The baselines must still be scored, whether or not they are chosen."""
+        baselines = [each for each in fitted.fitted if each.is_baseline and not each.is_dropped]
+        left = fitted.last_moment - clock.now() - sum(each.test_seconds for each in baselines)
+        return max(left, _NEGLIGIBLE_SECONDS, _NEGLIGIBLE_SHARE * fitted.seconds_in_all)
+
     def _choose_within(self, seconds: float) -> Weights:
         """Leave out members, the slowest for its weight first, until the rest predict in time."""
         running = [each for each in self.candidates.values() if not each.is_dropped]
@@ -79,18 +89,27 @@ class Choice:
             each.name for each in running if request.settings.baselines or not each.is_baseline
         ]
         names = names or [each.name for each in running]
-        seconds = max(
-            seconds - sum(each.test_seconds for each in running if each.is_baseline),
-            _NEGLIGIBLE_SECONDS,
-        )
+        costs = {name: self.candidates[name].prediction_seconds for name in names}
+        if any(self._could_stand_in(name, seconds) for name in names):
+            # Blending takes time too, so these are left out before it starts.
+            self._too_slow = [name for name in names if costs[name] > seconds]
         while True:
-            weights = self._choose(names)
-            costs = {name: self.candidates[name].prediction_seconds for name in weights}
-            if sum(costs.values()) <= seconds:
+            weights = self._choose([name for name in names if name not in self._too_slow])
+            if sum(costs[name] for name in weights) <= seconds:
                 return weights
-            names.remove(max(weights, key=lambda name: costs[name] / weights[name]))
-            if not any(self._could_stand_in(name, seconds) for name in names):
+            self._too_slow.append(max(weights, key=lambda name: costs[name] / weights[name]))
+            others = (name for name in names if name not in self._too_slow)
+            if not any(self._could_stand_in(name, seconds) for name in others):
                 return {max(weights, key=weights.__getitem__): 1.0}
+
+    @cached_property
+    def better_but_too_slow(self) -> list[Candidate]:
+        """The models that clearly beat the blend on validation, and could not predict in time."""
+        return [
+            self.candidates[name]
+            for name in self._too_slow
+            if self.blender.clearly_beats({name: 1.0}, self.weights)
+        ]
 
     def _could_stand_in(self, name: str, seconds: float) -> bool:
         """It is better to be late than to save a constant."""

@@ -89,7 +89,7 @@ class SuccessiveHalving:
         if self._scope.precedes_refit:
             candidates.reserve_for_refit()
         has_model = not all(each.settings.spec.is_instant for each in candidates.fitted)
-        if has_model and not can_train_networks(problem, self._scope.seconds):
+        if has_model and not can_train_networks(problem, self._scope.seconds, candidates.deadline):
             candidates.left_out += networks
             return
         finalists = self._first_rung(networks)

@@ -102,7 +102,9 @@ def _cut_short(choice: Choice) -> tuple[bool, bool]:
         was_meant_to_have_any = bool(flexible) or any(map(on_this_side, choice.left_out))
         return was_meant_to_have_any and all(map(_has_barely_begun, flexible))
 
-    return could_have_won(False, choice.reference), could_have_won(True, choice.weights)
+    is_ours_too_slow = any(c.name not in choice.references for c in choice.better_but_too_slow)
+    is_ours_cut_short = is_ours_too_slow or could_have_won(False, choice.reference)
+    return is_ours_cut_short, could_have_won(True, choice.weights)
 
 
 def _projected_loss(candidate: Candidate, choice: Choice) -> float:
@@ -145,7 +147,7 @@ def judge(
     elif doubts.is_theirs_cut_short if outcome == HELPED else doubts.is_ours_cut_short:
         side = "the baselines" if outcome == HELPED else "the graph models"
         outcome = TOO_LITTLE_TIME
-        detail = f"{side} were still improving, so give a longer --time-budget"
+        detail = f"{side} ran out of time, so give a longer --time-budget"
     elif comparison.are_the_same:
         detail = "no graph model did better on validation"
     elif low <= 0 and high > _WORTHWHILE * comparison.yardstick:
