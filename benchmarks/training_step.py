@@ -8,6 +8,7 @@ import gc
 import statistics
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -88,6 +89,13 @@ def compare(graph: str, model: str, work: Workload) -> Lead:
     return lead
 
 
+def compare_on_graph(graph: str, data: Path, models: list[str]) -> tuple[list[Lead], bool]:
+    """Also say whether the graph's features are dense."""
+    warnings.simplefilter("ignore")
+    work = WORKLOADS[graph](data)
+    return [compare(graph, model, work) for model in models], torch.is_tensor(as_features(work.x))
+
+
 def rounded(value: float) -> str:
     return f"{value:.{1 if value < 10 else 0}f}"
 
@@ -112,20 +120,21 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="Hold every contender to AVX2.")
     options = parser.parse_args()
     timing.restart_with(timing.TUNED_ALLOCATOR | (timing.AVX2 if options.avx2 else {}))
-    warnings.simplefilter("ignore")
 
     print(f"PyTorch uses {torch.backends.cpu.get_cpu_capability()}.")
     print("Times are in milliseconds. PyG has no CSR form of cheb.\n")
     header = "Graph", "Model", *CONTENDERS, "Ratio", "On PyTorch's BLAS", "Inference ratio"
     print("|", " | ".join(header), "|")
-    print("|---" * len(header) + "|")
+    print("|---" * len(header) + "|", flush=True)
     leads: list[Lead] = []
     with_dense_features: list[Lead] = []
     for graph in options.graphs:
-        work = WORKLOADS[graph](options.data)
-        own = [compare(graph, model, work) for model in options.models]
+        # The largest graph needs most of 24 GB, so each graph starts with an empty heap.
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+            rows = process.submit(compare_on_graph, graph, options.data, options.models)
+            own, has_dense_features = rows.result()
         leads += own
-        if torch.is_tensor(as_features(work.x)):
+        if has_dense_features:
             with_dense_features += own
     summarise("All workloads", leads)
     summarise("With dense features", with_dense_features)
