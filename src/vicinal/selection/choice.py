@@ -103,13 +103,10 @@ class Choice:
                 return {max(weights, key=weights.__getitem__): 1.0}
 
     @cached_property
-    def better_but_too_slow(self) -> list[Candidate]:
+    def better_but_too_slow(self) -> list[str]:
         """The models that clearly beat the blend on validation, and could not predict in time."""
-        return [
-            self.candidates[name]
-            for name in self._too_slow
-            if self.blender.clearly_beats({name: 1.0}, self.weights)
-        ]
+        clearly_beats = self.blender.clearly_beats
+        return [name for name in self._too_slow if clearly_beats({name: 1.0}, self.weights)]
 
     def _could_stand_in(self, name: str, seconds: float) -> bool:
         """It is better to be late than to save a constant."""

@@ -59,7 +59,7 @@ def describe_training(choice: Choice, is_refit_cut_short: bool, run: Run) -> Non
         notes.detail(f"There was no time for {', '.join(names)}.")
     if better := choice.better_but_too_slow:
         notes.warn(
-            f"There was no time for {' or '.join(each.name for each in better)} to predict every "
+            f"There was no time for {' or '.join(better)} to predict every "
             "row, so a model that did worse on validation was saved. Give a longer --time-budget."
         )
     for remark in lead.estimator.remarks():

@@ -102,7 +102,7 @@ def _cut_short(choice: Choice) -> tuple[bool, bool]:
         was_meant_to_have_any = bool(flexible) or any(map(on_this_side, choice.left_out))
         return was_meant_to_have_any and all(map(_has_barely_begun, flexible))
 
-    is_ours_too_slow = any(c.name not in choice.references for c in choice.better_but_too_slow)
+    is_ours_too_slow = any(name not in choice.references for name in choice.better_but_too_slow)
     is_ours_cut_short = is_ours_too_slow or could_have_won(False, choice.reference)
     return is_ours_cut_short, could_have_won(True, choice.weights)
 
